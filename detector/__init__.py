@@ -1,0 +1,1 @@
+"""Vectors and behaviour into scores and reasons."""

@@ -1,0 +1,1 @@
+"""enwalk finds the spammers in a social network."""

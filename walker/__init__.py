@@ -1,0 +1,1 @@
+"""A graph into walks, and walks into vectors."""
