@@ -1,0 +1,15 @@
+"""The failures that a user can act on."""
+
+
+class EnwalkError(Exception):
+    """A failure whose message is one sentence that names its cause."""
+
+
+class Unavailable(EnwalkError):
+    """A server is down or busy, so the same call may succeed later."""
+
+
+def require(holds: bool, name: str, allowed: str, value: object) -> None:
+    """Refuse a parameter that is out of range, saying what is allowed and what came."""
+    if not holds:
+        raise EnwalkError(f"{name} must be {allowed}, but it is {value!r}.")
