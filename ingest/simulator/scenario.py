@@ -1,0 +1,33 @@
+"""What a user may ask of the simulator."""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+from graphstore.errors import require
+
+DAY = 86_400
+PAPER_DAYS = 180
+
+
+@dataclass(frozen=True)
+class Scenario:
+    accounts: int = 5000
+    days: int = 180
+    seed: int = 0
+    spammer_share: float = 0.05
+    labelled_spammers: float = 0.85  # the share that ever gets a label, which may fall after the last day
+    labelled_genuine: float = 0.2
+
+    def __post_init__(self) -> None:
+        for name, least, most in (("accounts", 20, 10**9), ("days", 1, 2000), ("seed", 0, 2**64 - 1)):
+            value = getattr(self, name)
+            holds = isinstance(value, Integral) and least <= int(value) <= most
+            require(holds, name, f"a whole number from {least:,} to {most:,}", value)
+        require(0 < self.spammer_share <= 0.5, "spammer_share", "above 0 and at most 0.5", self.spammer_share)
+        for name in ("labelled_spammers", "labelled_genuine"):
+            require(0 <= getattr(self, name) <= 1, name, "from 0 to 1", getattr(self, name))
+
+    @property
+    def paper_day(self) -> float:
+        """Seconds in one of the paper's days. A short run shrinks them, so that whole careers still fit in it."""
+        return DAY * min(1.0, self.days / PAPER_DAYS)

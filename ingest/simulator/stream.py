@@ -1,0 +1,94 @@
+"""A scenario played out day by day, as JSON lines."""
+
+import io
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ingest.simulator.follows import Follows
+from ingest.simulator.population import Ints, Population
+from ingest.simulator.roles import ROLES
+from ingest.simulator.scenario import DAY, Scenario
+from ingest.simulator.tweets import Tweets
+from ingest.simulator.vocabulary import coin
+
+START = np.datetime64("2020-01-01", "ms")
+CHUNK_LINES = 50_000
+
+
+class Simulation:
+    """`truth` says what each account is; `lines()` is what a platform would see of it."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        rng, n = np.random.default_rng([scenario.seed, 0]), scenario.accounts
+        self._people = people = Population(scenario, rng)
+        self._ids = pl.Series(10**11 + rng.choice(9 * 10**11, n, replace=False)).cast(pl.String)
+        self._handles = coin(rng.integers(2**40, size=n), 3) + pl.Series(rng.permutation(n)).cast(pl.String)
+        self._labels = pl.Series(["genuine", "spammer"]).gather(people.spammer.astype(np.int64))
+        campaign = pl.Series(people.circle).set(pl.Series(~(people.spammer & people.in_circle)), None)
+        self.truth = pl.DataFrame(
+            {
+                "account": self._ids,
+                "label": self._labels,
+                "role": pl.Series([role.name for role in ROLES]).gather(people.role),
+                "campaign": "campaign-" + campaign.rank("dense").cast(pl.String),
+            }
+        ).sort("account")
+
+    def lines(self) -> Iterator[bytes]:
+        """Chunks of whole lines, in time order. Every call gives the same stream."""
+        for events in self._days():
+            for chunk in pl.concat(events).sort("second", maintain_order=True).iter_slices(CHUNK_LINES):
+                buffer = io.BytesIO()
+                chunk.select("line").write_csv(buffer, include_header=False, quote_style="never")
+                yield buffer.getvalue()
+
+    def _days(self) -> Iterator[list[pl.DataFrame]]:
+        people, rng = self._people, np.random.default_rng([self.scenario.seed, 1])
+        follows, tweets = Follows(people, rng), Tweets(people, self._handles, rng)
+        degrees, tweeted = np.zeros((2, people.size), np.int64), 0
+        for day in range(self.scenario.days):
+            new = np.flatnonzero(people.arrives // DAY == day)
+            events = [self._profiles(people.arrives[new], new, degrees)]
+
+            time, actor, target, change = follows.on(day)
+            for kind, rows in (("follow", change > 0), ("unfollow", change < 0)):
+                events.append(self._events(kind, time[rows], actor[rows], target=self._ids.gather(target[rows])))
+            ends = np.stack([target, actor])
+            for degree, end in zip(degrees, ends, strict=True):
+                np.add.at(degree, end, change)
+
+            time, author, repost, text = tweets.on(day)
+            ids = pl.Series(tweeted + 1 + np.argsort(np.argsort(time, kind="stable"))).cast(pl.String)
+            tweeted += len(time)
+            for rows, flag in ((~repost, {}), (repost, {"repost": pl.lit(True)})):
+                fields: dict[str, pl.Series | pl.Expr] = {"id": ids.filter(rows), "text": text.filter(rows), **flag}
+                events.append(self._events("tweet", time[rows], author[rows], **fields))
+
+            judged = np.flatnonzero(people.labelled // DAY == day)
+            label, source = self._labels.gather(judged), pl.lit("simulator")
+            events.append(self._events("label", people.labelled[judged], judged, label=label, source=source))
+
+            # A count that fell is always reported, since a reader takes the larger of a profile and the degree.
+            midnight = (day + 1) * DAY - 1
+            changed = np.unique(ends[(change < 0) | (rng.random(ends.shape) < 0.1)])
+            changed = changed[people.suspended[changed] > midnight]
+            yield [*events, self._profiles(np.full(len(changed), midnight), changed, degrees)]
+
+    def _profiles(self, time: Ints, who: Ints, degrees: Ints) -> pl.DataFrame:
+        followers, following = map(pl.Series, degrees[:, who])
+        handle, created = self._handles.gather(who), _iso(self._people.created[who])
+        return self._events(
+            "profile", time, who, handle=handle, created=created, followers=followers, following=following
+        )
+
+    def _events(self, kind: str, time: Ints, who: Ints, **fields: pl.Series | pl.Expr) -> pl.DataFrame:
+        table = pl.DataFrame({"second": time, "account": self._ids.gather(who), "time": _iso(time)})
+        table = table.with_columns(type=pl.lit(kind), **fields)
+        return table.select("second", line=pl.struct("type", "account", "time", *fields).struct.json_encode())
+
+
+def _iso(seconds: Ints) -> pl.Series:
+    return pl.Series(START + seconds.astype("timedelta64[s]")).dt.strftime("%Y-%m-%dT%H:%M:%SZ")
