@@ -1,0 +1,74 @@
+"""What an account does, in figures that grow neither with its age nor with the graph. Unobserved is NaN."""
+
+import numpy as np
+
+from detector.subjects import Subjects
+from graphstore.columns import DAY, UNDATED, Array
+
+_GRACE_DAYS = 3
+"""Added to an age before it divides a count, so that a first busy hour is no rate of thousands a day."""
+
+
+def describe(subjects: Subjects, mean_degree: float) -> dict[str, Array]:
+    """`mean_degree` is that of the graph as it stands now."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {**_following(subjects, mean_degree), **_profile(subjects), **_tweeting(subjects)}
+
+
+def _following(subjects: Subjects, mean_degree: float) -> dict[str, Array]:
+    state, ties = subjects.accounts.state, subjects.ties
+    out, into = state["out_degree"].astype(float), state["in_degree"].astype(float)
+    only_out, _, both = (np.diff(relation.indptr) for relation in subjects.relations)
+    mutual = np.minimum(into, out * both / np.maximum(1, only_out + both))
+    # Dated follows count by the day. Undated ones count against the graph's mean, which rises as accounts join.
+    dated = np.nan_to_num(subjects.count(ties["time"] != UNDATED) / np.diff(subjects.offsets))
+    dated[np.isnan(subjects.age)] = 0
+    unit = dated / (np.nan_to_num(subjects.age) + _GRACE_DAYS) + (1 - dated) / max(mean_degree, 1)
+
+    def level(count: Array) -> Array:
+        return np.log(count * unit + 0.01)
+
+    return {
+        "following": level(out),
+        "followers": level(into),
+        "mutuals": level(mutual),
+        "unreturned_follows": level(out - mutual),
+        "ignored_followers": level(into - mutual),
+        "follow_balance": (into - out) / (into + out),
+        "followed_back": mutual / out,
+        "follows_back": mutual / into,
+        "unfollows": state["unfollows"] / (state["unfollows"] + out),
+    }
+
+
+def _profile(subjects: Subjects) -> dict[str, Array]:
+    state = subjects.accounts.state
+
+    def days_since_created(time: Array) -> Array:
+        known = (state["created"] != UNDATED) & (time != UNDATED)
+        return np.where(known, np.maximum(0, time - state["created"]) / DAY, np.nan)
+
+    followers, following = (np.where(state[n] < 0, np.nan, state[n]) for n in ("profile_followers", "profile_following"))
+    days = np.nan_to_num(days_since_created(state["profile_time"]) + _GRACE_DAYS, nan=1)
+    return {
+        "profile_followers": np.log(followers / days + 0.01),
+        "profile_following": np.log(following / days + 0.01),
+        "profile_balance": np.log((followers + 1) / (following + 1)),
+        "dormancy": np.log1p(days_since_created(subjects.start)),
+    }
+
+
+def _tweeting(subjects: Subjects) -> dict[str, Array]:
+    accounts, state = subjects.accounts, subjects.accounts.state
+    tweets = np.where(state["tweets"] > 0, state["tweets"], np.nan)
+    active = np.where(accounts.days.sizes > 0, accounts.days.sizes, np.nan)
+    shares = ("fraud_tweets", "promotional_tweets", "adult_tweets", "violent_tweets", "blocklisted_tweets", "link_tweets")
+    return {
+        "tweet_rate": np.log(tweets / (np.nan_to_num(subjects.age) + _GRACE_DAYS)),
+        "tweets_per_active_day": np.log(tweets / active),
+        "active_share": active / (subjects.age + 1),
+        **{name: state[name] / tweets for name in (*shares, "reposts")},
+        "mentions": np.log1p(state["mentions"] / tweets),
+        "hashtags": np.log1p(state["hashtags"] / tweets),
+        "duplicate_tweets": accounts.duplicate_tweets / state["worded_tweets"],
+    }

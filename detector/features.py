@@ -1,0 +1,112 @@
+"""The one way from subjects to features, for training and for scoring alike.
+
+A subject is described by its own behaviour and by means over its neighbours of per-account tables, which a model
+freezes. Some columns of those tables are themselves neighbour means, so one look at a subject's follows sees two
+steps out. No feature uses a subject's own vector, which a newcomer would not have.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from detector import behaviour
+from detector.subjects import RELATIONS, Matrix, Subjects
+from graphstore.columns import Array
+
+Columns = dict[str, Array]
+
+_TWO_STEPS = ("following", "followers", "mutuals", "follow_balance", "followed_back", "fraud_tweets", "duplicate_tweets")
+_PRIOR_WEIGHT = 2.0
+
+
+@dataclass(frozen=True)
+class Table:
+    """Named columns, with a row for each account of the training graph."""
+
+    names: list[str]
+    values: Array
+
+    @classmethod
+    def of(cls, columns: Columns, rows: int) -> Self:
+        """A missing value becomes its column's mean, and a column that tells nothing is left out."""
+        telling = {name: column for name, column in columns.items() if varies(column)}
+        values = np.empty((rows, len(telling)), np.float32)
+        for place, column in enumerate(telling.values()):
+            values[:, place] = np.where(np.isnan(column), np.nanmean(column), column)
+        return cls(list(telling), values)
+
+
+class Neighbourhoods:
+    """Subjects' neighbours among the `known` accounts of the training graph."""
+
+    def __init__(self, relations: tuple[Matrix, ...], known: int) -> None:
+        self.relations = [relation.copy() for relation in relations]
+        for relation in self.relations:
+            relation.resize(relation.shape[0], known)
+        self.sizes = [np.diff(relation.indptr).astype(np.float32)[:, None] for relation in self.relations]
+
+    @cached_property
+    def everyone(self) -> Matrix:
+        return sum(self.relations[1:], self.relations[0])
+
+    def sums(self, values: Array) -> dict[str, tuple[Array, Array]]:
+        """The sums of these values and the number of neighbours summed, by relation and over all."""
+        parts = [(relation @ values, size) for relation, size in zip(self.relations, self.sizes, strict=True)]
+        whole = np.sum([total for total, _ in parts], axis=0), np.sum(self.sizes, axis=0)
+        return dict(zip((*RELATIONS, "neighbours"), (*parts, whole), strict=True))
+
+    def means(self, table: Table) -> Columns:
+        with np.errstate(invalid="ignore"):
+            means = {relation: total / size for relation, (total, size) in self.sums(table.values).items()}
+        return {f"{relation}/{name}": values[:, i] for relation, values in means.items() for i, name in enumerate(table.names)}
+
+
+def varies(column: Array) -> bool:
+    present = column[~np.isnan(column)]
+    return len(present) > 0 and bool(present.min() < present.max())
+
+
+def surroundings(graph: Subjects, around: Neighbourhoods, mean_degree: float) -> Table:
+    """What each account of the training graph tells of its neighbours, labels aside."""
+    own = behaviour.describe(graph, mean_degree)
+    further = around.means(Table.of({name: own[name] for name in _TWO_STEPS}, len(graph)))
+    return Table.of(own | {name: column for name, column in further.items() if name.startswith("neighbours/")}, len(graph))
+
+
+def without_labels(subjects: Subjects, around: Neighbourhoods, table: Table, mean_degree: float) -> Columns:
+    age = subjects.age
+    # An undated account that training never saw may be young, whereas one that it saw is as old as the rest.
+    stage = np.where(np.isnan(age), np.where(subjects.seen, np.nan, -1), np.log1p(age))
+    means = around.means(table)
+    return {
+        **behaviour.describe(subjects, mean_degree),
+        "age": stage,
+        # Each relation alone for the follow graph; for the many behaviours, all neighbours together are enough.
+        **{name: mean for name, mean in means.items() if name.startswith("neighbours/") or name.endswith(_TWO_STEPS)},
+    }
+
+
+def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_scores: Columns) -> Table:
+    """What each account tells of its neighbours, given only the labels in these two masks."""
+    seeds = np.column_stack([spammer, genuine]).astype(np.float32)
+    columns = {"spammer": seeds[:, 0], "genuine": seeds[:, 1], **vector_scores}
+    for relation, (total, size) in around.sums(seeds).items():
+        columns[f"{relation}/lean"] = _lean(total, seeds)
+        if relation == "neighbours":
+            columns["neighbours/spammer"] = total[:, 0] / np.maximum(1, size[:, 0])
+    return Table(list(columns), np.column_stack(list(columns.values())).astype(np.float32))
+
+
+def with_labels(around: Neighbourhoods, table: Table) -> Columns:
+    columns = around.means(table)
+    seeds = np.ascontiguousarray(table.values[:, :2])
+    return columns | {f"{relation}/lean": _lean(total, seeds) for relation, (total, _) in around.sums(seeds).items()}
+
+
+def _lean(labelled: Array, seeds: Array) -> Array:
+    """The log odds of spammer among labelled neighbours, over those among all labels; 0 with no such neighbour."""
+    prior = _PRIOR_WEIGHT * (seeds.sum(axis=0) + 1) / (seeds.sum() + 2)
+    lifted = np.log1p(labelled / prior)
+    return np.subtract(lifted[:, 0], lifted[:, 1])

@@ -1,0 +1,39 @@
+"""The few column types and conversions that every package shares."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+Array = NDArray[Any]
+
+DAY = 86_400_000_000
+"""Times are microseconds since 1970, UTC."""
+
+UNDATED = -(2**63)
+"""Stands for a missing time in arrays, and sorts as the oldest."""
+
+
+def hashes(texts: pl.Series) -> Array:
+    """64-bit hashes that are the same in every release, which polars' own are not."""
+    return np.fromiter(map(xxh3_64_intdigest, texts.cast(pl.Binary).to_list()), np.uint64, len(texts))
+
+
+def positions(wanted: pl.Series, among: pl.Series) -> Array:
+    """Where each wanted id stands among the distinct ids `among`, or -1."""
+    places = among.to_frame("id").with_row_index("place")
+    found = wanted.to_frame("id").join(places, on="id", how="left", maintain_order="left")
+    return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def offsets_of(lengths: Array) -> Array:
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def spans(starts: Array, lengths: Array) -> Array:
+    """The indices start, start + 1, … of each run, end to end."""
+    offsets = offsets_of(lengths)
+    indices: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return indices

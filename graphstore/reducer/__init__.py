@@ -1,0 +1,55 @@
+"""Folds a batch into the store, so that the graph depends only on the set of events.
+
+Every writer takes its locks in one order: the totals, then accounts by id, then any other record.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from graphstore import rejects
+from graphstore.batch import Batch
+from graphstore.reducer import erasure, follows, profiles, tweets
+from graphstore.reducer.claim import Claim
+from graphstore.store import Transaction
+from graphstore.totals import Ledger
+
+__all__ = ["Applied", "apply"]
+
+
+@dataclass(frozen=True)
+class Applied:
+    stored: int
+    """Events that the graph now reflects, repeats among them."""
+    dropped: int
+    """Events that named an erased account."""
+
+
+def apply(tx: Transaction, batch: Batch) -> Applied:
+    # A delete with no account cannot lock the author of a tweet that is still on its way, so it shuts out every writer.
+    ledger = Ledger(tx, exclusive=batch.deletes["account"].has_nulls())
+    deletes = tweets.with_authors(tx, batch.deletes)
+    keys = follows.look_up_keys(tx, batch.follows)
+    named = [frame["account"] for frame in (batch.tweets, batch.profiles, batch.labels, batch.erases, deletes)]
+    named += [batch.follows["follower"], batch.follows["followed"], follows.targets_of(keys)]
+    claim = Claim(tx, ledger, pl.concat(named))
+
+    erasure.begin(claim, batch.erases["account"])
+    gone = claim.accounts.ids.filter(claim.accounts.state["erased"].copy()).implode()
+    names_erased = pl.any_horizontal(pl.col("^(account|follower|followed)$").is_in(gone)).fill_null(False)
+    frames = [frame for frame in batch.frames.values() if frame is not batch.erases]
+    dropped = int(np.sum([frame.select(names_erased).to_series().sum() for frame in frames]))
+
+    tweets.bury(claim, batch.deletes.filter(~names_erased))
+    tweets.reduce(claim, batch.tweets.filter(~names_erased))
+    tweets.strip_text(claim, deletes.filter(~names_erased))
+    profiles.reduce_profiles(claim, batch.profiles.filter(~names_erased))
+    profiles.reduce_labels(claim, batch.labels.filter(~names_erased))
+    # Last, so that a new edge is born with the dynamics of its ends as this batch leaves them.
+    follows.reduce(claim, batch.follows.filter(~pl.col("follower").is_in(gone)), keys)
+    claim.save()
+
+    ledger.add(rejected=rejects.keep(tx, batch.rejects))
+    ledger.save()
+    return Applied(len(batch) - dropped, dropped)

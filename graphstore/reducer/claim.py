@@ -1,0 +1,52 @@
+"""The accounts that one transaction has locked, while it changes them."""
+
+import numpy as np
+import polars as pl
+
+from graphstore.accounts import UNLABELLED, Accounts
+from graphstore.columns import Array, positions
+from graphstore.dynamics import fingerprint
+from graphstore.store import Transaction
+from graphstore.totals import Ledger
+
+
+class Claim:
+    def __init__(self, tx: Transaction, ledger: Ledger, ids: pl.Series) -> None:
+        self.tx = tx
+        self.ledger = ledger
+        self._rows = tx.claim(ids.drop_nulls().unique().sort())
+        self.accounts = Accounts.decode(self._rows)
+        self.sources = self._rows["sources"].clone()
+        self.created = self._rows["state"].is_null().to_numpy()
+        self.absent = np.zeros(len(self.accounts), bool)
+        """Accounts that must not be left in the store, although this claim created them."""
+        self.rebuilt = np.zeros(len(self.accounts), bool)
+        """Accounts that may have lost days or mentions."""
+        self._had_edges = self.accounts.degree > 0
+        self._fingerprint = fingerprint(self.accounts)
+        self._counted = self._count(~self.created)
+
+    def rows(self, ids: pl.Series) -> Array:
+        return positions(ids, self.accounts.ids)
+
+    def save(self) -> None:
+        """Write the accounts that changed, and mark those stale whose older edges are now behind."""
+        moved = self.rebuilt | (fingerprint(self.accounts) != self._fingerprint).any(axis=1)
+        marked = pl.Series(moved & self._had_edges)
+        since = self._rows["stale_since"]
+        rows = self.accounts.encode().with_columns(
+            sources=self.sources,
+            version=self._rows["version"] + 1,
+            stale_since=pl.when(marked).then(since.fill_null(self.tx.now())).otherwise(since),
+        )
+        changed = pl.any_horizontal(pl.col(name).ne_missing(self._rows[name]) for name in ("state", "handle", "sources"))
+        # A stale account is written even if it is the same, since its edges may be others than the refresher has read.
+        self.tx.put_accounts(rows.filter(changed | pl.col("stale_since").is_not_null(), ~self.absent))
+        self.tx.remove_accounts(self.accounts.ids.filter(self.absent))
+        counted = self._count(~self.absent)
+        self.ledger.add(**{name: counted[name] - self._counted[name] for name in counted})
+
+    def _count(self, which: Array) -> dict[str, int]:
+        state = self.accounts.state[which & ~self.accounts.state["erased"]]
+        labels = int((state["label"] != UNLABELLED).sum())
+        return {"accounts": len(state), "tweets": int(state["tweets"].sum()), "labels": labels}

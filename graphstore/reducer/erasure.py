@@ -1,0 +1,72 @@
+"""Erasing an account: a tombstone with the batch, then a sweep in chunks that any process can resume."""
+
+from hashlib import sha256
+
+import numpy as np
+import polars as pl
+
+from graphstore.accounts import BLANK
+from graphstore.records import scoped
+from graphstore.reducer import follows, tweets
+from graphstore.reducer.claim import Claim
+from graphstore.store import Transaction
+from graphstore.totals import Ledger
+
+ERASED = "erased"
+"""Hashes of the erased ids, which stay so that a replay does not bring the accounts back."""
+SWEEPS = "sweep"
+"""The erased accounts that still have something to remove, each with the time of its erasure."""
+
+CHUNK = 5_000
+
+
+def begin(claim: Claim, ids: pl.Series) -> None:
+    """Blank the accounts that are erased now, and those that were erased before and that the claim made anew."""
+    records, accounts = claim.tx.records, claim.accounts
+    erased = np.zeros(len(accounts), bool)
+    erased[claim.rows(ids)] = True
+    records.put(ERASED, dict.fromkeys(map(_tombstone, ids), ""))
+    if records.any(ERASED):
+        created = np.flatnonzero(claim.created)
+        tombstones = [_tombstone(account) for account in accounts.ids.gather(created)]
+        found = records.get(ERASED, tombstones)
+        erased[created] = [tombstone in found for tombstone in tombstones]
+    erased &= ~accounts.state["erased"]
+    if not erased.any():
+        return
+    claim.absent |= erased & claim.created
+    records.put(SWEEPS, dict.fromkeys(accounts.ids.filter(erased & ~claim.created), str(claim.tx.now())))
+    accounts.forget_tweets(erased)
+    accounts.state[erased] = BLANK
+    accounts.state["erased"][erased] = True
+    accounts.handles = accounts.handles.set(pl.Series(erased), None)
+    claim.sources = claim.sources.set(pl.Series(erased), None)
+
+
+def pending(tx: Transaction, before: int) -> list[str]:
+    """Some of the accounts that were erased by that time and are not yet swept."""
+    return [account for account, time in tx.records.each(SWEEPS) if int(time) <= before][:CHUNK]
+
+
+def sweep(tx: Transaction, erased: list[str]) -> None:
+    """Remove one chunk of what these accounts left, and the accounts themselves once that is all."""
+    ledger, ids = Ledger(tx), pl.Series(erased, dtype=pl.String)
+    # Only the sweep changes an erased account's pairs, and the lease admits one sweeper, so no second look is needed.
+    pairs = tx.pairs_of(ids, limit=CHUNK)
+    pairs = pairs if len(pairs) else tx.pairs_of(ids, incoming=True, limit=CHUNK)
+    claim = Claim(tx, ledger, pl.concat([ids, pairs["follower"], pairs["followed"]]))
+    follows.remove(claim, pairs)
+    follows.unbind_keys(tx, pairs)
+    posts = tx.tweets_of(ids, limit=CHUNK)
+    tx.remove_tweets(posts.select("account", "id"))
+    if pairs.is_empty() and posts.is_empty():
+        for kind in filter(tx.records.any, (follows.KEYS, tweets.DELETED)):
+            tx.records.put(kind, {key: None for account in erased for key, _ in tx.records.each(kind, scoped(account))})
+        tx.records.put(SWEEPS, dict.fromkeys(erased))
+        claim.absent[:] = True
+    claim.save()
+    ledger.save()
+
+
+def _tombstone(account: str) -> str:
+    return sha256(account.encode()).hexdigest()[:32]

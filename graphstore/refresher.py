@@ -1,0 +1,152 @@
+"""Brings the dynamics of edges up to date with their accounts, and sweeps up after erasures."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from graphstore import dynamics
+from graphstore.accounts import Accounts
+from graphstore.columns import positions
+from graphstore.errors import EnwalkError
+from graphstore.lease import Lease, LeaseLost
+from graphstore.reducer import erasure
+from graphstore.store import Store, Transaction
+
+
+@dataclass(frozen=True)
+class Pace:
+    hub_degree: int = 1_000
+    hub_rest: float = 60.0
+    """Seconds for which a hub stays stale before it is visited, unless someone waits for it."""
+    round_edges: int = 400_000
+    """Edges that are read at once."""
+    write_edges: int = 20_000
+    """Edges that one transaction writes. It holds the locks of both their ends."""
+    lease_seconds: float = 10.0
+
+
+class Refresher:
+    """Works in short steps under a lease. It clears only the version that it read, so no change is ever missed."""
+
+    def __init__(self, store: Store, pace: Pace = Pace()) -> None:  # noqa: B008
+        self._store = store
+        self._pace = pace
+        self._lease = Lease("refresher", pace.lease_seconds)
+        self._leased = False
+        self._hub_visit: Iterator[int] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(EnwalkError):  # the lease lapses anyway
+            self._release()
+
+    def settle(self, advance: Callable[[int], None] = lambda _: None) -> None:
+        """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
+        until = self._store.read(lambda tx: tx.now())
+        while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
+            advance(cleared := self._step(until, until))
+            if not self._leased and not cleared:
+                time.sleep(0.2)
+        self._release()
+
+    def step(self) -> bool:
+        """Do a bounded piece of whatever is due, and say whether there was any for this process."""
+        now = self._store.read(lambda tx: tx.now())
+        hubs_before = now - int(self._pace.hub_rest * 1e6)
+        if not self._store.read(partial(self._work_waits, before=now, hubs_before=hubs_before)):
+            self._release()
+            return False
+        self._step(now, hubs_before)
+        return self._leased
+
+    def _work_waits(self, tx: Transaction, before: int, hubs_before: int) -> bool:
+        return bool(len(tx.stale(before, hubs_before, self._pace.hub_degree, 1)) or erasure.pending(tx, before))
+
+    def _release(self) -> None:
+        self._hub_visit = None
+        if self._leased:
+            self._store.write(self._lease.release)
+            self._leased = False
+
+    def _step(self, before: int, hubs_before: int) -> int:
+        """One chunk of a sweep, one round of accounts, and one part of a great hub, so that none starves the others."""
+        self._leased = self._store.write(self._lease.take)
+        try:
+            if not self._leased:
+                raise LeaseLost
+            if erased := self._store.read(partial(erasure.pending, before=before)):
+                self._fenced(partial(erasure.sweep, erased=erased))
+            return self._round(before, hubs_before)
+        except LeaseLost:
+            self._leased, self._hub_visit = False, None
+            return 0
+
+    def _round(self, before: int, hubs_before: int) -> int:
+        pace = self._pace
+        read_at, marks = self._store.read(
+            lambda tx: (tx.now(), tx.stale(before, hubs_before, pace.hub_degree, pace.round_edges // 4))
+        )
+        great = pl.col("degree") > pace.write_edges
+        ordinary = marks.filter(~great).filter(pl.col("degree").cum_sum() - pl.col("degree") < pace.round_edges)
+        cleared = sum(self._visit(ordinary, read_at, pace.round_edges + pace.write_edges))
+        if self._hub_visit is None:
+            self._hub_visit = self._visit(marks.filter(great).head(1), read_at, pace.write_edges)
+        done = next(self._hub_visit, None)
+        if done != 0:
+            self._hub_visit = None
+        return cleared + (done or 0)
+
+    def _visit(self, marks: pl.DataFrame, read_at: int, part_edges: int) -> Iterator[int]:
+        """Refresh these accounts' edges, and pause between parts. Yields the number of accounts finished."""
+        if marks.is_empty():
+            return
+        edges = self._store.read(lambda tx: tx.edges_at(marks["id"]))
+        for number, part in enumerate(edges.iter_slices(part_edges)):
+            if number:
+                yield 0
+            for changed in self._outdated(part).iter_slices(self._pace.write_edges):
+                self._fenced(partial(_write_dynamics, edges=changed))
+        for some in marks.sort("id").iter_slices(self._pace.write_edges):
+            self._fenced(partial(_clear, marks=some, read_at=read_at))
+        yield len(marks)
+
+    def _outdated(self, edges: pl.DataFrame) -> pl.DataFrame:
+        accounts = Accounts.decode(self._store.read(lambda tx: tx.accounts(_ends(edges))))
+        a, b = positions(edges["follower"], accounts.ids), positions(edges["followed"], accounts.ids)
+        known = np.minimum(a, b) >= 0
+        values = pl.Series(dynamics.pack(dynamics.dynamics(accounts, a[known], b[known])))
+        return edges.filter(known).with_columns(was="dynamics", dynamics=values).filter(
+            pl.col("was") != pl.col("dynamics")
+        ).drop("was")
+
+    def _fenced(self, work: Callable[[Transaction], None]) -> None:
+        def fenced(tx: Transaction) -> None:
+            self._lease.fence(tx)
+            work(tx)
+
+        self._store.write(fenced)
+
+
+def _ends(edges: pl.DataFrame) -> pl.Series:
+    return pl.concat([edges["follower"], edges["followed"]]).unique().sort()
+
+
+def _write_dynamics(tx: Transaction, edges: pl.DataFrame) -> None:
+    tx.lock(_ends(edges))
+    tx.put_dynamics(edges)
+
+
+def _clear(tx: Transaction, marks: pl.DataFrame, read_at: int) -> None:
+    """An account that was written meanwhile stays stale, but only since the moment that it was read."""
+    tx.lock(marks["id"])
+    rows = tx.accounts(marks["id"]).join(marks, on="id", suffix="_read")
+    still_stale = pl.col("version") != pl.col("version_read")
+    tx.put_accounts(rows.select("id", stale_since=pl.when(still_stale).then(pl.lit(read_at + 1, pl.Int64))))

@@ -1,0 +1,80 @@
+"""The embedded store: one SQLite file."""
+
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from graphstore.errors import EnwalkError
+from graphstore.sqlite.transaction import SqliteTransaction
+from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format
+
+__all__ = ["SqliteStore"]
+
+_PRAGMAS = (
+    "journal_mode = WAL",
+    "synchronous = FULL",
+    "cache_size = -131072",
+    "journal_size_limit = 67108864",
+    "secure_delete = ON",  # deleted and erased text leaves the file
+    "temp_store = MEMORY",
+)
+
+
+class SqliteStore(Store):
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._idle: list[sqlite3.Connection] = []
+        self._turn = threading.Lock()  # this process's writers queue here, instead of polling the file's lock
+        with self._connection() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            check_format(version, str(path))
+            if not version:
+                schema = files(__package__).joinpath("schema.sql").read_text()
+                _patiently(db.executescript, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+
+    def read(self, work: Callable[[Transaction], Result]) -> Result:
+        return self._run("BEGIN", work)
+
+    def write(self, work: Callable[[Transaction], Result]) -> Result:
+        with self._turn:
+            return self._run("BEGIN IMMEDIATE", work)
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _run(self, begin: str, work: Callable[[Transaction], Result]) -> Result:
+        with self._connection() as db, db:
+            _patiently(db.execute, begin)
+            return work(SqliteTransaction(db))
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = sqlite3.connect(self._path, timeout=0.5, isolation_level=None, check_same_thread=False)
+                for pragma in _PRAGMAS:
+                    _patiently(db.execute, f"PRAGMA {pragma}")
+            try:
+                yield db
+            finally:
+                db.rollback()
+                self._idle.append(db)
+        except sqlite3.DatabaseError as error:
+            raise EnwalkError(f"The store {self._path} cannot be used: {error}.") from error
+
+
+def _patiently(execute: Callable[[str], object], sql: str) -> None:
+    """Wait for another process's transaction, in spells short enough for Ctrl-C to be heard."""
+    while True:
+        try:
+            execute(sql)
+            return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise

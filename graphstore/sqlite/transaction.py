@@ -1,0 +1,186 @@
+"""The graph's bulk operations in SQL. Only fixed names are ever put into a statement; data is bound."""
+
+import sqlite3
+import time
+from collections.abc import Sequence
+from itertools import chain
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from graphstore.batch import TWEET
+from graphstore.columns import UNDATED, Array, positions
+from graphstore.sqlite.records import SqliteRecords
+from graphstore.store import ACCOUNT, DATED_EDGE, EDGE, PAIR, STALE, Transaction
+
+_ACCOUNT = ", ".join(f"a.{name}" for name in ACCOUNT)
+_TWEET = ", ".join(["a.id", *(f"t.{name}" for name in TWEET.names()[1:])])
+_NAMED = "json_each(?) j CROSS JOIN accounts a ON a.id = j.value"
+_PAIR_TABLES = {"follows": True, "unfollows": False}
+_AT_PAIR = "follower = j.value >> 32 AND followed = j.value & 4294967295"
+_ROWS_PER_STATEMENT = 500
+
+
+class SqliteTransaction(Transaction):
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self.records = SqliteRecords(db)
+        self._locked = pl.Series(dtype=pl.String)
+        self._numbers = np.zeros(0, np.int64)
+
+    def now(self) -> int:
+        return time.time_ns() // 1000
+
+    def lock(self, ids: pl.Series) -> None:
+        found, self._numbers = self._integers(["j.key", "a.number"], _NAMED, _json(ids))
+        self._locked = ids.gather(found)
+
+    def claim(self, ids: pl.Series) -> pl.DataFrame:
+        wanted = _json(ids)
+        self._db.execute("INSERT OR IGNORE INTO accounts (id) SELECT value FROM json_each(?)", (wanted,))
+        rows = self._frame({**ACCOUNT, "number": pl.Int64()}, f"SELECT {_ACCOUNT}, a.number FROM {_NAMED}", wanted)
+        self._locked, self._numbers = rows["id"], rows["number"].to_numpy()
+        return rows.drop("number")
+
+    def accounts(self, ids: pl.Series) -> pl.DataFrame:
+        return self._frame(ACCOUNT, f"SELECT {_ACCOUNT} FROM {_NAMED}", _json(ids))
+
+    def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
+        return self._frame(ACCOUNT, f"SELECT {_ACCOUNT} FROM accounts a WHERE id > ? ORDER BY id LIMIT ?", last, limit)
+
+    def put_accounts(self, rows: pl.DataFrame) -> None:
+        rows = rows.with_columns(id=self._number(rows["id"])).sort("id").select("id", pl.exclude("id"))
+        changes = ", ".join(f"{name} = v.column{place}" for place, name in enumerate(rows.columns[1:], 2))
+        self._bulk(f"UPDATE accounts SET {changes} FROM (VALUES {{}}) v WHERE number = v.column1", rows)
+
+    def remove_accounts(self, ids: pl.Series) -> None:
+        self._db.execute("DELETE FROM accounts WHERE id IN (SELECT value FROM json_each(?))", (_json(ids),))
+
+    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+        sql = """SELECT id, version, degree FROM accounts WHERE stale_since <= ? AND (degree <= ? OR stale_since <= ?)
+                 ORDER BY stale_since LIMIT ?"""
+        return self._frame(STALE, sql, before, hub_degree, hubs_before, limit)
+
+    def staleness(self) -> tuple[int, int | None]:
+        sql = "SELECT count(*), min(stale_since) FROM accounts WHERE stale_since IS NOT NULL"
+        count, oldest = self._db.execute(sql).fetchone()
+        return count, oldest
+
+    def pairs(self, ends: pl.DataFrame) -> pl.DataFrame:
+        return self._pairs(f"json_each(?) j CROSS JOIN {{}} ON {_AT_PAIR}", self._packed(ends), None)
+
+    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+        end = "followed" if incoming else "follower"
+        return self._pairs(f"{_NAMED} CROSS JOIN {{}} ON {end} = a.number", _json(ids), limit)
+
+    def add_pairs(self, rows: pl.DataFrame) -> None:
+        rows = self._numbered(rows)
+        for table, live in _PAIR_TABLES.items():
+            self._insert(table, rows.filter(pl.col("live") == live).drop("live"))
+
+    def remove_pairs(self, ends: pl.DataFrame) -> None:
+        rows = self._numbered(ends).rows()
+        for table in _PAIR_TABLES:
+            self._db.executemany(f"DELETE FROM {table} WHERE follower = ? AND followed = ?", rows)
+
+    def edges_at(self, ids: pl.Series) -> pl.DataFrame:
+        (numbers,) = self._integers(["a.number"], _NAMED, _json(ids))
+        among = _json(np.sort(numbers))
+        outgoing = "json_each(?1) j CROSS JOIN follows ON follower = j.value"
+        incoming = """json_each(?1) j CROSS JOIN follows ON followed = j.value
+                      WHERE follower NOT IN (SELECT value FROM json_each(?1))"""
+        return self._named(np.hstack([self._integers(EDGE.names(), side, among) for side in (outgoing, incoming)]), EDGE)
+
+    def edges_from(self, ids: pl.Series) -> pl.DataFrame:
+        columns = ["follower", "followed", "coalesce(time, '')"]
+        edges = self._integers(columns, f"{_NAMED} CROSS JOIN follows ON follower = a.number", _json(ids))
+        return self._named(edges, DATED_EDGE).with_columns(pl.col("time").replace(UNDATED, None))
+
+    def put_dynamics(self, edges: pl.DataFrame) -> None:
+        sql = "UPDATE follows SET dynamics = v.column3 FROM (VALUES {}) v WHERE (follower, followed) = (column1, column2)"
+        self._bulk(sql, self._numbered(edges))
+
+    def tweets(self, keys: pl.DataFrame) -> pl.DataFrame:
+        sql = f"SELECT {_TWEET} FROM {{}} JOIN accounts a ON a.number = t.account"
+        if "account" not in keys.columns:
+            return self._frame(TWEET, sql.format("json_each(?) j CROSS JOIN tweets t ON t.id = j.value"), _json(keys["id"]))
+        sql = sql.format("(VALUES {}) v CROSS JOIN tweets t ON (t.id, t.account) = (column1, column2)")
+        return _frame(self._bulk(sql, keys.select("id", account=self._number(keys["account"])).sort("id")), TWEET)
+
+    def tweets_of(self, ids: pl.Series, limit: int | None = None) -> pl.DataFrame:
+        sql = f"SELECT {_TWEET} FROM {_NAMED} CROSS JOIN tweets t ON t.account = a.number LIMIT ?"
+        return self._frame(TWEET, sql, _json(ids), limit or -1)
+
+    def add_tweets(self, rows: pl.DataFrame) -> None:
+        self._insert("tweets", rows.with_columns(account=self._number(rows["account"])))
+
+    def remove_tweets(self, keys: pl.DataFrame) -> None:
+        rows = keys.select("id", account=self._number(keys["account"])).rows()
+        self._db.executemany("DELETE FROM tweets WHERE id = ? AND account = ?", rows)
+
+    def _number(self, ids: pl.Series) -> pl.Series:
+        """The row numbers of locked accounts; null for one that is gone."""
+        return pl.Series(np.append(self._numbers, -1)[positions(ids, self._locked)]).replace(-1, None)
+
+    def _numbered(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        pairs = pairs.with_columns(follower=self._number(pairs["follower"]), followed=self._number(pairs["followed"]))
+        return pairs.sort(pl.col("follower") * 2**32 + pl.col("followed"))
+
+    def _packed(self, ends: pl.DataFrame) -> str:
+        ends = self._numbered(ends)
+        return _json(ends["follower"] * 2**32 + ends["followed"])
+
+    def _pairs(self, source: str, wanted: str, limit: int | None) -> pl.DataFrame:
+        selects = (
+            f"SELECT follower, followed, time, {live}, keys, dynamics FROM {source.format(table)}".replace("?", "?1")
+            for table, live in _PAIR_TABLES.items()
+        )
+        numbered = {**PAIR, "follower": pl.Int64(), "followed": pl.Int64(), "live": pl.Int64()}
+        rows = self._frame(numbered, " UNION ALL ".join(selects) + " LIMIT ?2", wanted, limit or -1)
+        follower, followed = self._ids(rows["follower"].to_numpy(), rows["followed"].to_numpy())
+        return rows.with_columns(pl.col("live") == 1, follower=follower, followed=followed)
+
+    def _named(self, edges: Array, schema: pl.Schema) -> pl.DataFrame:
+        return pl.DataFrame(dict(zip(schema, [*self._ids(edges[0], edges[1]), edges[2]], strict=True)))
+
+    def _ids(self, *columns: Array) -> list[pl.Series]:
+        numbers = pl.Series(np.concatenate(columns)).unique().sort()
+        sql = "SELECT json_group_array(a.id) FROM json_each(?) j CROSS JOIN accounts a ON a.number = j.value"
+        ids = pl.Series(msgspec.json.decode(self._db.execute(sql, (_json(numbers),)).fetchone()[0]), dtype=pl.String)
+        return [ids.gather(positions(pl.Series(column), numbers)) for column in columns]
+
+    def _integers(self, columns: Sequence[str], source: str, *parameters: object) -> Array:
+        """Whole columns as one text each, which spares a Python object for every value. An empty one is UNDATED."""
+        texts = ", ".join(f"group_concat({column}, char(10)) || char(10)" for column in columns)
+        row = self._db.execute(f"SELECT {texts} FROM {source}", parameters).fetchone()
+        if row[0] is None:
+            return np.zeros((len(columns), 0), np.int64)
+        values = pl.read_csv("".join(["n\n", *row]).encode(), schema={"n": pl.Int64})["n"]
+        return values.fill_null(UNDATED).to_numpy().reshape(len(columns), -1)
+
+    def _frame(self, schema: dict[str, pl.DataType], sql: str, *parameters: object) -> pl.DataFrame:
+        return _frame(self._db.execute(sql, parameters).fetchall(), schema)
+
+    def _insert(self, table: str, rows: pl.DataFrame) -> None:
+        rows = rows.select(column for column in rows if column.count())  # binding None is slow
+        self._bulk(f"INSERT INTO {table} ({', '.join(rows.columns)}) VALUES {{}}", rows)
+
+    def _bulk(self, sql: str, rows: pl.DataFrame) -> list[tuple[object, ...]]:
+        """Run a statement whose {} stands for rows of values, on many rows at a time."""
+        found = []
+        row = f"({', '.join('?' * rows.width)})"
+        for part in rows.iter_slices(100 * _ROWS_PER_STATEMENT):
+            values = list(chain.from_iterable(zip(*(column.to_list() for column in part), strict=True)))
+            for start in range(0, len(values), _ROWS_PER_STATEMENT * rows.width):
+                some = values[start : start + _ROWS_PER_STATEMENT * rows.width]
+                found += self._db.execute(sql.format(", ".join([row] * (len(some) // rows.width))), some).fetchall()
+        return found
+
+
+def _json(values: pl.Series | Array) -> str:
+    return msgspec.json.encode(pl.Series(values).to_list()).decode()
+
+
+def _frame(rows: list[tuple[object, ...]], schema: dict[str, pl.DataType]) -> pl.DataFrame:
+    return pl.DataFrame({name: [row[place] for row in rows] for place, name in enumerate(schema)}, schema=schema)

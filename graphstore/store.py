@@ -1,0 +1,162 @@
+"""What a back end provides: transactions of bulk reads and writes, with no arithmetic."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Self, TypeVar
+
+import polars as pl
+
+from graphstore.errors import EnwalkError
+from graphstore.records import Records
+
+FORMAT_VERSION = 1
+
+Result = TypeVar("Result")
+
+ACCOUNT = pl.Schema(
+    {
+        "id": pl.String,
+        "version": pl.Int64,  # rises with every write to the account
+        "stale_since": pl.Int64,  # null while its edges' dynamics are current
+        "state": pl.Binary,  # see accounts.py; null for an account that this transaction created
+        "handle": pl.String,
+        "sources": pl.String,  # each source's label, as JSON
+    }
+)
+PUBLISHED = ("degree", "tweets", "success_rate", "fraudulence", "label")
+"""Written beside an account's state for analysts' queries."""
+
+PAIR = pl.Schema(
+    {
+        "follower": pl.String,
+        "followed": pl.String,
+        "time": pl.Int64,
+        "live": pl.Boolean,  # a follow, or else the tombstone of an unfollow
+        "keys": pl.String,  # the keys of its follow events, as JSON
+        "dynamics": pl.Int64,  # see dynamics.pack
+    }
+)
+EDGE = pl.Schema({"follower": pl.String, "followed": pl.String, "dynamics": pl.Int64})
+DATED_EDGE = pl.Schema({"follower": pl.String, "followed": pl.String, "time": pl.Int64})
+STALE = pl.Schema({"id": pl.String, "version": pl.Int64, "degree": pl.Int64})
+
+
+class Conflict(Exception):
+    """What a transaction looked up changed before it was locked, so the transaction is run again."""
+
+
+class Transaction(ABC):
+    """Writes, and reads by pair, name only accounts that this transaction has locked."""
+
+    records: Records
+
+    @abstractmethod
+    def now(self) -> int:
+        """The store's clock, which all writers share."""
+
+    @abstractmethod
+    def lock(self, ids: pl.Series) -> None:
+        """Lock those of these accounts that exist, in the order given."""
+
+    @abstractmethod
+    def claim(self, ids: pl.Series) -> pl.DataFrame:
+        """Lock these accounts in the order given, creating the missing ones. Their ACCOUNT rows, in that order."""
+
+    @abstractmethod
+    def accounts(self, ids: pl.Series) -> pl.DataFrame:
+        """The ACCOUNT rows of those that exist."""
+
+    @abstractmethod
+    def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
+        """A page of ACCOUNT rows, in the back end's order of ids."""
+
+    @abstractmethod
+    def put_accounts(self, rows: pl.DataFrame) -> None:
+        """Write the given ACCOUNT and PUBLISHED columns of each row."""
+
+    @abstractmethod
+    def remove_accounts(self, ids: pl.Series) -> None:
+        """Remove accounts that have no pairs and no tweets."""
+
+    @abstractmethod
+    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+        """STALE rows, longest stale first: accounts marked by `before`, but hubs only if marked by `hubs_before`."""
+
+    @abstractmethod
+    def staleness(self) -> tuple[int, int | None]:
+        """How many accounts are stale, and the oldest mark."""
+
+    @abstractmethod
+    def pairs(self, ends: pl.DataFrame) -> pl.DataFrame:
+        """The PAIR rows that exist among these (follower, followed)."""
+
+    @abstractmethod
+    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+        """PAIR rows that start at these accounts, or that end there."""
+
+    @abstractmethod
+    def add_pairs(self, rows: pl.DataFrame) -> None:
+        """Write PAIR rows that do not exist."""
+
+    @abstractmethod
+    def remove_pairs(self, ends: pl.DataFrame) -> None: ...
+
+    @abstractmethod
+    def edges_at(self, ids: pl.Series) -> pl.DataFrame:
+        """An EDGE row for each live follow with an end among these accounts, once."""
+
+    @abstractmethod
+    def edges_from(self, ids: pl.Series) -> pl.DataFrame:
+        """A DATED_EDGE row for each live follow by these accounts."""
+
+    @abstractmethod
+    def put_dynamics(self, edges: pl.DataFrame) -> None:
+        """Write the dynamics of those EDGE rows that are still live follows."""
+
+    @abstractmethod
+    def tweets(self, keys: pl.DataFrame) -> pl.DataFrame:
+        """The TWEET rows among these (account, id), or, given only ids, whoever posted them."""
+
+    @abstractmethod
+    def tweets_of(self, ids: pl.Series, limit: int | None = None) -> pl.DataFrame:
+        """TWEET rows of these accounts."""
+
+    @abstractmethod
+    def add_tweets(self, rows: pl.DataFrame) -> None:
+        """Write TWEET rows that do not exist."""
+
+    @abstractmethod
+    def remove_tweets(self, keys: pl.DataFrame) -> None: ...
+
+
+class Store(ABC):
+    """Safe to share between threads. A transaction is a function that may be run more than once."""
+
+    @abstractmethod
+    def read(self, work: Callable[[Transaction], Result]) -> Result: ...
+
+    @abstractmethod
+    def write(self, work: Callable[[Transaction], Result]) -> Result: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def account_pages(self, size: int = 50_000) -> Iterator[pl.DataFrame]:
+        """Every account's ACCOUNT row. Each page has a transaction of its own, so writers never wait."""
+        last = ""
+        while len(page := self.read(lambda tx: tx.accounts_after(last, size))):  # noqa: B023
+            yield page
+            last = page["id"][-1]
+
+
+def check_format(version: int, where: str) -> None:
+    if version > FORMAT_VERSION:
+        raise EnwalkError(
+            f"The store at {where} has format {version}, but this enwalk reads up to {FORMAT_VERSION}: upgrade enwalk."
+        )

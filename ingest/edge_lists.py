@@ -1,0 +1,80 @@
+"""Edge lists for walks and embeddings, and bare lists of ids. These are read whole, so a bad line refuses the file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from graphstore.errors import EnwalkError
+from ingest import tables
+from ingest.files import EDGES, FOLLOWS, opened, unrecognised
+from ingest.lines import Block
+from ingest.tables import Header, Shape
+
+_IDS = tuple(Shape("ids", (name,), ("label",)) for name in ("account", "account_id", "user_id", "id"))
+
+
+@dataclass(frozen=True)
+class EdgeList:
+    edges: pl.DataFrame
+    """source, target and perhaps weight."""
+    are_follows: bool
+
+
+def read_edges(path: Path) -> EdgeList:
+    first, every = opened(path)
+    header = tables.find_header(first, (EDGES, FOLLOWS)) or _bare_numbers(first)
+    if header is None:
+        raise unrecognised(path, first, "the columns source,target or source,target,weight or follower,followed")
+    edges = _whole(path, tables.rows(every, header), header)
+    if edges.is_empty():
+        raise EnwalkError(f"{path} has no edges.")
+    edges = edges.rename({"follower": "source", "followed": "target"}, strict=False)
+    if "weight" in edges.columns:
+        text = edges["weight"]
+        # 1,500 may be one and a half or fifteen hundred; any other single comma is a decimal one.
+        ambiguous = text.str.contains(r"^[1-9]\d{0,2},\d{3}$")
+        weight = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+        decimal_commas = (text.str.contains(",") & ~ambiguous).any()
+        wrong = ~(weight.is_finite() & (weight >= 0) & (decimal_commas | ~ambiguous)).fill_null(False)
+        for line, value in edges.filter(wrong).select("line", "weight").head(1).iter_rows():
+            raise EnwalkError(
+                f'{path}, line {line}: a weight must be a finite number, 0 or more, such as 1.5, but it is "{value or ""}".'
+            )
+        edges = edges.with_columns(weight=weight)
+    return EdgeList(edges.drop("line", "time", strict=False), header.shape is FOLLOWS)
+
+
+def read_ids(path: Path) -> pl.DataFrame:
+    """`account` for each id: one a line, or a table's column of them. A table's `label` comes too."""
+    first, every = opened(path)
+    header = tables.find_header(first, _IDS)
+    if header is None:
+        header = Header(_IDS[0], first.first - 1, "", ",", ["account"])
+    ids = _whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
+    return ids.filter(~pl.col("account").str.starts_with("# "))
+
+
+def _bare_numbers(first: Block) -> Header | None:
+    """Two or three numbers a line with no header, under any comments: how graph collections publish edge lists."""
+    for number, line in tables.opening(first):
+        if not line.startswith(("#", "%")):
+            separator = next((mark for mark in "\t;," if mark in line), " ")
+            cells = line.split(separator if separator != " " else None)
+            if len(cells) in (2, 3) and cells[0].strip().isdigit() and cells[1].strip().isdigit():
+                return Header(EDGES, number - 1, "", separator, ["source", "target", "weight"][: len(cells)])
+            break
+    return None
+
+
+def _whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
+    frames = [pl.DataFrame(schema={"line": pl.Int64, **dict.fromkeys(header.columns, pl.String)})]
+    for part in parts:
+        faults = dict(part.unreadable)
+        for name in header.shape.required:
+            faults |= dict.fromkeys(part.cells.filter(pl.col(name).is_null())["row"].head(1), f"{name} is missing")
+        if faults:
+            raise EnwalkError(f"{path}, line {part.block.first + min(faults)}: {faults[min(faults)]}.")
+        frames.append(part.cells.select((pl.col("row") + part.block.first).alias("line"), *header.columns))
+    return pl.concat(frames)

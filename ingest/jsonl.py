@@ -1,0 +1,71 @@
+"""Events as JSON objects, one to a line or to a message."""
+
+from collections.abc import Callable, Sequence
+from operator import attrgetter
+from urllib.parse import quote
+
+import msgspec
+import polars as pl
+
+from graphstore.batch import Reject
+from ingest.events import FIELDS, Unchecked
+from ingest.lines import MAX_LINE_BYTES, TOO_LONG
+
+
+class _Event(msgspec.Struct, gc=False):
+    type: str | None = None
+    account: str | int | None = None
+    id: str | int | None = None
+    target: str | int | None = None
+    key: str | int | None = None
+    handle: str | int | None = None
+    source: str | int | None = None
+    time: str | int | float | None = None
+    created: str | int | float | None = None
+    text: str | None = None
+    followers: str | int | float | None = None
+    following: str | int | float | None = None
+    label: str | None = None
+    mentions: list[str | int] | None = None
+    hashtags: list[str | int] | None = None
+    urls: list[str] | None = None
+    repost: bool | None = None
+
+
+_decode = msgspec.json.Decoder(_Event, strict=False).decode
+_SIGNS = {"mentions": "@", "hashtags": "#", "urls": ""}
+
+
+def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unchecked:
+    events, rows, unreadable = [], [], {}
+    for row, message in enumerate(messages):
+        if len(message) > MAX_LINE_BYTES:
+            unreadable[row] = TOO_LONG
+            continue
+        try:
+            events.append(_decode(message))
+            rows.append(row)
+        except msgspec.ValidationError as error:
+            unreadable[row] = f"not an event: {error}"
+        except msgspec.DecodeError as error:
+            unreadable[row] = f"not JSON: {error}"
+        except UnicodeDecodeError:
+            unreadable[row] = "not UTF-8 text"
+        except RecursionError:
+            unreadable[row] = "nested too deeply"
+    columns = [pl.Series("row", rows, dtype=pl.Int64)]
+    for name, kind in FIELDS.items():
+        values = list(map(attrgetter(name), events))
+        present = set(map(type, values)) - {type(None)}
+        if list in present:
+            values = [None if value is None else _joined(value, _SIGNS[name]) for value in values]
+        elif present & {int, float}:
+            values = [None if value is None else str(value) for value in values]
+        if present:
+            columns.append(pl.Series(name, values, dtype=kind))
+    return Unchecked(pl.DataFrame(columns), reject, unreadable)
+
+
+def _joined(items: list[str | int], sign: str) -> str:
+    words = (str(item).strip().removeprefix(sign).replace(" ", quote(" ")) for item in items)
+    return " ".join(sign + word for word in words if word)

@@ -1,0 +1,68 @@
+"""Takes readers' events into a store, in large batches, checking the next while the last is written."""
+
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from graphstore import reducer
+from graphstore.batch import Batch, Reject
+from graphstore.errors import EnwalkError
+from graphstore.store import Store
+from ingest.content import Lists
+from ingest.events import Unchecked, check
+
+BATCH_EVENTS = 300_000
+BATCH_BYTES = 2**25
+_EXAMPLES = 5
+
+
+@dataclass
+class Summary:
+    stored: int = 0
+    """Events that the graph now reflects, repeats among them."""
+    rejected: int = 0
+    dropped: int = 0
+    """Events that named an erased account."""
+    first_rejects: list[Reject] = field(default_factory=list)
+
+    def count(self, applied: reducer.Applied, rejects: list[Reject]) -> None:
+        self.stored += applied.stored
+        self.dropped += applied.dropped
+        self.rejected += len(rejects)
+        self.first_rejects = (self.first_rejects + rejects[:_EXAMPLES])[:_EXAMPLES]
+
+
+def load(store: Store, events: Iterable[Unchecked], lists: Lists, summary: Summary) -> None:
+    """If reading fails part way, what came before is stored and counted, and then the failure is raised."""
+    with closing(_ahead(_gathered(check(part, lists) for part in events))) as batches:
+        for batch in batches:
+            summary.count(store.write(partial(reducer.apply, batch=batch)), batch.rejects)
+
+
+def _gathered(parts: Iterator[Batch]) -> Iterator[Batch]:
+    waiting: list[Batch] = []
+    size = 0.0
+    try:
+        for part in parts:
+            waiting.append(part)
+            size += sum(frame.estimated_size() for frame in part.frames.values())
+            size += sum(len(reject.payload) + 200 for reject in part.rejects)
+            if sum(map(len, waiting)) >= BATCH_EVENTS or size >= BATCH_BYTES:
+                yield Batch.concat(waiting)
+                waiting, size = [], 0
+    except EnwalkError:
+        if waiting:
+            yield Batch.concat(waiting)
+        raise
+    if waiting:
+        yield Batch.concat(waiting)
+
+
+def _ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield batch

@@ -1,0 +1,98 @@
+"""A graph's vectors: trained by either trainer, and written for other tools."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from graphstore.columns import Array
+from walker import skipgram
+from walker.plans import SkipGramPlan
+from walker.walks import END, Walker
+
+
+@dataclass(frozen=True)
+class Embedding:
+    ids: list[str]
+    vectors: Array
+    """float32, a row for each id, not normalised."""
+
+    def keyed_vectors(self) -> Any:
+        """The same as gensim's KeyedVectors."""
+        from gensim.models import KeyedVectors
+
+        keyed = KeyedVectors(self.vectors.shape[1])
+        keyed.add_vectors(self.ids, self.vectors)
+        return keyed
+
+    def write_npz(self, file: IO[bytes]) -> None:
+        np.savez(file, ids=np.array(self.ids, dtype=str), vectors=self.vectors)
+
+    def write_kv(self, file: IO[bytes]) -> None:
+        self.keyed_vectors().save(file)
+
+    def write_txt(self, file: IO[bytes]) -> None:
+        file.write(b"%d %d\n" % self.vectors.shape)
+        rows = pl.DataFrame(self.vectors, orient="row").insert_column(0, as_words(pl.Series("id", self.ids)))
+        rows.write_csv(file, include_header=False, separator=" ", quote_style="never")
+
+    def write_parquet(self, file: IO[bytes]) -> None:
+        pl.DataFrame({"id": self.ids, "vector": self.vectors}).write_parquet(file)
+
+
+WRITERS = {
+    ".npz": Embedding.write_npz,
+    ".kv": Embedding.write_kv,
+    ".txt": Embedding.write_txt,
+    ".parquet": Embedding.write_parquet,
+}
+
+
+def embed(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None] = lambda _: None) -> Embedding:
+    train = skipgram.train if plan.trainer == "numba" else _train_with_gensim
+    return Embedding(walker.graph.ids.to_list(), train(walker, plan, advance))
+
+
+def as_words(ids: pl.Series) -> pl.Series:
+    """Ids that can stand between spaces. One that holds a space or starts with a quote becomes a JSON string."""
+    awkward = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
+    quoted = (msgspec.json.encode(name).decode() for name in ids.gather(awkward))
+    words = ["".join(c if c.isprintable() and c != " " or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q) for q in quoted]
+    return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
+
+
+def write_walks(file: IO[bytes], walks: Array, words: pl.Series) -> None:
+    """One walk a line, its nodes' words between spaces."""
+    steps = words.gather(pl.Series(walks.ravel()).replace(END, None))
+    file.write(steps.reshape(walks.shape).arr.join(" ").str.join("\n").item().encode() + b"\n")
+
+
+def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None]) -> Array:
+    from gensim.models import Word2Vec
+
+    numbers = pl.int_range(len(walker.graph), eager=True).cast(pl.String)
+    with TemporaryDirectory(prefix="enwalk-") as folder:
+        corpus = Path(folder, "walks.txt")
+        with corpus.open("wb") as file:
+            for walks in walker:
+                write_walks(file, walks, numbers)
+        model = Word2Vec(
+            corpus_file=str(corpus),
+            vector_size=plan.dimensions,
+            window=plan.window,
+            sg=1,
+            negative=skipgram.NEGATIVES_PER_PAIR,
+            sample=skipgram.SUBSAMPLE,
+            min_count=1,
+            epochs=1,
+            seed=walker.plan.seed % 2**32,
+            workers=walker.plan.threads,
+        )
+    advance(len(walker))
+    vectors: Array = model.wv[numbers.to_list()]
+    return vectors

@@ -1,0 +1,291 @@
+"""Skip-gram with negative sampling, as small matrix products.
+
+Updating pair by pair is bound by latency. Here a block of sixteen consecutive centres, one in each lane, meets all its
+context and a set of shared negatives at once. Each context counts by its chance of falling in word2vec's random
+window, so a block's expected gradient is word2vec's. Threads update the vectors without locks, as word2vec's do.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from graphstore.columns import Array
+from graphstore.kernels import kernel
+from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store
+from walker.plans import SkipGramPlan
+from walker.sampling import GOLDEN, Bits, alias_tables, draw, fraction, mix
+from walker.walks import CHUNK_STEPS, END, Chunk, Walker, in_threads
+
+NEGATIVES_PER_PAIR = 5
+SHARED_NEGATIVES = 32
+"""Fewer are faster, but each then weighs more, and the vectors get worse."""
+LEARNING_RATE = 0.04
+SUBSAMPLE = 1e-3
+"""word2vec's threshold for thinning frequent tokens, at gensim's default."""
+
+_TILE = 4
+_SLOTS = 4096
+
+
+class Block(NamedTuple):
+    """One thread's working space. A row is a distinct node among the block's contexts and negatives."""
+
+    places: Array
+    """Of each centre in its walk, counted from the block's first."""
+    centres: Array
+    centres_by_lane: Array
+    rows: Array
+    times: Array
+    """How often each row's node occurs."""
+    positive: Array
+    """For each row and lane: the weight of the pair as a true one."""
+    gradient: Array
+    """For each row and lane: the weight of the pair as a negative, until its gradient takes the place."""
+    slot_of: Array
+    """A guess at each node's row."""
+
+    @classmethod
+    def of(cls, width: int, window: int) -> "Block":
+        rows = LANES + 2 * window + SHARED_NEGATIVES + 2 * _TILE
+        return cls(
+            *(_aligned(size) for size in (LANES, LANES * width, LANES * width)),
+            np.zeros(rows, np.int64),
+            *(_aligned(size) for size in (rows, rows * LANES, rows * LANES)),
+            np.zeros(_SLOTS, np.int16),
+        )
+
+
+def train(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None] = lambda _: None) -> Array:
+    """A vector for each node. `advance` hears how many more walks are done."""
+    nodes, width = len(walker.graph), -(-plan.dimensions // LANES) * LANES
+    # One spare row of zeros fills the last tile of a block. Spare columns stay zero too.
+    vectors, contexts = _aligned((nodes + 1) * width), _aligned((nodes + 1) * width)
+    table = vectors.reshape(-1, width)[:nodes, : plan.dimensions]
+    chance = np.random.default_rng(walker.plan.seed)
+    for part in np.array_split(table, 1 + nodes // 2**16):
+        part[:] = (chance.random(part.shape, np.float32) * 2 - 1) / plan.dimensions
+
+    share = _token_shares(walker)
+    negatives = alias_tables(np.array([0, nodes]), share**0.75)
+    kept = ((np.sqrt(share / SUBSAMPLE) + 1) * SUBSAMPLE / share).astype(np.float32)
+
+    def learn(chunk: Chunk) -> int:
+        walks = walker.walk(chunk)
+        tokens, places = np.empty(walks.size, np.int32), np.empty(walks.size, np.int64)
+        state = np.random.default_rng([walker.plan.seed, chunk.first]).integers(2**64, dtype=np.uint64)
+        count = _thin(walks, kept, plan.window, ~state, tokens, places)
+        rates = [LEARNING_RATE * (1 - done / len(walker)) for done in (chunk.first, chunk.first + len(walks))]
+        block = Block.of(width, plan.window)
+        _learn(vectors, contexts, width, tokens[:count], places, plan.window, negatives, state, *rates, block)
+        return len(walks)
+
+    # Small chunks keep the threads close together on the falling learning rate.
+    steps = min(CHUNK_STEPS, len(walker) * walker.plan.length // (16 * walker.plan.threads))
+    for done in in_threads(learn, walker.chunks(steps), walker.plan.threads):
+        advance(done)
+    return np.ascontiguousarray(table)
+
+
+def _token_shares(walker: Walker) -> Array:
+    """How often walks visit each node, from the first round of them."""
+    counts = np.ones(len(walker.graph) + 1)
+    for chunk in walker.chunks():
+        if chunk.first >= len(walker.starts):
+            break
+        np.add.at(counts, walker.walk(chunk).ravel(), 1.0)
+    shares: Array = counts[:END] / counts[:END].sum()
+    return shares
+
+
+def _aligned(size: int) -> Array:
+    """Zeros that start on a cache line."""
+    space = np.zeros(size + LANES, np.float32)
+    start = -space.ctypes.data % 64 // 4
+    return space[start : start + size]
+
+
+@kernel
+def _thin(walks: Array, kept: Array, window: int, state: Bits, tokens: Array, places: Array) -> int:
+    """Lay the walks end to end, a window apart, leaving out some visits to frequent nodes."""
+    count = place = 0
+    for walk in range(len(walks)):
+        for step in range(walks.shape[1]):
+            node = walks[walk, step]
+            if node == END or step == 0 and (walks.shape[1] == 1 or walks[walk, 1] == END):
+                break
+            state += GOLDEN
+            if kept[node] >= 1 or fraction(mix(state)) < kept[node]:
+                tokens[count], places[count] = node, place
+                count += 1
+                place += 1
+        place += window
+    return count
+
+
+@kernel
+def _learn(
+    vectors: Array,
+    contexts: Array,
+    width: int,
+    tokens: Array,
+    places: Array,
+    window: int,
+    negatives: Array,
+    state: Bits,
+    first_rate: float,
+    last_rate: float,
+    block: Block,
+) -> None:
+    for first in range(0, len(tokens), LANES):
+        last = min(first + LANES, len(tokens))
+        rows = _gather_rows(contexts, width, tokens, places, first, last, window, negatives, state, block)
+        state += np.uint64(SHARED_NEGATIVES) * GOLDEN
+        for lane in range(last - first):
+            start = tokens[first + lane] * width
+            for column in range(0, width, LANES):
+                store(block.centres, lane * width + column, load(vectors, start + column))
+            for column in range(width):
+                block.centres_by_lane[np.uint64(column * LANES + lane)] = vectors[np.uint64(start + column)]
+        for coming in range(last, min(last + LANES, len(tokens))):
+            for column in range(0, width, LANES):
+                prefetch(vectors, tokens[coming] * width + column)
+        _score(contexts, width, rows, first_rate + (last_rate - first_rate) * first / len(tokens), block)
+        _move_centres(vectors, contexts, width, tokens, first, last, rows, block)
+        _move_rows(contexts, width, rows, block)
+
+
+@kernel
+def _gather_rows(
+    contexts: Array,
+    width: int,
+    tokens: Array,
+    places: Array,
+    first: int,
+    last: int,
+    window: int,
+    negatives: Array,
+    state: Bits,
+    block: Block,
+) -> int:
+    """Fill in the block's rows and their weights, and return their number, which is a whole number of tiles."""
+    for lane in range(LANES):
+        block.places[lane] = places[first + lane] - places[first] if first + lane < last else 1e6
+    zero, one = splat(0), splat(1)
+    pairs, rows = zero, 0
+    for token in range(max(0, first - window), min(len(tokens), last + window)):
+        if places[first] - window <= places[token] <= places[last - 1] + window:
+            apart = load(block.places, 0) - splat(places[token] - places[first])
+            apart = larger(apart, zero - apart)
+            weight = larger(zero, splat(window + 1) - apart) * smaller(apart, one) * splat(1 / window)
+            pairs = pairs + weight
+            rows = _add_row(block, rows, tokens[token] * width, weight, zero)
+    weight = pairs * splat(NEGATIVES_PER_PAIR / SHARED_NEGATIVES)
+    for _ in range(SHARED_NEGATIVES):
+        state += GOLDEN
+        rows = _add_row(block, rows, draw(negatives, 0, len(negatives), mix(state)) * width, zero, weight)
+    while rows % _TILE:
+        block.rows[rows], block.times[rows] = len(contexts) - width, 1
+        store(block.positive, rows * LANES, zero)
+        store(block.gradient, rows * LANES, zero)
+        rows += 1
+    return rows
+
+
+@kernel
+def _add_row(block: Block, rows: int, start: int, positive: Any, negative: Any) -> int:
+    slot = (np.uint64(start) * GOLDEN) >> np.uint64(52)
+    row = block.slot_of[slot]
+    if row < rows and block.rows[row] == start:
+        block.times[row] += 1
+        store(block.positive, row * LANES, load(block.positive, row * LANES) + positive)
+        store(block.gradient, row * LANES, load(block.gradient, row * LANES) + negative)
+        return rows
+    block.slot_of[slot], block.rows[rows], block.times[rows] = rows, start, 1
+    store(block.positive, rows * LANES, positive)
+    store(block.gradient, rows * LANES, negative)
+    return rows + 1
+
+
+@kernel
+def _score(contexts: Array, width: int, rows: int, rate: float, block: Block) -> None:
+    """Every row's dot product with every centre, and from it the gradient."""
+    starts = block.rows
+    for row in range(0, rows, _TILE):
+        a, b, c, d = starts[row], starts[row + 1], starts[row + 2], starts[row + 3]
+        for coming in range(row + _TILE, row + 2 * _TILE):
+            for column in range(0, width, LANES):
+                prefetch(contexts, starts[coming] + column)
+        sum_a = sum_b = sum_c = sum_d = splat(0)
+        for column in range(width):
+            centres = load(block.centres_by_lane, column * LANES)
+            sum_a = fma(load_one(contexts, a + column), centres, sum_a)
+            sum_b = fma(load_one(contexts, b + column), centres, sum_b)
+            sum_c = fma(load_one(contexts, c + column), centres, sum_c)
+            sum_d = fma(load_one(contexts, d + column), centres, sum_d)
+        _set_gradient(block, row, sum_a, rate)
+        _set_gradient(block, row + 1, sum_b, rate)
+        _set_gradient(block, row + 2, sum_c, rate)
+        _set_gradient(block, row + 3, sum_d, rate)
+
+
+@kernel
+def _set_gradient(block: Block, row: int, dots: Any, rate: float) -> None:
+    # exp(-x) as (1 + y + y²/2)³², with y = -x/32.
+    y = smaller(larger(dots, splat(-12)), splat(12)) * splat(-1 / 32)
+    power = fma(fma(y, splat(0.5), splat(1)), y, splat(1))
+    for _ in range(5):
+        power = power * power
+    positive, negative = load(block.positive, row * LANES), load(block.gradient, row * LANES)
+    store(block.gradient, row * LANES, (positive - (positive + negative) / (splat(1) + power)) * splat(rate))
+
+
+@kernel
+def _move_centres(
+    vectors: Array, contexts: Array, width: int, tokens: Array, first: int, last: int, rows: int, block: Block
+) -> None:
+    """A node that fills much of a block would overshoot by its summed update, so each moves by its mean one."""
+    for lane in range(LANES):
+        times = 0
+        for other in range(first, last):
+            times += tokens[np.uint64(other)] == tokens[min(first + lane, last - 1)]
+        block.places[lane] = 1 / times
+    for lane in range(0, last - first, _TILE):
+        for column in range(0, width, LANES):
+            sum_a = sum_b = sum_c = sum_d = splat(0)
+            for row in range(rows):
+                context = load(contexts, block.rows[np.uint64(row)] + column)
+                sum_a = fma(load_one(block.gradient, row * LANES + lane), context, sum_a)
+                sum_b = fma(load_one(block.gradient, row * LANES + lane + 1), context, sum_b)
+                sum_c = fma(load_one(block.gradient, row * LANES + lane + 2), context, sum_c)
+                sum_d = fma(load_one(block.gradient, row * LANES + lane + 3), context, sum_d)
+            # A lane past the last centre has no gradient, so it may add its zeros to any node.
+            _add(vectors, tokens[first + lane] * width + column, sum_a, block.places[lane])
+            _add(vectors, tokens[min(first + lane + 1, last - 1)] * width + column, sum_b, block.places[lane + 1])
+            _add(vectors, tokens[min(first + lane + 2, last - 1)] * width + column, sum_c, block.places[lane + 2])
+            _add(vectors, tokens[min(first + lane + 3, last - 1)] * width + column, sum_d, block.places[lane + 3])
+
+
+@kernel
+def _move_rows(contexts: Array, width: int, rows: int, block: Block) -> None:
+    starts, times, one = block.rows, block.times, np.float32(1)
+    for row in range(0, rows, _TILE):
+        a, b, c, d = starts[row], starts[row + 1], starts[row + 2], starts[row + 3]
+        per_a, per_b, per_c, per_d = one / times[row], one / times[row + 1], one / times[row + 2], one / times[row + 3]
+        for column in range(0, width, LANES):
+            sum_a = sum_b = sum_c = sum_d = splat(0)
+            for lane in range(LANES):
+                centre = load(block.centres, lane * width + column)
+                sum_a = fma(load_one(block.gradient, row * LANES + lane), centre, sum_a)
+                sum_b = fma(load_one(block.gradient, (row + 1) * LANES + lane), centre, sum_b)
+                sum_c = fma(load_one(block.gradient, (row + 2) * LANES + lane), centre, sum_c)
+                sum_d = fma(load_one(block.gradient, (row + 3) * LANES + lane), centre, sum_d)
+            _add(contexts, a + column, sum_a, per_a)
+            _add(contexts, b + column, sum_b, per_b)
+            _add(contexts, c + column, sum_c, per_c)
+            _add(contexts, d + column, sum_d, per_d)
+
+
+@kernel
+def _add(array: Array, start: int, change: Any, scale: Any) -> None:
+    store(array, start, fma(change, splat(scale), load(array, start)))
