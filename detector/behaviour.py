@@ -48,7 +48,9 @@ def _profile(subjects: Subjects) -> dict[str, Array]:
         known = (state["created"] != UNDATED) & (time != UNDATED)
         return np.where(known, np.maximum(0, time - state["created"]) / DAY, np.nan)
 
-    followers, following = (np.where(state[n] < 0, np.nan, state[n]) for n in ("profile_followers", "profile_following"))
+    followers, following = (
+        np.where(state[n] < 0, np.nan, state[n]) for n in ("profile_followers", "profile_following")
+    )
     days = np.nan_to_num(days_since_created(state["profile_time"]) + _GRACE_DAYS, nan=1)
     return {
         "profile_followers": np.log(followers / days + 0.01),
@@ -62,7 +64,14 @@ def _tweeting(subjects: Subjects) -> dict[str, Array]:
     accounts, state = subjects.accounts, subjects.accounts.state
     tweets = np.where(state["tweets"] > 0, state["tweets"], np.nan)
     active = np.where(accounts.days.sizes > 0, accounts.days.sizes, np.nan)
-    shares = ("fraud_tweets", "promotional_tweets", "adult_tweets", "violent_tweets", "blocklisted_tweets", "link_tweets")
+    shares = (
+        "fraud_tweets",
+        "promotional_tweets",
+        "adult_tweets",
+        "violent_tweets",
+        "blocklisted_tweets",
+        "link_tweets",
+    )
     return {
         "tweet_rate": np.log(tweets / (np.nan_to_num(subjects.age) + _GRACE_DAYS)),
         "tweets_per_active_day": np.log(tweets / active),

@@ -5,11 +5,12 @@ freezes. Some columns of those tables are themselves neighbour means, so one loo
 steps out. No feature uses a subject's own vector, which a newcomer would not have.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import sparse
 
 from detector import behaviour
 from detector.subjects import RELATIONS, Matrix, Subjects
@@ -17,7 +18,15 @@ from graphstore.columns import Array
 
 Columns = dict[str, Array]
 
-_TWO_STEPS = ("following", "followers", "mutuals", "follow_balance", "followed_back", "fraud_tweets", "duplicate_tweets")
+_TWO_STEPS = (
+    "following",
+    "followers",
+    "mutuals",
+    "follow_balance",
+    "followed_back",
+    "fraud_tweets",
+    "duplicate_tweets",
+)
 _PRIOR_WEIGHT = 2.0
 
 
@@ -41,15 +50,25 @@ class Table:
 class Neighbourhoods:
     """Subjects' neighbours among the `known` accounts of the training graph."""
 
-    def __init__(self, relations: tuple[Matrix, ...], known: int) -> None:
-        self.relations = [relation.copy() for relation in relations]
-        for relation in self.relations:
-            relation.resize(relation.shape[0], known)
+    def __init__(self, relations: Sequence[Matrix], known: int) -> None:
+        self._known = known
+        self.relations = [
+            relation if relation.shape[1] == known else _resized(relation, known) for relation in relations
+        ]
         self.sizes = [np.diff(relation.indptr).astype(np.float32)[:, None] for relation in self.relations]
 
-    @cached_property
-    def everyone(self) -> Matrix:
-        return sum(self.relations[1:], self.relations[0])
+    @classmethod
+    def stacked(cls, parts: Sequence[Self]) -> Self:
+        relations = zip(*(part.relations for part in parts), strict=True)
+        return cls([sparse.vstack(matrices, format="csr") for matrices in relations], parts[0]._known)
+
+    def take(self, rows: Array) -> Self:
+        return type(self)([relation[rows] for relation in self.relations], self._known)
+
+    def mean_of(self, values: Array) -> Array:
+        """Over all neighbours; NaN with none."""
+        with np.errstate(invalid="ignore"):
+            return np.divide(*self.sums(values)["neighbours"])
 
     def sums(self, values: Array) -> dict[str, tuple[Array, Array]]:
         """The sums of these values and the number of neighbours summed, by relation and over all."""
@@ -60,7 +79,11 @@ class Neighbourhoods:
     def means(self, table: Table) -> Columns:
         with np.errstate(invalid="ignore"):
             means = {relation: total / size for relation, (total, size) in self.sums(table.values).items()}
-        return {f"{relation}/{name}": values[:, i] for relation, values in means.items() for i, name in enumerate(table.names)}
+        return {
+            f"{relation}/{name}": values[:, i]
+            for relation, values in means.items()
+            for i, name in enumerate(table.names)
+        }
 
 
 def varies(column: Array) -> bool:
@@ -72,7 +95,9 @@ def surroundings(graph: Subjects, around: Neighbourhoods, mean_degree: float) ->
     """What each account of the training graph tells of its neighbours, labels aside."""
     own = behaviour.describe(graph, mean_degree)
     further = around.means(Table.of({name: own[name] for name in _TWO_STEPS}, len(graph)))
-    return Table.of(own | {name: column for name, column in further.items() if name.startswith("neighbours/")}, len(graph))
+    return Table.of(
+        own | {name: column for name, column in further.items() if name.startswith("neighbours/")}, len(graph)
+    )
 
 
 def without_labels(subjects: Subjects, around: Neighbourhoods, table: Table, mean_degree: float) -> Columns:
@@ -110,3 +135,9 @@ def _lean(labelled: Array, seeds: Array) -> Array:
     prior = _PRIOR_WEIGHT * (seeds.sum(axis=0) + 1) / (seeds.sum() + 2)
     lifted = np.log1p(labelled / prior)
     return np.subtract(lifted[:, 0], lifted[:, 1])
+
+
+def _resized(relation: Matrix, columns: int) -> Matrix:
+    resized = relation.copy()
+    resized.resize(relation.shape[0], columns)
+    return resized

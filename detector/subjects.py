@@ -16,6 +16,9 @@ RELATIONS = ("followed", "followers", "mutuals")
 
 TIE = np.dtype([("other", "i4"), ("outgoing", "?"), ("time", "i8")])
 
+UNSEEN = 2**30
+"""Accounts that a model never saw are numbered from here."""
+
 Matrix = Any
 """A scipy sparse array."""
 
@@ -24,7 +27,7 @@ Matrix = Any
 class Subjects:
     """Subject i has the follows ties[offsets[i]:offsets[i + 1]], or for a hub a sample of them.
 
-    A tie's `other` is a row of the graph that the model was trained on, or a later number for an account not in it.
+    A tie's `other` is a row of the graph that the model was trained on, or UNSEEN and above.
     """
 
     accounts: Accounts
@@ -45,6 +48,13 @@ class Subjects:
         ties["outgoing"] = order.indices < count
         ties["time"] = np.tile(snapshot.time, 2)[order.indices]
         return cls(snapshot.accounts, order.indptr.astype(np.int64), ties, np.ones(len(snapshot.accounts), bool))
+
+    def renumbered(self, numbers: Array) -> Self:
+        """The subjects of a whole graph, for a model in whose graph they have these numbers, or -1."""
+        seen = numbers >= 0
+        ties = self.ties.copy()
+        ties["other"] = np.where(seen, numbers, UNSEEN + np.arange(len(numbers)))[ties["other"]]
+        return type(self)(self.accounts, self.offsets, ties, seen)
 
     def __len__(self) -> int:
         return len(self.accounts)

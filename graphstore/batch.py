@@ -39,6 +39,10 @@ DELETE = pl.Schema({"account": pl.String, "id": pl.String})
 ERASE = pl.Schema({"account": pl.String})
 
 
+KAFKA = "kafka:"
+"""Starts the source of a reject that was a Kafka message."""
+
+
 class Mark(IntFlag):
     """What the content checks found in a tweet."""
 
@@ -63,6 +67,10 @@ class Reject(msgspec.Struct, frozen=True, omit_defaults=True):
     payload: bytes
     header: str | None = None
     """The header line, if the payload is a row of a table."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.source}, {'offset' if self.source.startswith(KAFKA) else 'line'} {self.position}"
 
 
 def _none(schema: pl.Schema) -> Any:

@@ -44,7 +44,15 @@ def unpack(packed: pl.Series) -> Array:
 
 @kernel
 def _dynamics(
-    a: Array, b: Array, days_at: Array, days: Array, names_at: Array, names: Array, success: Array, fraud: Array, out: Array
+    a: Array,
+    b: Array,
+    days_at: Array,
+    days: Array,
+    names_at: Array,
+    names: Array,
+    success: Array,
+    fraud: Array,
+    out: Array,
 ) -> None:
     for edge in range(len(a)):
         i, j = a[edge], b[edge]

@@ -5,6 +5,10 @@ class EnwalkError(Exception):
     """A failure whose message is one sentence that names its cause."""
 
 
+class WrongCall(EnwalkError):
+    """A parameter is missing or out of range."""
+
+
 class Unavailable(EnwalkError):
     """A server is down or busy, so the same call may succeed later."""
 
@@ -12,4 +16,4 @@ class Unavailable(EnwalkError):
 def require(holds: bool, name: str, allowed: str, value: object) -> None:
     """Refuse a parameter that is out of range, saying what is allowed and what came."""
     if not holds:
-        raise EnwalkError(f"{name} must be {allowed}, but it is {value!r}.")
+        raise WrongCall(f"{name} must be {allowed}, but it is {value!r}.")

@@ -15,6 +15,7 @@ from graphstore.accounts import Accounts
 from graphstore.columns import positions
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease, LeaseLost
+from graphstore.progress import Advance, unheard
 from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
 
@@ -48,7 +49,7 @@ class Refresher:
         with suppress(EnwalkError):  # the lease lapses anyway
             self._release()
 
-    def settle(self, advance: Callable[[int], None] = lambda _: None) -> None:
+    def settle(self, advance: Advance = unheard) -> None:
         """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
         until = self._store.read(lambda tx: tx.now())
         while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
@@ -123,9 +124,12 @@ class Refresher:
         a, b = positions(edges["follower"], accounts.ids), positions(edges["followed"], accounts.ids)
         known = np.minimum(a, b) >= 0
         values = pl.Series(dynamics.pack(dynamics.dynamics(accounts, a[known], b[known])))
-        return edges.filter(known).with_columns(was="dynamics", dynamics=values).filter(
-            pl.col("was") != pl.col("dynamics")
-        ).drop("was")
+        return (
+            edges.filter(known)
+            .with_columns(was="dynamics", dynamics=values)
+            .filter(pl.col("was") != pl.col("dynamics"))
+            .drop("was")
+        )
 
     def _fenced(self, work: Callable[[Transaction], None]) -> None:
         def fenced(tx: Transaction) -> None:

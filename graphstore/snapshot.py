@@ -78,4 +78,4 @@ def pages_of_followers(accounts: Accounts) -> list[pl.Series]:
 
 
 def _edges_from(tx: Transaction, ids: pl.Series) -> pl.DataFrame:
-    return tx.edges_from(ids)
+    return tx.edges_from(ids, "time")

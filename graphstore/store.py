@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Self, TypeVar
+from typing import Literal, Self, TypeVar
 
 import polars as pl
 
@@ -37,7 +37,6 @@ PAIR = pl.Schema(
     }
 )
 EDGE = pl.Schema({"follower": pl.String, "followed": pl.String, "dynamics": pl.Int64})
-DATED_EDGE = pl.Schema({"follower": pl.String, "followed": pl.String, "time": pl.Int64})
 STALE = pl.Schema({"id": pl.String, "version": pl.Int64, "degree": pl.Int64})
 
 
@@ -106,8 +105,8 @@ class Transaction(ABC):
         """An EDGE row for each live follow with an end among these accounts, once."""
 
     @abstractmethod
-    def edges_from(self, ids: pl.Series) -> pl.DataFrame:
-        """A DATED_EDGE row for each live follow by these accounts."""
+    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+        """follower, followed and one more PAIR column for each live follow by these accounts."""
 
     @abstractmethod
     def put_dynamics(self, edges: pl.DataFrame) -> None:

@@ -8,7 +8,8 @@ import msgspec
 from graphstore.store import Transaction
 
 TOTALS = "totals"
-NAMES = ("accounts", "tweets", "follows", "labels", "rejected")
+NAMES = ("accounts", "tweets", "follows", "labels", "rejected", "linked")
+"""`linked` counts the accounts that follow or are followed."""
 
 _SHARDS = [f"{shard:02}" for shard in range(16)]
 _chance = random.SystemRandom()

@@ -46,14 +46,15 @@ def read_edges(path: Path) -> EdgeList:
     return EdgeList(edges.drop("line", "time", strict=False), header.shape is FOLLOWS)
 
 
-def read_ids(path: Path) -> pl.DataFrame:
-    """`account` for each id: one a line, or a table's column of them. A table's `label` comes too."""
+def read_ids(path: Path, label: str) -> pl.Series:
+    """Accounts that are all to get one label: one id a line, or a table's column of them."""
     first, every = opened(path)
-    header = tables.find_header(first, _IDS)
-    if header is None:
-        header = Header(_IDS[0], first.first - 1, "", ",", ["account"])
+    header = tables.find_header(first, _IDS) or Header(_IDS[0], first.first - 1, "", ",", ["account"])
     ids = _whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
-    return ids.filter(~pl.col("account").str.starts_with("# "))
+    if "label" in ids.columns:
+        for line, other in ids.filter(pl.col("label").str.to_lowercase() != label).select("line", "label").iter_rows():
+            raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
+    return ids["account"].filter(~ids["account"].str.starts_with("# "))
 
 
 def _bare_numbers(first: Block) -> Header | None:

@@ -1,6 +1,6 @@
 """Files of events, recognised by their content."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -9,6 +9,7 @@ import polars as pl
 
 from graphstore.batch import Reject
 from graphstore.errors import EnwalkError
+from graphstore.progress import Advance, unheard
 from ingest import jsonl, tables
 from ingest.events import Unchecked
 from ingest.lines import MAX_LINE_BYTES, Block, blocks
@@ -32,7 +33,7 @@ _EXPECTED = (
 )
 
 
-def read(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[Unchecked]:
+def read(path: Path, advance: Advance = unheard) -> Iterator[Unchecked]:
     """A file that is of no known kind is refused by this call itself, before anything is read from the result."""
     first, every = opened(path, advance)
     source = str(path.absolute()).encode(errors="replace").decode()
@@ -50,7 +51,7 @@ def read(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterato
     return table_events(every, header, source)
 
 
-def opened(path: Path, advance: Callable[[int], None] = lambda _: None) -> tuple[Block, Iterator[Block]]:
+def opened(path: Path, advance: Advance = unheard) -> tuple[Block, Iterator[Block]]:
     """The file's first block that has text, and all its blocks from that one on."""
     every = blocks(path, advance)
     for first in every:
@@ -78,4 +79,6 @@ def _json_lines(block: Block, source: str) -> Unchecked:
         return Reject(source, block.first + row, reason, block.lines[row][: MAX_LINE_BYTES + 1])
 
     found = jsonl.read(block.lines, reject)
-    return Unchecked(found.events, reject, {row: why for row, why in found.unreadable.items() if block.lines[row].strip()})
+    return Unchecked(
+        found.events, reject, {row: why for row, why in found.unreadable.items() if block.lines[row].strip()}
+    )

@@ -3,11 +3,12 @@
 import gzip
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from graphstore.errors import EnwalkError
+from graphstore.progress import Advance, unheard
 
 MAX_LINE_BYTES = 2**20
 TOO_LONG = "the line is over 1 MiB"
@@ -23,7 +24,7 @@ class Block:
     """Without their line ends. One past the limit may be cut, but is still past it."""
 
 
-def blocks(path: Path, advance: Callable[[int], None] = lambda _: None) -> Iterator[Block]:
+def blocks(path: Path, advance: Advance = unheard) -> Iterator[Block]:
     """`advance` hears how many more bytes of the file have been read."""
     first, rest = 1, b""
     for chunk in _chunks(path, advance):
@@ -50,7 +51,7 @@ def text_lines(path: Path) -> Iterator[str]:
                 raise EnwalkError(f"{path}, line {number}: this is not UTF-8 text; save the file as UTF-8.") from None
 
 
-def _chunks(path: Path, advance: Callable[[int], None]) -> Iterator[bytes]:
+def _chunks(path: Path, advance: Advance) -> Iterator[bytes]:
     gathered = bytearray()
     try:
         with path.open("rb") as file:

@@ -27,18 +27,28 @@ class Summary:
     """Events that named an erased account."""
     first_rejects: list[Reject] = field(default_factory=list)
 
-    def count(self, applied: reducer.Applied, rejects: list[Reject]) -> None:
-        self.stored += applied.stored
-        self.dropped += applied.dropped
-        self.rejected += len(rejects)
-        self.first_rejects = (self.first_rejects + rejects[:_EXAMPLES])[:_EXAMPLES]
+    def add(self, other: "Summary") -> None:
+        self.stored += other.stored
+        self.rejected += other.rejected
+        self.dropped += other.dropped
+        self.first_rejects = (self.first_rejects + other.first_rejects[:_EXAMPLES])[:_EXAMPLES]
+
+    @classmethod
+    def of(cls, batch: Batch, dropped: int) -> "Summary":
+        return cls(len(batch) - dropped, len(batch.rejects), dropped, batch.rejects)
 
 
-def load(store: Store, events: Iterable[Unchecked], lists: Lists, summary: Summary) -> None:
-    """If reading fails part way, what came before is stored and counted, and then the failure is raised."""
+def load(store: Store, events: Iterable[Unchecked], lists: Lists) -> Summary:
+    """If reading fails part way, what came before is stored, and then the failure is raised."""
     with closing(_ahead(_gathered(check(part, lists) for part in events))) as batches:
-        for batch in batches:
-            summary.count(store.write(partial(reducer.apply, batch=batch)), batch.rejects)
+        return store_batches(store, batches)
+
+
+def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
+    summary = Summary()
+    for batch in batches:
+        summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+    return summary
 
 
 def _gathered(parts: Iterator[Batch]) -> Iterator[Batch]:

@@ -62,7 +62,10 @@ class Rows:
 def opening(block: Block) -> list[tuple[int, str]]:
     """The first lines that are not empty, with their numbers."""
     numbered = ((number, line) for number, line in enumerate(block.lines, block.first) if line.strip(b" \t,;"))
-    return [(n, line[:10_000].decode(errors="replace")) for _, (n, line) in zip(range(HEADER_WITHIN), numbered, strict=False)]
+    return [
+        (n, line[:10_000].decode(errors="replace"))
+        for _, (n, line) in zip(range(HEADER_WITHIN), numbered, strict=False)
+    ]
 
 
 def find_header(block: Block, shapes: Iterable[Shape]) -> Header | None:

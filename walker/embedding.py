@@ -1,6 +1,5 @@
 """A graph's vectors: trained by either trainer, and written for other tools."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from graphstore.columns import Array
+from graphstore.progress import Advance, unheard
 from walker import skipgram
 from walker.plans import SkipGramPlan
 from walker.walks import END, Walker
@@ -53,7 +53,7 @@ WRITERS = {
 }
 
 
-def embed(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None] = lambda _: None) -> Embedding:
+def embed(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Embedding:
     train = skipgram.train if plan.trainer == "numba" else _train_with_gensim
     return Embedding(walker.graph.ids.to_list(), train(walker, plan, advance))
 
@@ -62,7 +62,9 @@ def as_words(ids: pl.Series) -> pl.Series:
     """Ids that can stand between spaces. One that holds a space or starts with a quote becomes a JSON string."""
     awkward = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
     quoted = (msgspec.json.encode(name).decode() for name in ids.gather(awkward))
-    words = ["".join(c if c.isprintable() and c != " " or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q) for q in quoted]
+    words = [
+        "".join(c if c.isprintable() and c != " " or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q) for q in quoted
+    ]
     return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
 
 
@@ -72,7 +74,7 @@ def write_walks(file: IO[bytes], walks: Array, words: pl.Series) -> None:
     file.write(steps.reshape(walks.shape).arr.join(" ").str.join("\n").item().encode() + b"\n")
 
 
-def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None]) -> Array:
+def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> Array:
     from gensim.models import Word2Vec
 
     numbers = pl.int_range(len(walker.graph), eager=True).cast(pl.String)

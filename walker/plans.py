@@ -11,12 +11,14 @@ METHODS = ("enwalk", "node2vec", "deepwalk")
 TRAINERS = ("numba", "gensim")
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _require_whole(name: str, value: object, low: int, high: int) -> None:
-    require(isinstance(value, Integral) and low <= int(value) <= high, name, f"a whole number from {low} to {high:,}", value)
+    require(
+        isinstance(value, Integral) and low <= int(value) <= high, name, f"a whole number from {low} to {high:,}", value
+    )
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class WalkPlan:
     p: float = 1.0
     q: float = 1.0
     seed: int = 0
-    threads: int = field(default_factory=_cores)
+    threads: int = field(default_factory=cores)
 
     def __post_init__(self) -> None:
         require(self.method in METHODS, "method", "enwalk, node2vec or deepwalk", self.method)

@@ -21,7 +21,9 @@ def alias_tables(offsets: Array, weights: Array) -> Array:
     """One table for each run of weights. A run that sums to 0 is drawn evenly."""
     table = np.empty(len(weights), ALIAS)
     longest = int(np.diff(offsets).max(initial=0))
-    _fill_aliases(offsets, weights.astype(np.float32, copy=False), table, np.empty(longest), np.empty(longest, np.int64))
+    _fill_aliases(
+        offsets, weights.astype(np.float32, copy=False), table, np.empty(longest), np.empty(longest, np.int64)
+    )
     return table
 
 

@@ -5,13 +5,13 @@ context and a set of shared negatives at once. Each context counts by its chance
 window, so a block's expected gradient is word2vec's. Threads update the vectors without locks, as word2vec's do.
 """
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphstore.columns import Array
 from graphstore.kernels import kernel
+from graphstore.progress import Advance, unheard
 from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store
 from walker.plans import SkipGramPlan
 from walker.sampling import GOLDEN, Bits, alias_tables, draw, fraction, mix
@@ -56,7 +56,7 @@ class Block(NamedTuple):
         )
 
 
-def train(walker: Walker, plan: SkipGramPlan, advance: Callable[[int], None] = lambda _: None) -> Array:
+def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Array:
     """A vector for each node. `advance` hears how many more walks are done."""
     nodes, width = len(walker.graph), -(-plan.dimensions // LANES) * LANES
     # One spare row of zeros fills the last tile of a block. Spare columns stay zero too.

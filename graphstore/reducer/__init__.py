@@ -3,9 +3,6 @@
 Every writer takes its locks in one order: the totals, then accounts by id, then any other record.
 """
 
-from dataclasses import dataclass
-
-import numpy as np
 import polars as pl
 
 from graphstore import rejects
@@ -15,18 +12,11 @@ from graphstore.reducer.claim import Claim
 from graphstore.store import Transaction
 from graphstore.totals import Ledger
 
-__all__ = ["Applied", "apply"]
+__all__ = ["apply"]
 
 
-@dataclass(frozen=True)
-class Applied:
-    stored: int
-    """Events that the graph now reflects, repeats among them."""
-    dropped: int
-    """Events that named an erased account."""
-
-
-def apply(tx: Transaction, batch: Batch) -> Applied:
+def apply(tx: Transaction, batch: Batch) -> int:
+    """Returns the number of events that were dropped because they name an erased account."""
     # A delete with no account cannot lock the author of a tweet that is still on its way, so it shuts out every writer.
     ledger = Ledger(tx, exclusive=batch.deletes["account"].has_nulls())
     deletes = tweets.with_authors(tx, batch.deletes)
@@ -39,7 +29,7 @@ def apply(tx: Transaction, batch: Batch) -> Applied:
     gone = claim.accounts.ids.filter(claim.accounts.state["erased"].copy()).implode()
     names_erased = pl.any_horizontal(pl.col("^(account|follower|followed)$").is_in(gone)).fill_null(False)
     frames = [frame for frame in batch.frames.values() if frame is not batch.erases]
-    dropped = int(np.sum([frame.select(names_erased).to_series().sum() for frame in frames]))
+    dropped = sum(len(frame.filter(names_erased)) for frame in frames) if gone.list.len().item() else 0
 
     tweets.bury(claim, batch.deletes.filter(~names_erased))
     tweets.reduce(claim, batch.tweets.filter(~names_erased))
@@ -52,4 +42,4 @@ def apply(tx: Transaction, batch: Batch) -> Applied:
 
     ledger.add(rejected=rejects.keep(tx, batch.rejects))
     ledger.save()
-    return Applied(len(batch) - dropped, dropped)
+    return dropped

@@ -39,7 +39,9 @@ class Claim:
             version=self._rows["version"] + 1,
             stale_since=pl.when(marked).then(since.fill_null(self.tx.now())).otherwise(since),
         )
-        changed = pl.any_horizontal(pl.col(name).ne_missing(self._rows[name]) for name in ("state", "handle", "sources"))
+        changed = pl.any_horizontal(
+            pl.col(name).ne_missing(self._rows[name]) for name in ("state", "handle", "sources")
+        )
         # A stale account is written even if it is the same, since its edges may be others than the refresher has read.
         self.tx.put_accounts(rows.filter(changed | pl.col("stale_since").is_not_null(), ~self.absent))
         self.tx.remove_accounts(self.accounts.ids.filter(self.absent))
@@ -49,4 +51,5 @@ class Claim:
     def _count(self, which: Array) -> dict[str, int]:
         state = self.accounts.state[which & ~self.accounts.state["erased"]]
         labels = int((state["label"] != UNLABELLED).sum())
-        return {"accounts": len(state), "tweets": int(state["tweets"].sum()), "labels": labels}
+        linked = int((state["in_degree"] + state["out_degree"] > 0).sum())
+        return {"accounts": len(state), "tweets": int(state["tweets"].sum()), "labels": labels, "linked": linked}

@@ -40,7 +40,9 @@ def reduce_profiles(claim: Claim, profiles: pl.DataFrame) -> None:
 def reduce_labels(claim: Claim, labels: pl.DataFrame) -> None:
     if labels.is_empty():
         return
-    labels = labels.select(pl.Series(claim.rows(labels["account"])), pl.col("time").fill_null(UNDATED), "label", "source")
+    labels = labels.select(
+        pl.Series(claim.rows(labels["account"])), pl.col("time").fill_null(UNDATED), "label", "source"
+    )
     stored = claim.sources.to_list()
     said: dict[int, Sources] = {}
     for row, time, label, source in labels.iter_rows():

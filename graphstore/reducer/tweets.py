@@ -30,7 +30,9 @@ def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
     tweets = tweets.sort("time", "digest").unique(_KEY, keep="last").sort(_KEY)
     may_exist = claim.accounts.state["tweets"][claim.rows(tweets["account"])] > 0
     stored = claim.tx.tweets(tweets.filter(may_exist).select(_KEY))
-    tweets = tweets.join(stored.drop("text", "urls", "names"), on=_KEY, how="left", suffix="_was", maintain_order="left")
+    tweets = tweets.join(
+        stored.drop("text", "urls", "names"), on=_KEY, how="left", suffix="_was", maintain_order="left"
+    )
 
     time, time_was = pl.col("time").fill_null(UNDATED), pl.col("time_was").fill_null(UNDATED)
     digest, digest_was = pl.col("digest"), pl.col("digest_was")

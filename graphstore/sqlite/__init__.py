@@ -33,7 +33,9 @@ class SqliteStore(Store):
             check_format(version, str(path))
             if not version:
                 schema = files(__package__).joinpath("schema.sql").read_text()
-                _patiently(db.executescript, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+                _patiently(
+                    db.executescript, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
+                )
 
     def read(self, work: Callable[[Transaction], Result]) -> Result:
         return self._run("BEGIN", work)

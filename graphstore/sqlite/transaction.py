@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections.abc import Sequence
 from itertools import chain
+from typing import Literal
 
 import msgspec
 import numpy as np
@@ -12,7 +13,7 @@ import polars as pl
 from graphstore.batch import TWEET
 from graphstore.columns import UNDATED, Array, positions
 from graphstore.sqlite.records import SqliteRecords
-from graphstore.store import ACCOUNT, DATED_EDGE, EDGE, PAIR, STALE, Transaction
+from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
 
 _ACCOUNT = ", ".join(f"a.{name}" for name in ACCOUNT)
 _TWEET = ", ".join(["a.id", *(f"t.{name}" for name in TWEET.names()[1:])])
@@ -52,7 +53,7 @@ class SqliteTransaction(Transaction):
     def put_accounts(self, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(id=self._number(rows["id"])).sort("id").select("id", pl.exclude("id"))
         changes = ", ".join(f"{name} = v.column{place}" for place, name in enumerate(rows.columns[1:], 2))
-        self._bulk(f"UPDATE accounts SET {changes} FROM (VALUES {{}}) v WHERE number = v.column1", rows)
+        self._bulk(f"UPDATE OR FAIL accounts SET {changes} FROM (VALUES {{}}) v WHERE number = v.column1", rows)
 
     def remove_accounts(self, ids: pl.Series) -> None:
         self._db.execute("DELETE FROM accounts WHERE id IN (SELECT value FROM json_each(?))", (_json(ids),))
@@ -90,21 +91,25 @@ class SqliteTransaction(Transaction):
         outgoing = "json_each(?1) j CROSS JOIN follows ON follower = j.value"
         incoming = """json_each(?1) j CROSS JOIN follows ON followed = j.value
                       WHERE follower NOT IN (SELECT value FROM json_each(?1))"""
-        return self._named(np.hstack([self._integers(EDGE.names(), side, among) for side in (outgoing, incoming)]), EDGE)
+        return self._named(
+            np.hstack([self._integers(EDGE.names(), side, among) for side in (outgoing, incoming)]), "dynamics"
+        )
 
-    def edges_from(self, ids: pl.Series) -> pl.DataFrame:
-        columns = ["follower", "followed", "coalesce(time, '')"]
+    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+        columns = ["follower", "followed", f"coalesce({column}, '')"]
         edges = self._integers(columns, f"{_NAMED} CROSS JOIN follows ON follower = a.number", _json(ids))
-        return self._named(edges, DATED_EDGE).with_columns(pl.col("time").replace(UNDATED, None))
+        return self._named(edges, column).with_columns(pl.col(column).replace(UNDATED, None))
 
     def put_dynamics(self, edges: pl.DataFrame) -> None:
-        sql = "UPDATE follows SET dynamics = v.column3 FROM (VALUES {}) v WHERE (follower, followed) = (column1, column2)"
+        sql = "UPDATE OR FAIL follows SET dynamics = v.column3 FROM (VALUES {}) v WHERE (follower, followed) = (column1, column2)"
         self._bulk(sql, self._numbered(edges))
 
     def tweets(self, keys: pl.DataFrame) -> pl.DataFrame:
         sql = f"SELECT {_TWEET} FROM {{}} JOIN accounts a ON a.number = t.account"
         if "account" not in keys.columns:
-            return self._frame(TWEET, sql.format("json_each(?) j CROSS JOIN tweets t ON t.id = j.value"), _json(keys["id"]))
+            return self._frame(
+                TWEET, sql.format("json_each(?) j CROSS JOIN tweets t ON t.id = j.value"), _json(keys["id"])
+            )
         sql = sql.format("(VALUES {}) v CROSS JOIN tweets t ON (t.id, t.account) = (column1, column2)")
         return _frame(self._bulk(sql, keys.select("id", account=self._number(keys["account"])).sort("id")), TWEET)
 
@@ -141,8 +146,9 @@ class SqliteTransaction(Transaction):
         follower, followed = self._ids(rows["follower"].to_numpy(), rows["followed"].to_numpy())
         return rows.with_columns(pl.col("live") == 1, follower=follower, followed=followed)
 
-    def _named(self, edges: Array, schema: pl.Schema) -> pl.DataFrame:
-        return pl.DataFrame(dict(zip(schema, [*self._ids(edges[0], edges[1]), edges[2]], strict=True)))
+    def _named(self, edges: Array, column: str) -> pl.DataFrame:
+        follower, followed = self._ids(edges[0], edges[1])
+        return pl.DataFrame({"follower": follower, "followed": followed, column: edges[2]})
 
     def _ids(self, *columns: Array) -> list[pl.Series]:
         numbers = pl.Series(np.concatenate(columns)).unique().sort()
@@ -164,10 +170,13 @@ class SqliteTransaction(Transaction):
 
     def _insert(self, table: str, rows: pl.DataFrame) -> None:
         rows = rows.select(column for column in rows if column.count())  # binding None is slow
-        self._bulk(f"INSERT INTO {table} ({', '.join(rows.columns)}) VALUES {{}}", rows)
+        self._bulk(f"INSERT OR FAIL INTO {table} ({', '.join(rows.columns)}) VALUES {{}}", rows)
 
     def _bulk(self, sql: str, rows: pl.DataFrame) -> list[tuple[object, ...]]:
-        """Run a statement whose {} stands for rows of values, on many rows at a time."""
+        """Run a statement whose {} stands for rows of values, on many rows at a time.
+
+        Writes say OR FAIL: any failure undoes the whole transaction, so a statement needs no journal of its own.
+        """
         found = []
         row = f"({', '.join('?' * rows.width)})"
         for part in rows.iter_slices(100 * _ROWS_PER_STATEMENT):

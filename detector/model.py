@@ -1,0 +1,86 @@
+"""A trained detector: everything that scoring needs, frozen together."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from detector import reasons, suspicion
+from detector.calibration import Calibration
+from detector.stack import UNTRAINED, Stack
+from detector.subjects import Subjects
+from graphstore.columns import Array, positions
+
+Basis = Literal["probability", "lower bound", "rank"]
+
+_CHUNK = 50_000
+
+
+class Report(msgspec.Struct, frozen=True):
+    """What a model learned from, and how well it judged accounts whose labels it never saw."""
+
+    basis: Basis
+    """What its scores are. A probability is a lower bound where unlabelled accounts were taken as genuine."""
+    accounts: int
+    spammers: int
+    genuine: int
+    left_out: int
+    """Labelled accounts of which nothing else is known."""
+    presumed_genuine: int = 0
+    auprc: float | None = None
+    roc_auc: float | None = None
+    precision_at_100: float | None = None
+    base_rate: float | None = None
+    """The share of spammers, which is the AUPRC of guessing."""
+    beats_chance: bool = False
+
+
+@dataclass(frozen=True)
+class Learned:
+    ids: pl.Series
+    """The accounts of the training graph."""
+    vectors: Array
+    folds: Array
+    """The member that must judge each, or UNTRAINED if no member learned anything of its label."""
+    stack: Stack
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Model:
+    report: Report
+    learned: Learned | None = None
+    """None where the labels were too few, and accounts are ranked by behaviour."""
+
+    def numbers(self, ids: pl.Series) -> Array:
+        """Each id's row in the training graph, or -1."""
+        return positions(ids, self.learned.ids) if self.learned else np.full(len(ids), -1)
+
+    def scores(self, subjects: Subjects, mean_degree: float) -> Array:
+        if self.learned is None:
+            return suspicion.suspicion(suspicion.signs(subjects))
+        folds = self._folds(subjects, self.learned)
+        # An account of which nothing is known is as likely a spammer as any.
+        scores = np.full(len(subjects), self.report.base_rate)
+        observed = np.flatnonzero(subjects.accounts.observed)
+        for start in range(0, len(observed), _CHUNK):
+            rows = observed[start : start + _CHUNK]
+            scores[rows] = self.learned.calibration(
+                self.learned.stack.margins(subjects.take(rows), folds[rows], mean_degree)
+            )
+        return scores
+
+    def reasons(self, subjects: Subjects, mean_degree: float) -> list[list[str]]:
+        if self.learned is None:
+            return reasons.reasons(subjects, list(suspicion.SIGNS), suspicion.signs(subjects))
+        stack = self.learned.stack
+        added = stack.contributions(subjects, self._folds(subjects, self.learned), mean_degree)
+        return reasons.reasons(
+            subjects, stack.names, added * self.learned.calibration.slope * subjects.accounts.observed[:, None]
+        )
+
+    def _folds(self, subjects: Subjects, learned: Learned) -> Array:
+        numbers = self.numbers(subjects.accounts.ids)
+        return np.where(numbers >= 0, learned.folds[numbers], UNTRAINED)

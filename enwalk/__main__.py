@@ -1,0 +1,3 @@
+from enwalk.cli import main
+
+main()

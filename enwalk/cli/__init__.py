@@ -1,0 +1,49 @@
+"""The command line. Commands import what they need when they run, so that --help answers at once."""
+
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from enwalk.cli import data, detection, embeddings, simulation
+from enwalk.terminal import plain
+from graphstore.errors import EnwalkError, WrongCall
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (
+    *(simulation.demo, simulation.simulate),
+    *(data.ingest, data.label, data.status, data.export),
+    *(embeddings.walk, embeddings.embed),
+    *(detection.train, detection.score),
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"enwalk {version('enwalk')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _enwalk(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Find the spammers in a social network. Start with: enwalk demo"""
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts and leases are let go
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no command gains from more, and idle ones spin
+    try:
+        app(prog_name="enwalk")
+    except (EnwalkError, OSError, MemoryError) as error:
+        print(
+            plain("There is not enough memory for this." if isinstance(error, MemoryError) else error), file=sys.stderr
+        )
+        sys.exit(2 if isinstance(error, WrongCall) else 1)

@@ -1,0 +1,78 @@
+"""Commands that fill the store and show what it holds."""
+
+import json
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import Argument, Option
+
+from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
+from enwalk.terminal import plain
+
+if TYPE_CHECKING:
+    from ingest.loader import Summary
+
+
+def ingest(
+    files: Annotated[list[Path], Argument(help="JSON lines or tables, plain or gzip.")],
+    blocklist: Annotated[list[Path] | None, Option(help="A file of bad domains or URLs. May be repeated.")] = None,
+    promotional_words: Annotated[Path | None, Option(help="A word list to use in place of the built-in one.")] = None,
+    adult_words: Annotated[Path | None, Option(help="Likewise.")] = None,
+    violent_words: Annotated[Path | None, Option(help="Likewise.")] = None,
+    home: Home = None,
+) -> None:
+    """Read tweets, follows, profiles and labels into the store."""
+    began = time.perf_counter()
+    words = {"promotional_words": promotional_words, "adult_words": adult_words, "violent_words": violent_words}
+    with opened(home, blocklists=blocklist, **words) as project:
+        summary = project.ingest(*files)
+    summarise(summary, time.perf_counter() - began)
+
+
+def summarise(summary: "Summary", seconds: float) -> None:
+    dropped = f", and dropped {summary.dropped:,} that name erased accounts" if summary.dropped else ""
+    print(f"Stored {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
+    for reject in summary.first_rejects:
+        note(f"{reject.place}: {reject.reason}")
+    if summary.rejected:
+        note("Rejected events are kept; to see them all, run: enwalk export rejects")
+
+
+def label(
+    label: Annotated[str, Option("--as", help="spammer, genuine, or unknown to withdraw a label.")],
+    accounts: Annotated[list[str] | None, Argument(help="Ids that get a moderator's verdict.")] = None,
+    file: Annotated[Path | None, Option("--from", help="A list of ids, one a line, such as a ban list.")] = None,
+    home: Home = None,
+) -> None:
+    """Give verdicts, or load a list of banned ids."""
+    with opened(home) as project:
+        done = project.label(accounts or (), label=label, file=file)
+    print(
+        f"Labelled {counted(done.labelled, 'account')} as {label.lower()}; {done.matched:,} matched accounts with events."
+    )
+    if done.overruled:
+        note(
+            f"{counted(done.overruled, 'account')} did not change, because another label stands or the account is erased."
+        )
+
+
+def status(as_json: Json = False, home: Home = None) -> None:
+    """Show what the store holds."""
+    with opened(home) as project:
+        found = project.status()
+    if as_json:
+        print(json.dumps(found))
+        return
+    for name, value in found.items():
+        print(f"{name:<16}{'none' if value is None else f'{value:,}' if isinstance(value, int) else plain(value)}")
+
+
+def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, home: Home = None) -> None:
+    """Write the accounts, the follows with their dynamics, or the rejected events as CSV."""
+    from enwalk.outputs import write_csv
+
+    with output(out) as file, opened(home) as project:
+        rows = write_csv(file, project.pages(table))
+    if out:
+        note(f"Wrote {counted(rows, 'row')} to {out}.")

@@ -1,0 +1,84 @@
+"""Commands that train the detector and score accounts."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument
+
+from enwalk.cli.common import Home, Json, Out, Seed, Threads, Weights, counted, four_numbers, note, opened, output
+from enwalk.terminal import plain
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from detector.model import Report
+
+_ON_SCREEN = 15
+
+
+def train(
+    weights: Weights = None, seed: Seed = 0, threads: Threads = None, as_json: Json = False, home: Home = None
+) -> None:
+    """Train a new model on the store, and say how good it is."""
+    import msgspec
+
+    with opened(home, weights=four_numbers(weights)) as project:
+        report = project.train(seed=seed, threads=threads)
+    print(msgspec.json.encode(report).decode() if as_json else describe(report))
+
+
+def score(
+    accounts: Annotated[list[str] | None, Argument(help="[default: all accounts]")] = None,
+    out: Out = None,
+    home: Home = None,
+) -> None:
+    """Rank accounts, most suspicious first, as CSV. A terminal shows the top of the list."""
+    from enwalk.outputs import write_csv
+
+    on_screen = out is None and sys.stdout.isatty()
+    with output(out) as file:
+        with opened(home) as project:
+            scores = project.score(accounts or None)
+        if not on_screen:
+            write_csv(file, [scores])
+    if on_screen:
+        show_suspects(scores if accounts else scores.head(_ON_SCREEN))
+        if not accounts and len(scores) > _ON_SCREEN:
+            note(f"For all {len(scores):,} accounts, run: enwalk score --out scores.csv")
+    elif out:
+        note(f"Wrote {counted(len(scores), 'score')} to {out}.")
+
+
+def describe(report: "Report") -> str:
+    lines = [
+        f"Trained on {counted(report.accounts, 'account')}: "
+        f"{report.spammers:,} labelled spammer and {report.genuine:,} labelled genuine."
+    ]
+    if report.left_out:
+        lines.append(f"Left out {counted(report.left_out, 'labelled account')} with no events.")
+    if report.basis == "rank":
+        lines.append(
+            "These labels are too few to learn from, so scores rank accounts by behaviour and are not probabilities."
+        )
+        lines.append("Review the top of enwalk score, give verdicts with enwalk label, and train again.")
+        return "\n".join(lines)
+    lines.append(
+        f"Held out: AUPRC {report.auprc:.3f} (guessing gives {report.base_rate:.3f}), "
+        f"ROC-AUC {report.roc_auc:.3f}, precision at 100 {report.precision_at_100:.2f}."
+    )
+    if report.basis == "lower bound":
+        lines.append("Unlabelled accounts stood in as genuine, so precision and scores are lower bounds.")
+    if not report.beats_chance:
+        lines.append("That is no better than chance, so every account gets the same score. Check the labels.")
+    return "\n".join(lines)
+
+
+def show_suspects(scores: "pl.DataFrame") -> None:
+    for place, row in enumerate(scores.iter_rows(named=True), 1):
+        name = f"{row['account']} (@{row['handle'].lstrip('@')})" if row["handle"] else row["account"]
+        facts = [f"suspicion {row['score']:.2f}" if row["basis"] == "rank" else f"{row['score']:.1%}", row["kind"]]
+        facts += [f"labelled {row['label']}"] if row["label"] else []
+        facts += [f"simulated as {row['role']}"] if "role" in row else []
+        print(plain(f"{place:>3}. {name}: {', '.join(facts)}"))
+        for reason in filter(None, (row["reasons"] or "").split("; ")):
+            print(f"       - {reason}")

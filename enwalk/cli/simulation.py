@@ -1,0 +1,55 @@
+"""Commands on simulated networks."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from enwalk import progress
+from enwalk.cli.common import Seed, note, output
+from enwalk.cli.detection import describe, show_suspects
+
+_ALERTS = 8
+_NEXT = """What to try next
+  enwalk simulate --out events.jsonl   a stream like this one, to see the format
+  enwalk ingest events.jsonl           or your own tweets, follows and labels
+  enwalk train
+  enwalk score --out scores.csv"""
+
+
+def demo() -> None:
+    """Find the spammers in a simulated network, in a scratch folder."""
+    from enwalk import simulation
+
+    with progress.shown() as stage:
+        shown = simulation.demo(progress=stage)
+    print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**shown.status))
+    print(describe(shown.report))
+    print("\nAlerts\nThe most suspicious accounts that nobody has labelled yet:\n")
+    show_suspects(shown.suspects.head(_ALERTS))
+    hidden = int(shown.suspects["is_spammer"].sum())
+    found = int(shown.suspects.head(hidden)["is_spammer"].sum())
+    print(
+        f"\nThe simulation hides {hidden} unlabelled spammers, and {found} of them are among the top {hidden}.\n\n{_NEXT}"
+    )
+
+
+def simulate(
+    out: Annotated[Path, Option(help="The JSON lines file to write.")],
+    accounts: int = 5_000,
+    days: int = 180,
+    seed: Seed = 0,
+    truth: Annotated[
+        Path | None, Option(help="Also write every account's true label and role to this CSV file.")
+    ] = None,
+) -> None:
+    """Write a labelled stream of simulated events."""
+    from enwalk import simulation
+    from enwalk.outputs import write_csv
+
+    with progress.shown() as stage:
+        roles = simulation.simulate(out, accounts=accounts, days=days, seed=seed, progress=stage)
+    if truth:
+        with output(truth) as file:
+            write_csv(file, [roles])
+    note(f"Wrote {days:,} simulated days of {accounts:,} accounts to {out}.")

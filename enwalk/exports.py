@@ -1,0 +1,69 @@
+"""The store's content as tables, page by page. No column of accounts or follows depends on the order of arrival."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import polars as pl
+
+from graphstore import dynamics, rejects
+from graphstore.accounts import TWEET_COUNTS
+from graphstore.columns import UNDATED, Array
+from graphstore.snapshot import pages_of_followers, read_accounts
+from graphstore.store import PAIR, Store, Transaction
+
+
+def accounts(store: Store) -> Iterator[pl.DataFrame]:
+    known = read_accounts(store)
+    state = known.state
+
+    def times(values: Array) -> pl.Series:
+        return pl.Series(values.copy()).replace(UNDATED, None).cast(pl.Datetime("us", "UTC"))
+
+    yield pl.DataFrame(
+        {
+            "account": known.ids,
+            "followers": known.followers,
+            "following": known.following,
+            "tweets": state["tweets"],
+            "fraud_tweets": state["fraud_tweets"],
+            "active_days": known.days.sizes,
+            "activity_window": known.activity_window.round(3),
+            "success_rate": known.success_rate.round(6),
+            "fraudulence": known.fraudulence.round(6),
+            "duplicate_tweets": known.duplicate_tweets,
+            **{name: state[name] for name in TWEET_COUNTS if name not in ("tweets", "fraud_tweets", "worded_tweets")},
+            **{name: state[name] for name in ("in_degree", "out_degree", "unfollows")},
+            **{name: times(state[name]) for name in ("first_tweet", "last_tweet", "created")},
+            "handle": known.handles,
+            "label": known.labels,
+        }
+    )
+
+
+def follows(store: Store) -> Iterator[pl.DataFrame]:
+    known = read_accounts(store)
+    present = pl.Enum(known.ids)
+    yield _with_dynamics(pl.DataFrame(schema=PAIR))
+    for ids in pages_of_followers(known):
+        edges = store.read(partial(_edges_from, ids=ids))
+        yield _with_dynamics(edges.filter(pl.col("followed").cast(present, strict=False).is_not_null()))
+
+
+def rejected(store: Store) -> Iterator[pl.DataFrame]:
+    schema = {"source": pl.String, "position": pl.Int64, "reason": pl.String, "payload": pl.String}
+    yield pl.DataFrame(schema=schema)
+    for page in rejects.pages(store):
+        rows = [(r.source, r.position, r.reason, r.payload.decode(errors="backslashreplace")) for r in page]
+        yield pl.DataFrame(rows, schema=schema, orient="row")
+
+
+TABLES = {"accounts": accounts, "follows": follows, "rejects": rejected}
+
+
+def _edges_from(tx: Transaction, ids: pl.Series) -> pl.DataFrame:
+    return tx.edges_from(ids, "dynamics")
+
+
+def _with_dynamics(edges: pl.DataFrame) -> pl.DataFrame:
+    values = dict(zip(dynamics.NAMES, dynamics.unpack(edges["dynamics"]).T, strict=True))
+    return edges.select("follower", "followed", **values).sort("follower", "followed")
