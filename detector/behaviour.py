@@ -26,7 +26,7 @@ def _following(subjects: Subjects, mean_degree: float) -> dict[str, Array]:
     unit = dated / (np.nan_to_num(subjects.age) + _GRACE_DAYS) + (1 - dated) / max(mean_degree, 1)
 
     def level(count: Array) -> Array:
-        return np.log(count * unit + 0.01)
+        return np.asarray(np.log(count * unit + 0.01))
 
     return {
         "following": level(out),
@@ -48,10 +48,11 @@ def _profile(subjects: Subjects) -> dict[str, Array]:
         known = (state["created"] != UNDATED) & (time != UNDATED)
         return np.where(known, np.maximum(0, time - state["created"]) / DAY, np.nan)
 
-    followers, following = (
-        np.where(state[n] < 0, np.nan, state[n]) for n in ("profile_followers", "profile_following")
-    )
-    days = np.nan_to_num(days_since_created(state["profile_time"]) + _GRACE_DAYS, nan=1)
+    # The larger of the profile's count and the degree is current up to the later of the profile and the last event.
+    followers = np.where(state["profile_followers"] < 0, np.nan, subjects.accounts.followers)
+    following = np.where(state["profile_following"] < 0, np.nan, subjects.accounts.following)
+    counted = np.where(state["profile_time"] == UNDATED, UNDATED, np.maximum(state["profile_time"], subjects.end))
+    days = np.nan_to_num(days_since_created(counted) + _GRACE_DAYS, nan=1)
     return {
         "profile_followers": np.log(followers / days + 0.01),
         "profile_following": np.log(following / days + 0.01),

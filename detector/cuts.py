@@ -5,13 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from detector.subjects import Subjects
-from graphstore.accounts import DAY_ZERO, TWEET_COUNTS, Accounts
-from graphstore.columns import DAY, UNDATED, Array, offsets_of
+from graphstore.accounts import DAY_ZERO
+from graphstore.columns import DAY, UNDATED, Array, offsets_of, positions
+from graphstore.snapshot import Snapshot
+from graphstore.timelines import sum_into
 
 _NEVER = np.iinfo(np.int64).max
 
 
-def at_matching_ages(subjects: Subjects, spammer: Array, weight: Array, chance: np.random.Generator) -> Subjects:
+def at_matching_ages(
+    subjects: Subjects, spammer: Array, weight: Array, snapshot: Snapshot, chance: np.random.Generator
+) -> Subjects:
     """Cut both classes to the same spread of ages.
 
     Labelled spammers fall silent because they were suspended, which is perfect evidence offline and none live.
@@ -26,22 +30,22 @@ def at_matching_ages(subjects: Subjects, spammer: Array, weight: Array, chance: 
         for side in (0, 1):
             others = np.interp(ranks[side], ranks[1 - side], age[classes[1 - side]])
             matched[classes[side]] = np.minimum(age[classes[side]], others)
-    return _until(subjects, _end_of_active_day(subjects, matched), chance)
+    return _until(subjects, _end_of_active_day(subjects, matched), snapshot)
 
 
-def as_newcomers(subjects: Subjects, chance: np.random.Generator) -> Subjects:
+def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:
     """Cut each to its first hours or days or, where nothing is dated, to a few follows. A third stay whole."""
     whole = chance.random(len(subjects)) < 1 / 3
     undated = np.isnan(subjects.age)
     lived = np.exp(chance.uniform(np.log(0.1), np.log(30), len(subjects))) * DAY
-    young = _until(subjects, np.where(whole | undated, _NEVER, subjects.start + lived.astype(np.int64)), chance)
+    young = _until(subjects, np.where(whole | undated, _NEVER, subjects.start + lived.astype(np.int64)), snapshot)
 
     # Half of them have made follows but have not been followed yet.
     eligible = young.ties["outgoing"] | (chance.random(len(young)) < 0.5)[young.rows]
     share = np.exp(chance.uniform(np.log(3), np.log(40), len(young))) / np.maximum(1, young.count(eligible))
     kept = eligible & (chance.random(len(young.ties)) < share[young.rows])
     untouched = whole | ~undated | (young.count(kept) == 0)
-    return replace(_with_ties(young, kept | untouched[young.rows]), seen=np.zeros(len(young), bool))
+    return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool))
 
 
 def _end_of_active_day(subjects: Subjects, age: Array) -> Array:
@@ -63,14 +67,27 @@ def _end_of_active_day(subjects: Subjects, age: Array) -> Array:
     return ends
 
 
-def _until(subjects: Subjects, cutoff: Array, chance: np.random.Generator) -> Subjects:
+def _until(subjects: Subjects, cutoff: Array, snapshot: Snapshot) -> Subjects:
+    """Tweets are summed again from the store: any thinning by chance would leave traces for the trees to find."""
     cut = _with_ties(subjects, subjects.ties["time"] <= cutoff[subjects.rows])
-    state = cut.accounts.state
-    for first, last in (("first_tweet", "last_tweet"), ("first_follow", "last_follow")):
-        never = state[first] > cutoff
-        state[last] = np.where(never, UNDATED, np.minimum(state[last], cutoff))
-        state[first][never] = UNDATED
-    _thin_tweets(cut.accounts, cutoff, chance)
+    accounts, state = cut.accounts, cut.accounts.state
+    never = state["first_follow"] > cutoff
+    state["last_follow"] = np.where(never, UNDATED, np.minimum(state["last_follow"], cutoff))
+    state["first_follow"][never] = UNDATED
+
+    # A later profile counted follows that have now been cut.
+    later = state["profile_time"] > cutoff
+    for count, degree in (("profile_followers", "in_degree"), ("profile_following", "out_degree")):
+        lost = later * (subjects.accounts.state[degree] - state[degree])
+        state[count] -= np.minimum(lost, np.maximum(0, state[count]))
+    state["profile_time"][later] = cutoff[later]
+
+    shortened = state["last_tweet"] > cutoff
+    pages = snapshot.timelines(accounts.ids.filter(shortened), state["tweets"][shortened])
+    accounts.forget_tweets(shortened)
+    for tweets in pages:
+        by_then = tweets["time"].fill_null(UNDATED).to_numpy() <= cutoff[positions(tweets["account"], accounts.ids)]
+        sum_into(accounts, tweets.filter(by_then))
     return cut
 
 
@@ -80,27 +97,4 @@ def _with_ties(subjects: Subjects, kept: Array) -> Subjects:
     left = np.divide(subjects.count(kept & outgoing), np.maximum(1, state["out_degree"]))
     state["unfollows"] = np.rint(state["unfollows"] * np.where(state["out_degree"] > 0, left, 1))
     state["out_degree"], state["in_degree"] = subjects.count(kept & outgoing), subjects.count(kept & ~outgoing)
-    return Subjects(accounts, offsets_of(kept)[subjects.offsets], subjects.ties[kept], subjects.seen)
-
-
-def _thin_tweets(accounts: Accounts, cutoff: Array, chance: np.random.Generator) -> None:
-    """The state tells how many tweets came on each day. Which of them had a link or a listed word is drawn."""
-    state, days = accounts.state, accounts.days
-    began = (days.entries["value"].astype(np.int64) - DAY_ZERO) * DAY
-    by_then = np.clip((cutoff[days.rows].astype(float) + 1 - began) / DAY, 0, 1)
-    counts = chance.binomial(days.entries["count"], by_then)
-    tweets = state["tweets"].astype(np.int64)
-    kept = tweets - days.total(days.entries["count"] - counts)
-    accounts.days = days.recounted(counts)
-    share = kept / np.maximum(1, tweets)
-    for name in TWEET_COUNTS:
-        if name in ("mentions", "hashtags"):
-            state[name] = chance.binomial(state[name], share)
-        elif name not in ("tweets", "worded_tweets"):
-            state[name] = chance.hypergeometric(state[name], tweets - state[name], kept)
-    wordings = accounts.wordings
-    accounts.wordings = wordings.recounted(chance.binomial(wordings.entries["count"], share[wordings.rows]))
-    sampled = wordings.total(wordings.entries["count"])
-    left = accounts.wordings.total(accounts.wordings.entries["count"]) / np.maximum(1, sampled)
-    state["worded_tweets"] = np.rint(state["worded_tweets"] * left)
-    state["tweets"] = kept
+    return replace(subjects, accounts=accounts, offsets=offsets_of(kept)[subjects.offsets], ties=subjects.ties[kept])

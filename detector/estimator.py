@@ -49,7 +49,7 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.column_stack([1 - spammer, spammer])
 
     def predict(self, X: Iterable[Any]) -> Array:
-        return np.take(self.classes_, self.predict_proba(X).argmax(axis=1))
+        return np.asarray(np.take(self.classes_, self.predict_proba(X).argmax(axis=1)))
 
     def _rows(self, accounts: Iterable[Any]) -> Array:
         ids = pl.Series([str(account) for account in np.asarray(accounts, dtype=object).ravel()], dtype=pl.String)

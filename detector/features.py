@@ -93,24 +93,40 @@ def varies(column: Array) -> bool:
 
 def surroundings(graph: Subjects, around: Neighbourhoods, mean_degree: float) -> Table:
     """What each account of the training graph tells of its neighbours, labels aside."""
-    own = behaviour.describe(graph, mean_degree)
-    further = around.means(Table.of({name: own[name] for name in _TWO_STEPS}, len(graph)))
-    return Table.of(
-        own | {name: column for name, column in further.items() if name.startswith("neighbours/")}, len(graph)
-    )
+    own = Table.of(behaviour.describe(graph, mean_degree), len(graph))
+    passed_on = [name for name in own.names if name in _TWO_STEPS]
+    further = np.nan_to_num(around.mean_of(own.values[:, [own.names.index(name) for name in passed_on]]))
+    voice = 1 / np.maximum(1, np.sum(around.sizes, axis=0))
+    names = [*own.names, *(f"neighbours/{name}" for name in passed_on), "voice"]
+    return Table(names, np.hstack([own.values, further, voice]).astype(np.float32))
 
 
 def without_labels(subjects: Subjects, around: Neighbourhoods, table: Table, mean_degree: float) -> Columns:
     age = subjects.age
     # An undated account that training never saw may be young, whereas one that it saw is as old as the rest.
-    stage = np.where(np.isnan(age), np.where(subjects.seen, np.nan, -1), np.log1p(age))
+    stage = np.where(np.isnan(age), np.where(subjects.newcomer, -1, np.nan), np.log1p(age))
     means = around.means(table)
-    return {
-        **behaviour.describe(subjects, mean_degree),
-        "age": stage,
-        # Each relation alone for the follow graph; for the many behaviours, all neighbours together are enough.
-        **{name: mean for name, mean in means.items() if name.startswith("neighbours/") or name.endswith(_TWO_STEPS)},
-    }
+    _cancel_echo(means, subjects, around, table)
+    # Each relation alone for a few figures; for the many others, all neighbours together are enough.
+    kept = {name: mean for name, mean in means.items() if name.startswith("neighbours/") or name.endswith(_TWO_STEPS)}
+    return {**behaviour.describe(subjects, mean_degree), "age": stage, **kept}
+
+
+def _cancel_echo(means: Columns, subjects: Subjects, around: Neighbourhoods, table: Table) -> None:
+    """Take a subject out of its neighbours' means, where `voice` is its share.
+
+    Through them its whole history would come back to it, silence after suspension and all, and a newcomer's would not.
+    """
+    own = dict(zip(table.names, table.values[subjects.numbers].T, strict=True))
+    # Only the neighbours that it had in training hold it.
+    held = (subjects.numbers >= 0) / np.maximum(1, own["voice"] * np.sum(around.sizes, axis=0)[:, 0])
+    for relation in (*RELATIONS, "neighbours"):
+        echo = held * means[f"{relation}/voice"]
+        for name in own.keys() & _TWO_STEPS:
+            whole = means[f"{relation}/neighbours/{name}"]
+            means[f"{relation}/neighbours/{name}"] = np.where(echo < 0.99, whole - echo * own[name], np.nan) / (
+                1 - echo
+            )
 
 
 def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_scores: Columns) -> Table:
@@ -134,7 +150,7 @@ def _lean(labelled: Array, seeds: Array) -> Array:
     """The log odds of spammer among labelled neighbours, over those among all labels; 0 with no such neighbour."""
     prior = _PRIOR_WEIGHT * (seeds.sum(axis=0) + 1) / (seeds.sum() + 2)
     lifted = np.log1p(labelled / prior)
-    return np.subtract(lifted[:, 0], lifted[:, 1])
+    return np.asarray(lifted[:, 0] - lifted[:, 1])
 
 
 def _resized(relation: Matrix, columns: int) -> Matrix:

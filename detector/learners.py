@@ -57,7 +57,7 @@ class Linear:
         return parts
 
     def margin(self, x: Array) -> Array:
-        return np.add(self.contributions(x).sum(axis=1), self.intercept)
+        return np.asarray(self.contributions(x).sum(axis=1) + self.intercept)
 
 
 @dataclass(frozen=True)

@@ -82,5 +82,4 @@ class Model:
         )
 
     def _folds(self, subjects: Subjects, learned: Learned) -> Array:
-        numbers = self.numbers(subjects.accounts.ids)
-        return np.where(numbers >= 0, learned.folds[numbers], UNTRAINED)
+        return np.where(subjects.numbers >= 0, learned.folds[subjects.numbers], UNTRAINED)

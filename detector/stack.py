@@ -19,6 +19,7 @@ from detector.subjects import Subjects
 from detector.supervision import Examples
 from graphstore.columns import Array, hashes
 from graphstore.progress import Advance
+from graphstore.snapshot import Snapshot
 
 FOLDS = 5
 UNTRAINED = -1
@@ -85,6 +86,7 @@ def folds_of(ids: pl.Series) -> Array:
 
 
 def fit(
+    snapshot: Snapshot,
     graph: Subjects,
     vectors: Array,
     examples: Examples,
@@ -99,8 +101,8 @@ def fit(
     surroundings = features.surroundings(graph, everywhere, mean_degree)
     fold = folds_of(graph.accounts.ids)
 
-    grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, chance)
-    views = [grown, cuts.as_newcomers(grown, chance)]
+    grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, snapshot, chance)
+    views = [grown, cuts.as_newcomers(grown, snapshot, chance)]
     arounds = [Neighbourhoods(view.relations, len(graph)) for view in views]
     plain = _stacked(
         [features.without_labels(*pair, surroundings, mean_degree) for pair in zip(views, arounds, strict=True)]

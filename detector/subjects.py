@@ -33,8 +33,10 @@ class Subjects:
     accounts: Accounts
     offsets: Array
     ties: Array
-    seen: Array
-    """Whether each was in that graph."""
+    numbers: Array
+    """Each one's own row of that graph, or -1."""
+    newcomer: Array
+    """Whether each came after that graph, or stands for one that did."""
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot) -> Self:
@@ -47,14 +49,15 @@ class Subjects:
         ties["other"] = np.concatenate([snapshot.followed, snapshot.follower])[order.indices]
         ties["outgoing"] = order.indices < count
         ties["time"] = np.tile(snapshot.time, 2)[order.indices]
-        return cls(snapshot.accounts, order.indptr.astype(np.int64), ties, np.ones(len(snapshot.accounts), bool))
+        numbers = np.arange(len(snapshot.accounts))
+        return cls(snapshot.accounts, order.indptr.astype(np.int64), ties, numbers, numbers < 0)
 
     def renumbered(self, numbers: Array) -> Self:
         """The subjects of a whole graph, for a model in whose graph they have these numbers, or -1."""
         seen = numbers >= 0
         ties = self.ties.copy()
         ties["other"] = np.where(seen, numbers, UNSEEN + np.arange(len(numbers)))[ties["other"]]
-        return type(self)(self.accounts, self.offsets, ties, seen)
+        return type(self)(self.accounts, self.offsets, ties, numbers, ~seen)
 
     def __len__(self) -> int:
         return len(self.accounts)
@@ -71,7 +74,7 @@ class Subjects:
     def take(self, rows: Array) -> Self:
         sizes = np.diff(self.offsets)[rows]
         ties = self.ties[spans(self.offsets[rows], sizes)]
-        return type(self)(self.accounts.take(rows), offsets_of(sizes), ties, self.seen[rows])
+        return type(self)(self.accounts.take(rows), offsets_of(sizes), ties, self.numbers[rows], self.newcomer[rows])
 
     @cached_property
     def relations(self) -> tuple[Matrix, ...]:
@@ -91,11 +94,13 @@ class Subjects:
     def start(self) -> Array:
         """The time of each one's own first dated tweet or follow. That is not when it was created."""
         tweet, follow = self.accounts.state["first_tweet"], self.accounts.state["first_follow"]
-        return np.where((tweet == UNDATED) | (follow == UNDATED), np.maximum(tweet, follow), np.minimum(tweet, follow))
+        return np.asarray(
+            np.where((tweet == UNDATED) | (follow == UNDATED), np.maximum(tweet, follow), np.minimum(tweet, follow))
+        )
 
     @property
     def end(self) -> Array:
-        return np.maximum(self.accounts.state["last_tweet"], self.accounts.state["last_follow"])
+        return np.asarray(np.maximum(self.accounts.state["last_tweet"], self.accounts.state["last_follow"]))
 
     @property
     def age(self) -> Array:

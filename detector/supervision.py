@@ -33,7 +33,7 @@ class Examples:
 def examples(graph: Subjects, labels: Array, mean_degree: float, chance: np.random.Generator) -> Examples:
     groups = [np.flatnonzero(labels == label) for label in (SPAMMER, GENUINE, UNLABELLED)]
     most = MOST_PER_CLASS, MOST_PER_CLASS, min(MOST_PER_CLASS, max(3_000, _PRESUMED_PER_SPAMMER * len(groups[0])))
-    trust = 1.0, 1.0, _presumption(graph, *groups, mean_degree, chance)
+    trust = 1.0, 1.0, _presumption(graph, groups, mean_degree, chance)
     drawn = [_sample(rows, size if share else 0, chance) for rows, size, share in zip(groups, most, trust, strict=True)]
     sizes = [len(rows) for rows in drawn]
     group = np.repeat(range(3), sizes)
@@ -44,13 +44,12 @@ def examples(graph: Subjects, labels: Array, mean_degree: float, chance: np.rand
     )
 
 
-def _presumption(
-    graph: Subjects, spammers: Array, genuine: Array, unlabelled: Array, mean_degree: float, chance: np.random.Generator
-) -> float:
+def _presumption(graph: Subjects, groups: list[Array], mean_degree: float, chance: np.random.Generator) -> float:
     """From 1, with no genuine label, down to 0, where the genuine labels are many or a fair sample of everyone.
 
     Bans and verdicts from a review queue are no fair sample: they say nothing of what an ordinary account is like.
     """
+    spammers, genuine, unlabelled = groups
     if not len(unlabelled):
         return 0.0
     hardly_any = 1 - len(genuine) / 20

@@ -25,7 +25,7 @@ _PLENTY = 30
 
 def mean_degree(snapshot: Snapshot) -> float:
     """Over the accounts that have a follow."""
-    return 2 * len(snapshot.follower) / max(1, np.count_nonzero(snapshot.accounts.degree))
+    return 2 * len(snapshot.follower) / max(1, int((snapshot.accounts.degree > 0).sum()))
 
 
 def train(snapshot: Snapshot, labels: Array, walks: WalkPlan, stage: Stage = silent) -> Model:
@@ -48,7 +48,14 @@ def train(snapshot: Snapshot, labels: Array, walks: WalkPlan, stage: Stage = sil
     with threadpool_limits(1, "blas"):  # its idle threads spin, and would slow the trees
         examples = supervision.examples(graph, labels, degree, np.random.default_rng(walks.seed))
         fitted = stack.fit(
-            graph, vectors, examples, degree, walks.seed % 2**31, walks.threads, stage("Learning", stack.FOLDS)
+            snapshot,
+            graph,
+            vectors,
+            examples,
+            degree,
+            walks.seed % 2**31,
+            walks.threads,
+            stage("Learning", stack.FOLDS),
         )
 
     y, weight = examples.spammer, examples.population

@@ -1,15 +1,15 @@
 """The store's content as tables, page by page. No column of accounts or follows depends on the order of arrival."""
 
 from collections.abc import Iterator
-from functools import partial
+from operator import methodcaller
 
 import polars as pl
 
 from graphstore import dynamics, rejects
 from graphstore.accounts import TWEET_COUNTS
 from graphstore.columns import UNDATED, Array
-from graphstore.snapshot import pages_of_followers, read_accounts
-from graphstore.store import PAIR, Store, Transaction
+from graphstore.snapshot import in_pages, read_accounts
+from graphstore.store import PAIR, Store
 
 
 def accounts(store: Store) -> Iterator[pl.DataFrame]:
@@ -44,8 +44,8 @@ def follows(store: Store) -> Iterator[pl.DataFrame]:
     known = read_accounts(store)
     present = pl.Enum(known.ids)
     yield _with_dynamics(pl.DataFrame(schema=PAIR))
-    for ids in pages_of_followers(known):
-        edges = store.read(partial(_edges_from, ids=ids))
+    for ids in in_pages(known.ids, known.state["out_degree"]):
+        edges = store.read(methodcaller("edges_from", ids, "dynamics"))
         yield _with_dynamics(edges.filter(pl.col("followed").cast(present, strict=False).is_not_null()))
 
 
@@ -58,10 +58,6 @@ def rejected(store: Store) -> Iterator[pl.DataFrame]:
 
 
 TABLES = {"accounts": accounts, "follows": follows, "rejects": rejected}
-
-
-def _edges_from(tx: Transaction, ids: pl.Series) -> pl.DataFrame:
-    return tx.edges_from(ids, "dynamics")
 
 
 def _with_dynamics(edges: pl.DataFrame) -> pl.DataFrame:

@@ -21,7 +21,7 @@ _HARMLESS = r"^([+-]?[0-9]+(\.[0-9]+)?|@[\w.@]+)$"
 def created(place: Place) -> Iterator[IO[bytes]]:
     """Enter this before the work, so that a place that cannot be written fails at once."""
     path = Path(place)
-    in_place = path.exists() and not path.is_file() or path.is_relative_to("/dev")  # a pipe or a device
+    in_place = (path.exists() and not path.is_file()) or path.is_relative_to("/dev")  # a pipe or a device
     path = path if in_place else path.resolve()
     draft = path if in_place else path.with_name(f".{path.name}.{secrets.token_hex(4)}")
     try:

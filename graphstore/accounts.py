@@ -114,15 +114,15 @@ class Accounts:
 
     @property
     def degree(self) -> Array:
-        return np.add(self.state["in_degree"], self.state["out_degree"], dtype=np.int64)
+        return np.asarray(np.add(self.state["in_degree"], self.state["out_degree"], dtype=np.int64))
 
     @property
     def followers(self) -> Array:
-        return np.maximum(self.state["in_degree"], self.state["profile_followers"])
+        return np.asarray(np.maximum(self.state["in_degree"], self.state["profile_followers"]))
 
     @property
     def following(self) -> Array:
-        return np.maximum(self.state["out_degree"], self.state["profile_following"])
+        return np.asarray(np.maximum(self.state["out_degree"], self.state["profile_following"]))
 
     @property
     def success_rate(self) -> Array:
@@ -130,12 +130,12 @@ class Accounts:
 
     @property
     def fraudulence(self) -> Array:
-        return np.divide(self.state["fraud_tweets"], np.maximum(1, self.state["tweets"]))
+        return np.asarray(self.state["fraud_tweets"] / np.maximum(1, self.state["tweets"]))
 
     @property
     def activity_window(self) -> Array:
         """Days from the first tweet to the last; 0 without a dated tweet."""
-        return np.divide(self.state["last_tweet"] - self.state["first_tweet"], DAY)
+        return np.asarray((self.state["last_tweet"] - self.state["first_tweet"]) / DAY)
 
     @property
     def duplicate_tweets(self) -> Array:
@@ -143,10 +143,11 @@ class Accounts:
         worded, kept = self.state["worded_tweets"], self.wordings.sizes
         # The sketch is a fair sample of the wordings, with exact counts.
         distinct = worded * kept / np.maximum(1, self.wordings.total(self.wordings.entries["count"]))
-        # A sample may miss one much repeated wording. The density of the hashes still bounds how many there are.
+        # One much repeated wording, in or out of the sample, skews it. The density of the hashes bounds the error.
         full = np.flatnonzero(kept == WORDING_SKETCH)
         largest = self.wordings.entries["value"][self.wordings.offsets[full + 1] - 1]
-        distinct[full] = np.minimum(distinct[full], 1.15 * WORDING_SKETCH * 2.0**32 / largest)
+        by_density = WORDING_SKETCH * 2.0**32 / largest
+        distinct[full] = np.clip(distinct[full], 0.85 * by_density, 1.15 * by_density)
         duplicates: Array = worded - np.rint(distinct).astype(np.int64)
         return duplicates
 
@@ -154,7 +155,7 @@ class Accounts:
     def observed(self) -> Array:
         """Whether anything but a label is known of the account."""
         seen: Array = (self.degree > 0) | (self.state["tweets"] > 0) | (self.state["unfollows"] > 0)
-        return np.logical_or(seen, self.state["has_profile"])
+        return np.asarray(np.logical_or(seen, self.state["has_profile"]))
 
 
 def stretch(state: Array, first: str, last: str, rows: Array, times: Array) -> None:

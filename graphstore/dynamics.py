@@ -35,11 +35,11 @@ def fingerprint(accounts: Accounts) -> Array:
 
 def pack(values: Array) -> Array:
     """The stored form: four counts of thousandths in one integer, 16 bits each, ct lowest."""
-    return np.rint(values * 1000).astype("<u2", order="C").view("<i8").ravel()
+    return np.asarray(np.rint(values * 1000).astype("<u2", order="C").view("<i8").ravel())
 
 
 def unpack(packed: pl.Series) -> Array:
-    return np.divide(packed.to_numpy().astype("<i8").view("<u2").reshape(-1, 4), 1000)
+    return np.asarray(packed.to_numpy().astype("<i8").view("<u2").reshape(-1, 4) / 1000)
 
 
 @kernel

@@ -35,7 +35,7 @@ class Pace:
 class Refresher:
     """Works in short steps under a lease. It clears only the version that it read, so no change is ever missed."""
 
-    def __init__(self, store: Store, pace: Pace = Pace()) -> None:  # noqa: B008
+    def __init__(self, store: Store, pace: Pace = Pace()) -> None:
         self._store = store
         self._pace = pace
         self._lease = Lease("refresher", pace.lease_seconds)

@@ -1,7 +1,8 @@
 """The whole graph in memory, with accounts numbered in the order of their ids."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from operator import methodcaller
 from typing import Self
 
 import numpy as np
@@ -10,9 +11,9 @@ import polars as pl
 from graphstore.accounts import Accounts
 from graphstore.columns import UNDATED, Array
 from graphstore.dynamics import dynamics
-from graphstore.store import ACCOUNT, Store, Transaction
+from graphstore.store import ACCOUNT, Store
 
-_PAGE_EDGES = 500_000
+_PAGE_ROWS = 500_000
 _PAGE_ACCOUNTS = 20_000
 
 
@@ -24,6 +25,11 @@ class Snapshot:
     follower: Array
     followed: Array
     time: Array
+    store: Store | None = None
+    """Where its tweets stay, since they are many and few are ever needed."""
+
+    def __deepcopy__(self, _: object) -> Self:
+        return self  # it never changes, and scikit-learn copies an estimator's parameters
 
     @classmethod
     def read(cls, store: Store) -> Self:
@@ -31,15 +37,15 @@ class Snapshot:
         accounts = read_accounts(store)
         numbered = pl.Enum(accounts.ids)
         pairs, times = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for ids in pages_of_followers(accounts):
-            edges = store.read(partial(_edges_from, ids=ids))
+        for ids in in_pages(accounts.ids, accounts.state["out_degree"]):
+            edges = store.read(methodcaller("edges_from", ids, "time"))
             ends = pl.col("follower", "followed").cast(numbered, strict=False).to_physical().cast(pl.Int64)
             edges = edges.select(ends, pl.col("time").fill_null(UNDATED)).drop_nulls()
             edges = edges.select("time", pair=pl.col("follower") * 2**32 + pl.col("followed")).sort("pair")
             pairs.append(edges["pair"].to_numpy())
             times.append(edges["time"].to_numpy())
         pair = np.concatenate(pairs)
-        return cls(accounts, (pair >> 32).astype(np.int32), pair.astype(np.int32), np.concatenate(times))
+        return cls(accounts, (pair >> 32).astype(np.int32), pair.astype(np.int32), np.concatenate(times), store)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
@@ -60,7 +66,14 @@ class Snapshot:
         number = (np.cumsum(kept) - 1).astype(np.int32)
         edges = kept[self.follower] & kept[self.followed]
         accounts = self.accounts.take(np.flatnonzero(kept))
-        return type(self)(accounts, number[self.follower[edges]], number[self.followed[edges]], self.time[edges])
+        follower, followed = number[self.follower[edges]], number[self.followed[edges]]
+        return type(self)(accounts, follower, followed, self.time[edges], self.store)
+
+    def timelines(self, ids: pl.Series, tweets: Array) -> Iterator[pl.DataFrame]:
+        """The TWEET rows, without text, of accounts that have about so many tweets, in pages."""
+        if self.store is not None:
+            for page in in_pages(ids, tweets):
+                yield self.store.read(methodcaller("tweets_of", page, text=False))
 
 
 def read_accounts(store: Store) -> Accounts:
@@ -70,12 +83,8 @@ def read_accounts(store: Store) -> Accounts:
     return accounts.take(np.flatnonzero(~erased)) if erased.any() else accounts
 
 
-def pages_of_followers(accounts: Accounts) -> list[pl.Series]:
-    """The ids in order, in pages that each follow a bounded number of accounts."""
-    load = np.cumsum(np.maximum(accounts.state["out_degree"], _PAGE_EDGES // _PAGE_ACCOUNTS), dtype=np.int64)
-    pages = accounts.ids.to_frame("id").with_columns(page=load // _PAGE_EDGES)
+def in_pages(ids: pl.Series, rows: Array) -> list[pl.Series]:
+    """The ids in order, in pages of bounded work, given how many rows each account has to read."""
+    load = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
+    pages = ids.to_frame("id").with_columns(page=load // _PAGE_ROWS)
     return [page["id"] for page in pages.partition_by("page", maintain_order=True)]
-
-
-def _edges_from(tx: Transaction, ids: pl.Series) -> pl.DataFrame:
-    return tx.edges_from(ids, "time")

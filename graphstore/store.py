@@ -117,8 +117,8 @@ class Transaction(ABC):
         """The TWEET rows among these (account, id), or, given only ids, whoever posted them."""
 
     @abstractmethod
-    def tweets_of(self, ids: pl.Series, limit: int | None = None) -> pl.DataFrame:
-        """TWEET rows of these accounts."""
+    def tweets_of(self, ids: pl.Series, limit: int | None = None, text: bool = True) -> pl.DataFrame:
+        """TWEET rows of these accounts. Without `text`, that column is null."""
 
     @abstractmethod
     def add_tweets(self, rows: pl.DataFrame) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 from importlib.resources import files
 
 import polars as pl
@@ -75,14 +75,16 @@ def _words(text: pl.Expr) -> pl.Expr:
     return bare.str.replace_all(r"[^\pL\pN]{2,}|[^\pL\pN ]", " ").str.strip_chars(" ")
 
 
-def _patterns(phrases: tuple[str, ...]) -> list[str]:
+@lru_cache(8)
+def _patterns(phrases: tuple[str, ...]) -> pl.Expr:
     """Each phrase between spaces, so that only whole words match, unless its script has no spaces."""
     words = pl.select(words=_words(pl.lit(pl.Series(phrases, dtype=pl.String)))).filter(pl.col("words") != "")
     unspaced = pl.col("words").str.contains(_UNSPACED)
-    return words.select(pl.when(unspaced).then("words").otherwise(" " + pl.col("words") + " ")).to_series().to_list()
+    spaced = words.select(pl.when(unspaced).then("words").otherwise(" " + pl.col("words") + " "))
+    return pl.lit(spaced.to_series()).implode()
 
 
 def _blocklisted(urls: pl.Series, blocklist: Blocklist) -> pl.Series:
-    candidates = urls.drop_nulls().unique() if blocklist.entries else []
+    candidates = urls.drop_nulls().unique() if blocklist.entries else urls.clear()
     listed = [together for together in candidates if any(url in blocklist for url in together.split(" "))]
     return urls.is_in(listed).fill_null(False)

@@ -9,7 +9,7 @@ import polars as pl
 
 from graphstore.batch import Reject
 from ingest.events import FIELDS, Unchecked
-from ingest.lines import MAX_LINE_BYTES, TOO_LONG
+from ingest.lines import MAX_LINE_BYTES, NOT_TEXT, TOO_LONG, is_text
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -47,10 +47,8 @@ def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unc
             rows.append(row)
         except msgspec.ValidationError as error:
             unreadable[row] = f"not an event: {error}"
-        except msgspec.DecodeError as error:
-            unreadable[row] = f"not JSON: {error}"
-        except UnicodeDecodeError:
-            unreadable[row] = "not UTF-8 text"
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            unreadable[row] = f"not JSON: {error}" if is_text(message) else NOT_TEXT
         except RecursionError:
             unreadable[row] = "nested too deeply"
     columns = [pl.Series("row", rows, dtype=pl.Int64)]

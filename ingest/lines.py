@@ -12,6 +12,7 @@ from graphstore.progress import Advance, unheard
 
 MAX_LINE_BYTES = 2**20
 TOO_LONG = "the line is over 1 MiB"
+NOT_TEXT = "not UTF-8 text"
 
 _BLOCK_BYTES = 2**22
 
@@ -41,14 +42,21 @@ def blocks(path: Path, advance: Advance = unheard) -> Iterator[Block]:
         yield Block(first, rest.splitlines())
 
 
+def is_text(data: bytes) -> bool:
+    try:
+        data.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def text_lines(path: Path) -> Iterator[str]:
     """The lines of a list that is of no use unless all of it can be read."""
     for block in blocks(path):
         for number, line in enumerate(block.lines, block.first):
-            try:
-                yield line.decode()
-            except UnicodeDecodeError:
-                raise EnwalkError(f"{path}, line {number}: this is not UTF-8 text; save the file as UTF-8.") from None
+            if not is_text(line):
+                raise EnwalkError(f"{path}, line {number}: this is {NOT_TEXT}; save the file as UTF-8.")
+            yield line.decode()
 
 
 def _chunks(path: Path, advance: Advance) -> Iterator[bytes]:

@@ -10,7 +10,7 @@ from itertools import chain
 import polars as pl
 
 from graphstore.batch import Reject
-from ingest.lines import MAX_LINE_BYTES, TOO_LONG, Block
+from ingest.lines import MAX_LINE_BYTES, NOT_TEXT, TOO_LONG, Block, is_text
 
 HEADER_WITHIN = 30
 """The header is among this many lines that are not empty."""
@@ -138,10 +138,12 @@ def _fits(cells: list[str], least: int, width: int) -> bool:
 
 def _decoded(lines: list[bytes]) -> tuple[pl.Series, dict[int, str]]:
     raw = pl.Series(lines, dtype=pl.Binary)
-    texts = raw.cast(pl.String, strict=False)
-    unreadable = dict.fromkeys(texts.is_null().arg_true(), "not UTF-8 text")
-    unreadable |= dict.fromkeys((raw.bin.size() > MAX_LINE_BYTES).arg_true(), TOO_LONG)
-    return texts.scatter(sorted(unreadable), "") if unreadable else texts, unreadable
+    unreadable = dict.fromkeys((raw.bin.size() > MAX_LINE_BYTES).arg_true(), TOO_LONG)
+    if not is_text(b"\n".join(lines)):
+        unreadable = {row: NOT_TEXT for row, line in enumerate(lines) if not is_text(line)} | unreadable
+    if unreadable:
+        raw = pl.Series([b"" if row in unreadable else line for row, line in enumerate(lines)])
+    return raw.cast(pl.String), unreadable
 
 
 def _quoted_rows(
@@ -154,7 +156,9 @@ def _quoted_rows(
     texts = (lines + "\n").to_list() if len(starts) else []
     least, width = max(header.columns.values()) + 1, len(header.cells)
     padding = re.compile(rf'" +(?=[{header.separator}\n])')
-    found, extents, end = {}, {}, 0
+    found: dict[int, list[str]] = {}
+    extents: dict[int, int] = {}
+    end = 0
     feed = _Feed(texts)
     read = partial(csv.reader, delimiter=header.separator, skipinitialspace=True, strict=True)
     reader = read(feed)

@@ -63,7 +63,8 @@ def as_words(ids: pl.Series) -> pl.Series:
     awkward = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
     quoted = (msgspec.json.encode(name).decode() for name in ids.gather(awkward))
     words = [
-        "".join(c if c.isprintable() and c != " " or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q) for q in quoted
+        "".join(c if (c.isprintable() and c != " ") or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q)
+        for q in quoted
     ]
     return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
 

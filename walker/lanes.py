@@ -82,6 +82,15 @@ def _fma(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _lanes(_lanes, _lanes, _lanes), build
 
 
+def _total(_: Any, value: Any) -> Any:
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        summed = _call(builder, f"llvm.vector.reduce.fadd.v{LANES}f32", ir.FloatType(), [ir.FloatType()(0), *arguments])
+        summed.fastmath.add("reassoc")
+        return summed
+
+    return types.float32(_lanes), build
+
+
 def _binary(emit: Callable[[Any, Any, Any], Any]) -> Any:
     def binary(_: Any, a: Any, b: Any) -> Any:
         return _lanes(_lanes, _lanes), lambda context, builder, signature, arguments: emit(builder, *arguments)
@@ -103,6 +112,7 @@ prefetch = intrinsic(_prefetch)
 splat = intrinsic(_splat)
 fma = intrinsic(_fma)
 """fma(a, b, c): a·b + c."""
+total = intrinsic(_total)
 larger = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 smaller = _binary(lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 

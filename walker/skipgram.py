@@ -12,7 +12,7 @@ import numpy as np
 from graphstore.columns import Array
 from graphstore.kernels import kernel
 from graphstore.progress import Advance, unheard
-from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store
+from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store, total
 from walker.plans import SkipGramPlan
 from walker.sampling import GOLDEN, Bits, alias_tables, draw, fraction, mix
 from walker.walks import CHUNK_STEPS, END, Chunk, Walker, in_threads
@@ -20,9 +20,12 @@ from walker.walks import CHUNK_STEPS, END, Chunk, Walker, in_threads
 NEGATIVES_PER_PAIR = 5
 SHARED_NEGATIVES = 32
 """Fewer are faster, but each then weighs more, and the vectors get worse."""
-LEARNING_RATE = 0.04
+LEARNING_RATE = 0.036
 SUBSAMPLE = 1e-3
 """word2vec's threshold for thinning frequent tokens, at gensim's default."""
+
+FURTHEST_MOVE = 8.0
+"""The most by which one block may change a row's dot products. Without it, summed updates can swing ever wider."""
 
 _TILE = 4
 _SLOTS = 4096
@@ -37,7 +40,7 @@ class Block(NamedTuple):
     centres_by_lane: Array
     rows: Array
     times: Array
-    """How often each row's node occurs."""
+    """What each row's update is divided by: how often its node occurs, or more if it would move too far."""
     positive: Array
     """For each row and lane: the weight of the pair as a true one."""
     gradient: Array
@@ -49,10 +52,14 @@ class Block(NamedTuple):
     def of(cls, width: int, window: int) -> "Block":
         rows = LANES + 2 * window + SHARED_NEGATIVES + 2 * _TILE
         return cls(
-            *(_aligned(size) for size in (LANES, LANES * width, LANES * width)),
-            np.zeros(rows, np.int64),
-            *(_aligned(size) for size in (rows, rows * LANES, rows * LANES)),
-            np.zeros(_SLOTS, np.int16),
+            places=_aligned(LANES),
+            centres=_aligned(LANES * width),
+            centres_by_lane=_aligned(LANES * width),
+            rows=np.zeros(rows, np.int64),
+            times=_aligned(rows),
+            positive=_aligned(rows * LANES),
+            gradient=_aligned(rows * LANES),
+            slot_of=np.zeros(_SLOTS, np.int16),
         )
 
 
@@ -70,14 +77,16 @@ def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Arr
     negatives = alias_tables(np.array([0, nodes]), share**0.75)
     kept = ((np.sqrt(share / SUBSAMPLE) + 1) * SUBSAMPLE / share).astype(np.float32)
 
+    first_rate = LEARNING_RATE * min(1, 11 / (plan.window + 1))  # a wider window sums more pairs into one update
+
     def learn(chunk: Chunk) -> int:
         walks = walker.walk(chunk)
         tokens, places = np.empty(walks.size, np.int32), np.empty(walks.size, np.int64)
         state = np.random.default_rng([walker.plan.seed, chunk.first]).integers(2**64, dtype=np.uint64)
         count = _thin(walks, kept, plan.window, ~state, tokens, places)
-        rates = [LEARNING_RATE * (1 - done / len(walker)) for done in (chunk.first, chunk.first + len(walks))]
+        high, low = (first_rate * (1 - done / len(walker)) for done in (chunk.first, chunk.first + len(walks)))
         block = Block.of(width, plan.window)
-        _learn(vectors, contexts, width, tokens[:count], places, plan.window, negatives, state, *rates, block)
+        _learn(vectors, contexts, width, tokens[:count], places, plan.window, negatives, state, high, low, block)
         return len(walks)
 
     # Small chunks keep the threads close together on the falling learning rate.
@@ -112,7 +121,7 @@ def _thin(walks: Array, kept: Array, window: int, state: Bits, tokens: Array, pl
     for walk in range(len(walks)):
         for step in range(walks.shape[1]):
             node = walks[walk, step]
-            if node == END or step == 0 and (walks.shape[1] == 1 or walks[walk, 1] == END):
+            if node == END or (step == 0 and (walks.shape[1] == 1 or walks[walk, 1] == END)):
                 break
             state += GOLDEN
             if kept[node] >= 1 or fraction(mix(state)) < kept[node]:
@@ -210,7 +219,10 @@ def _add_row(block: Block, rows: int, start: int, positive: Any, negative: Any) 
 @kernel
 def _score(contexts: Array, width: int, rows: int, rate: float, block: Block) -> None:
     """Every row's dot product with every centre, and from it the gradient."""
-    starts = block.rows
+    starts, lengths = block.rows, splat(0)
+    for column in range(width):
+        centres = load(block.centres_by_lane, column * LANES)
+        lengths = fma(centres, centres, lengths)
     for row in range(0, rows, _TILE):
         a, b, c, d = starts[row], starts[row + 1], starts[row + 2], starts[row + 3]
         for coming in range(row + _TILE, row + 2 * _TILE):
@@ -223,21 +235,23 @@ def _score(contexts: Array, width: int, rows: int, rate: float, block: Block) ->
             sum_b = fma(load_one(contexts, b + column), centres, sum_b)
             sum_c = fma(load_one(contexts, c + column), centres, sum_c)
             sum_d = fma(load_one(contexts, d + column), centres, sum_d)
-        _set_gradient(block, row, sum_a, rate)
-        _set_gradient(block, row + 1, sum_b, rate)
-        _set_gradient(block, row + 2, sum_c, rate)
-        _set_gradient(block, row + 3, sum_d, rate)
+        _set_gradient(block, row, sum_a, rate, lengths)
+        _set_gradient(block, row + 1, sum_b, rate, lengths)
+        _set_gradient(block, row + 2, sum_c, rate, lengths)
+        _set_gradient(block, row + 3, sum_d, rate, lengths)
 
 
 @kernel
-def _set_gradient(block: Block, row: int, dots: Any, rate: float) -> None:
+def _set_gradient(block: Block, row: int, dots: Any, rate: float, lengths: Any) -> None:
     # exp(-x) as (1 + y + y²/2)³², with y = -x/32.
     y = smaller(larger(dots, splat(-12)), splat(12)) * splat(-1 / 32)
     power = fma(fma(y, splat(0.5), splat(1)), y, splat(1))
     for _ in range(5):
         power = power * power
     positive, negative = load(block.positive, row * LANES), load(block.gradient, row * LANES)
-    store(block.gradient, row * LANES, (positive - (positive + negative) / (splat(1) + power)) * splat(rate))
+    gradient = (positive - (positive + negative) / (splat(1) + power)) * splat(rate)
+    store(block.gradient, row * LANES, gradient)
+    block.times[row] = max(block.times[row], total(larger(gradient, splat(0) - gradient) * lengths) / FURTHEST_MOVE)
 
 
 @kernel

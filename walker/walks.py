@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -189,8 +189,9 @@ def _node2vec(
                 last = walks[walk, step - 2]
                 # What the step back has above the ceiling is a proposal of its own, always accepted.
                 excess = 0.0
-                if back > ceiling and (slot := _find(offsets, neighbours, here, last)) >= 0:
-                    excess = (back - ceiling) * weights[slot] / strength[here]
+                if back > ceiling:
+                    slot = _find(offsets, neighbours, here, last)
+                    excess = (back - ceiling) * weights[slot] / strength[here] if slot >= 0 else 0.0
                 chosen = END
                 for _ in range(16 + count):
                     height = fraction(_bits(states, walk)) * (ceiling + excess)
@@ -210,7 +211,7 @@ def _node2vec(
 @kernel
 def _scan(
     offsets: Array, neighbours: Array, weights: Array, last: int, here: int, back: float, away: float, share: float
-) -> int:
+) -> Any:
     total = 0.0
     for slot in range(offsets[here], offsets[here + 1]):
         total += weights[slot] * _bias(offsets, neighbours, last, neighbours[slot], back, away)
@@ -219,7 +220,7 @@ def _scan(
         left -= weights[slot] * _bias(offsets, neighbours, last, neighbours[slot], back, away)
         if left < 0:
             break
-    return int(neighbours[slot])
+    return np.int64(neighbours[slot])
 
 
 @kernel
@@ -237,4 +238,4 @@ def _find(offsets: Array, neighbours: Array, node: int, wanted: int) -> int:
         half = count >> 1
         slot += half * (neighbours[np.uint64(slot + half)] <= wanted)
         count -= half
-    return int(slot) if neighbours[slot] == wanted else -1
+    return slot if neighbours[slot] == wanted else -1

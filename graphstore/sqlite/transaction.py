@@ -113,8 +113,9 @@ class SqliteTransaction(Transaction):
         sql = sql.format("(VALUES {}) v CROSS JOIN tweets t ON (t.id, t.account) = (column1, column2)")
         return _frame(self._bulk(sql, keys.select("id", account=self._number(keys["account"])).sort("id")), TWEET)
 
-    def tweets_of(self, ids: pl.Series, limit: int | None = None) -> pl.DataFrame:
-        sql = f"SELECT {_TWEET} FROM {_NAMED} CROSS JOIN tweets t ON t.account = a.number LIMIT ?"
+    def tweets_of(self, ids: pl.Series, limit: int | None = None, text: bool = True) -> pl.DataFrame:
+        columns = _TWEET if text else _TWEET.replace("t.text", "NULL")
+        sql = f"SELECT {columns} FROM {_NAMED} CROSS JOIN tweets t ON t.account = a.number LIMIT ?"
         return self._frame(TWEET, sql, _json(ids), limit or -1)
 
     def add_tweets(self, rows: pl.DataFrame) -> None:

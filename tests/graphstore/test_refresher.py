@@ -1,0 +1,73 @@
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from graphstore.lease import Lease, LeaseLost
+from graphstore.refresher import Pace, Refresher
+from tests.events import apply, edges, everything, follow, ingest, tangle, tweet
+
+
+def stale(store):
+    return store.read(lambda tx: tx.staleness())[0]
+
+
+def test_a_tweet_leaves_its_authors_edges_stale_until_they_are_refreshed(store):
+    apply(store, follow("ann", "bob"))
+    assert (stale(store), edges(store)["ann", "bob"]) == (0, [0, 1, 1, 0])
+    apply(store, tweet("ann", "1", "buy now"))
+    assert (stale(store), edges(store)["ann", "bob"]) == (1, [0, 1, 1, 0])
+    Refresher(store).settle()
+    assert (stale(store), edges(store)["ann", "bob"]) == (0, [0, 1, 0, 0])
+
+
+def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
+    apply(store, follow("ann", "bob"), *(follow(f"fan{n}", "hub") for n in range(20)))
+    apply(store, tweet("hub", "1", "buy now"))
+    assert not Refresher(store, Pace(hub_degree=10)).step()
+
+    refresher = Refresher(store, Pace(hub_degree=10, hub_rest=0, write_edges=5))
+    refresher.step()
+    apply(store, tweet("ann", "1", "buy now"))
+    refresher.step()
+    fraud_likeness = [values[2] for values in edges(store).values()]
+    assert (fraud_likeness[0], sum(fraud_likeness[1:])) == (0, 10)
+    refresher.settle()
+    assert not any(values[2] for values in edges(store).values())
+
+
+def test_a_change_during_a_visit_is_not_cleared_with_it(store):
+    apply(store, *(follow(f"fan{n}", "hub") for n in range(10)))
+    apply(store, tweet("hub", "1", "buy now"))
+    refresher = Refresher(store, Pace(write_edges=5))
+    refresher.step()
+    apply(store, tweet("hub", "2", "hello"))
+    refresher.step()
+    assert stale(store) == 1
+    refresher.settle()
+    assert {values[2] for values in edges(store).values()} == {0.5}
+
+
+def test_a_lease_admits_one_holder_and_fences_out_one_that_let_it_lapse(store):
+    first, second, third = Lease("job", 0), Lease("job", 60), Lease("job", 60)
+    assert store.write(first.take)
+    assert store.write(second.take)
+    assert not store.write(third.take)
+    with pytest.raises(LeaseLost):
+        store.write(first.fence)
+    store.write(second.release)
+    assert store.write(third.take)
+
+
+def test_writers_and_refreshers_at_once_lose_no_update(store, reference):
+    events = tangle(7, size=600, people=25)
+    ingest(reference, *events)
+
+    def write(part):
+        own = events[part::3] + random.Random(part).sample(events, 50)
+        for start in range(0, len(own), 25):
+            ingest(store, *own[start : start + 25])
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(write, range(3)))
+    assert everything(store) == everything(reference)

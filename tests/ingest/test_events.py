@@ -1,0 +1,99 @@
+from datetime import UTC, datetime, timedelta
+
+import polars as pl
+import pytest
+
+from graphstore.batch import Mark
+from ingest import times
+from ingest.blocklists import Blocklist
+from ingest.content import Lists
+from tests.events import batch, event, follow, tweet
+
+SOON = datetime.now(UTC) + timedelta(days=2)
+
+
+@pytest.mark.parametrize(
+    ("bad", "reason"),
+    [
+        (b'{"type": "follow", "acc', "not JSON"),
+        (b"[1]", "not an event"),
+        (b'{"type": "erase", "account": "\xff"}', "not UTF-8"),
+        (b'{"type": "erase", "account": "\\ud800x"}', "not JSON"),
+        (b'{"x": ' + b"[" * 100_000 + b"]" * 100_000 + b"}", "nested too deeply"),
+        (tweet("ann", "1", "x" * 2**20), "over 1 MiB"),
+        ({"account": "ann"}, "type is missing"),
+        (event("like", "ann"), 'type "like" is not one of'),
+        (follow("", "bob"), "account is missing"),
+        (follow("ann", None), "target is missing"),
+        (follow("ann", "ann"), "cannot follow itself"),
+        (follow("ann", 1.5), "not an event"),
+        (follow("ann", "é" * 1025), "target is over 2,048 bytes"),
+        (follow("ann", "a\0b"), "NUL"),
+        (event("unfollow", "ann"), "target and key"),
+        (event("tweet", "ann"), "id is missing"),
+        (event("label", "ann", label="bot"), 'label "bot"'),
+        (event("profile", "ann", followers=-1), 'followers "-1"'),
+        (event("profile", "ann", followers=2**70), "not a count"),
+        (event("erase", "ann", time="yesterday"), "not a time"),
+        (event("erase", "ann", time=SOON.isoformat()), "in the future"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_event_is_rejected_alone_with_its_reason(bad, reason):
+    found = batch([follow("a", "b"), bad, follow("c", "d")])
+    assert len(found) == 2
+    assert [(reject.position, reason in reject.reason) for reject in found.rejects] == [(1, True)]
+
+
+def test_a_number_is_read_as_its_digits():
+    assert batch([follow(2**70 + 1, "007")]).follows.row(0)[:2] == ("1180591620717411303425", "007")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("2020-05-31T14:30:00Z", "2020-05-31T16:30:00.000+02:00", "2020-05-31 14:30:00", "2020-05-31T14:30"),
+        *("20200531T143000Z", "2020/05/31 14:30", "31.05.2020 14:30", "5/31/2020 2:30 PM", "31 May 2020 15:30 GMT+1"),
+        *("Sun May 31 14:30:00 +0000 2020", "1590935400", "1590935400000", " 2020-05-31 14:30:00 UTC "),
+    ],
+)
+def test_spellings_of_one_time(text):
+    assert times.parse(pl.Series([text]))[0].item() == 1_590_935_400_000_000
+
+
+@pytest.mark.parametrize("text", ["01/02/2020", "01-02-03", "May 2020", "43982", "2020-02-30", "2020-05-31 14:30 XYZ"])
+def test_a_time_that_would_need_a_guess_is_refused(text):
+    time, fault = times.parse(pl.Series([text]))
+    assert time.item() is None
+    assert "write it as" in fault.item()
+
+
+@pytest.mark.parametrize(
+    ("text", "marks"),
+    [
+        ("CLICK   here!", Mark.PROMOTIONAL),
+        ("Ｂｕｙ ｎów", Mark.PROMOTIONAL),
+        ("#porn", Mark.ADULT),
+        ("I live in Essex", 0),
+        ("hello @sex http://x.test/porn", 0),
+        ("RT @ann: hello", Mark.REPOST),
+        ("see https://WWW.Shop.Bad.test/x.", Mark.BLOCKLISTED),
+        ("see http://notbad.test/ or http://host.test/pages", 0),
+        ("see (http://host.test/page?x=1)", Mark.BLOCKLISTED),
+    ],
+)
+def test_content_checks(text, marks):
+    lists = Lists(blocklist=Blocklist.of(["# comment", "0.0.0.0 bad.test # why", "https://host.test/page"]))
+    assert batch([tweet("ann", "1", text)], lists).tweets["marks"].item() == marks
+
+
+def test_a_word_list_can_be_replaced():
+    posts = [tweet("ann", str(n), text) for n, text in enumerate(["buy now", "Kauf jetzt", "今すぐ購入して"])]
+    marks = batch(posts, Lists(promotional=("kauf jetzt", "購入"), adult=())).tweets["marks"]
+    assert marks.to_list() == [0, Mark.PROMOTIONAL, Mark.PROMOTIONAL]
+
+
+def test_names_and_links_come_from_the_text_only_where_absent():
+    text = "@ann, mail me@x.test it&#39;s #tag http://x.test/#no"
+    found = batch([tweet("a", "1", text), tweet("a", "2", text, mentions=[5, "@bob"], hashtags=[], urls=[])]).tweets
+    assert found["names", "urls"].rows() == [("@ann #tag", "http://x.test/#no"), ("@5 @bob", None)]
