@@ -1,5 +1,6 @@
 """How well vectors predict node classes: the DeepWalk paper's protocol."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ def f1(ids, vectors, classes: Path, splits=5):
     scores = []
     for seed in range(splits):
         train, test = np.array_split(np.random.default_rng(seed).permutation(len(nodes)), 2)
+        warnings.filterwarnings("ignore", "Label not")  # a rare class may be missing from one half
         model = OneVsRestClassifier(LogisticRegression(max_iter=300)).fit(x[train], truth[train])
         ranks = (-model.predict_proba(x[test])).argsort(axis=1).argsort(axis=1)
         guess = ranks < truth[test].sum(axis=1, keepdims=True)

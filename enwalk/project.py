@@ -6,17 +6,19 @@ from datetime import UTC, datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
+from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
 import polars as pl
 
 from detector.registry import Registry
-from enwalk import settings
+from enwalk import connections, settings
 from enwalk.outputs import Place, created, write_csv
+from graphstore import transfer
 from graphstore.columns import positions
 from graphstore.errors import EnwalkError, WrongCall, require
+from graphstore.patience import patiently
 from graphstore.progress import Stage, silent
-from graphstore.sqlite import SqliteStore
 from graphstore.store import Store, Transaction
 from graphstore.totals import totals
 
@@ -57,22 +59,20 @@ class Enwalk:
 
     @cached_property
     def store(self) -> Store:
-        home = self.settings.home
+        store = connections.open_store(self.settings, self.settings.store)
         try:
-            home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise EnwalkError(f"The home folder {home} cannot be made: {error.strerror}.") from error
-        return SqliteStore(home / "enwalk.db")
+            transfer.check_whole(store)
+        except EnwalkError:
+            store.close()
+            raise
+        return store
 
     def ingest(self, *files: Place) -> "Summary":
         """Store the files' events, and leave nothing stale. Running it again, whole or in part, changes nothing."""
         from ingest import files as readers
         from ingest.loader import Summary, load
 
-        paths, lists, summary = [Path(file) for file in files], self._lists(), Summary()
-        for path in paths:
-            if path.is_file() or not path.exists():  # a pipe can be read only once
-                readers.read(path)
+        paths, lists, summary = readers.recognised(files), self._lists(), Summary()
         useless = None
         for path in paths:
             advance = self._stage(f"Reading {path.name}", path.stat().st_size)
@@ -87,6 +87,45 @@ class Enwalk:
             )
         return summary
 
+    def publish(self, *files: Place) -> int:
+        """Send the files' events to Kafka, and return their number. Sending them again does no harm."""
+        from enwalk import streaming
+
+        return streaming.publish(self.settings, files, self._stage)
+
+    def consume(
+        self, *, until_idle: bool = False, accept_gap: bool = False, dry_run: bool = False, stop: Event | None = None
+    ) -> "Summary":
+        """Store events from Kafka and keep the edges fresh, until `stop` is set or, if asked, no lag and nothing stale."""
+        from enwalk import streaming
+
+        stop = stop or Event()
+        connections.brokers(self.settings)
+        consumer = streaming.consumer(
+            self.settings, patiently(lambda: self.store, stop), self._lists(), accept_gap, dry_run, stop
+        )
+        if dry_run:
+            consumer.dry_run()
+            return consumer.summary
+        streaming.consume(consumer, until_idle, self._stage)
+        if not stop.is_set():
+            patiently(self._settle, stop)
+        return consumer.summary
+
+    def replay(self, *, discard: bool = False) -> "Summary":
+        """Read the kept rejects again. Those that are still wrong stay, unless they are to be discarded."""
+        from ingest.replay import replay
+
+        summary = replay(self.store, self._lists(), discard)
+        self._settle()
+        return summary
+
+    def copy(self, to: Place) -> None:
+        """Copy the whole store into an empty one: "sqlite" for this home's, a Neo4j address, or a .db file."""
+        self._require_accounts()
+        with connections.open_store(self.settings, str(to)) as target:
+            transfer.copy(self.store, target, self._stage)
+
     def label(self, accounts: Iterable[str] = (), *, label: str, file: Place | None = None) -> Labelled:
         """Accounts named here get a moderator's verdict. Those in a file come from a feed, which a verdict outranks."""
         from graphstore.accounts import Accounts
@@ -94,7 +133,7 @@ class Enwalk:
         from graphstore.reducer.profiles import MODERATOR
         from ingest.edge_lists import read_ids
         from ingest.events import LABELS, Unchecked, check
-        from ingest.loader import BATCH_EVENTS, store_batches
+        from ingest.loader import store_batches
 
         label = label.strip().lower()
         require(label in LABELS, "The label", "spammer, genuine or unknown", label)
@@ -108,7 +147,7 @@ class Enwalk:
         )
         batches = [
             check(Unchecked(part, lambda row, reason: Reject("", row, reason, b"")), self._lists())
-            for part in events.with_row_index("row").iter_slices(BATCH_EVENTS)
+            for part in events.with_row_index("row").iter_slices(self.store.batch_events)
         ]
         for reject in chain.from_iterable(batch.rejects for batch in batches):
             raise EnwalkError(
@@ -124,10 +163,15 @@ class Enwalk:
         def read(tx: Transaction) -> dict[str, Any]:
             stale, oldest = tx.staleness()
             age = None if oldest is None else round((tx.now() - oldest) / 1e6, 1)
-            counts = {name: count for name, count in totals(tx).items() if name != "linked"}
+            counts = {name: count for name, count in totals(tx).items() if name not in ("linked", "writes")}
             return {**counts, "stale_accounts": stale, "stale_seconds": age}
 
-        return {**self.store.read(read), "model": self._models.current()}
+        found = {**self.store.read(read), "model": self._models.current(), "lag": None}
+        if self.settings.kafka:
+            from enwalk import streaming
+
+            found["lag"] = streaming.lag(self.settings, self.store)
+        return found
 
     def export(self, table: str, out: Place | None = None) -> pl.DataFrame | None:
         """The accounts, follows or rejects: as a CSV file, or with no `out` as a table."""

@@ -3,14 +3,15 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, ValidationError
+from pydantic import BeforeValidator, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from graphstore.errors import EnwalkError
 
-_PATHS = ("promotional_words", "adult_words", "violent_words", "blocklists")
+_PATHS = ("_words", "blocklists", "file")
+"""The endings of the settings that name files."""
 
 
 def _between_commas(value: object) -> object:
@@ -18,12 +19,34 @@ def _between_commas(value: object) -> object:
 
 
 Listed = BeforeValidator(_between_commas)
+Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
 
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ENWALK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     home: Path = Path("enwalk-data")
+    store: str = "sqlite"
+    neo4j_user: str = "neo4j"
+    neo4j_password: SecretStr | None = None
+    neo4j_database: str | None = None
+    neo4j_ca_file: Path | None = None
+    batch_events: PositiveInt | None = None
+
+    kafka: str | None = None
+    kafka_group: str | None = None
+    topic_prefix: str = ""
+    topics: Annotated[list[str], NoDecode, Listed] = []
+    # kafka-python's own settings, behind the prefix.
+    kafka_security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None, Upper] = None
+    kafka_sasl_mechanism: Annotated[str | None, Upper] = None
+    kafka_sasl_plain_username: str | None = None
+    kafka_sasl_plain_password: SecretStr | None = None
+    kafka_ssl_cafile: Path | None = None
+    kafka_ssl_certfile: Path | None = None
+    kafka_ssl_keyfile: Path | None = None
+    kafka_ssl_password: SecretStr | None = None
+
     promotional_words: Path | None = None
     adult_words: Path | None = None
     violent_words: Path | None = None
@@ -63,4 +86,4 @@ def _from_file(home: Path) -> dict[str, Any]:
     values = {name.lower().replace("-", "_"): value for name, value in values.items()}
     if "blocklists" in values:
         values["blocklists"] = _between_commas(values["blocklists"])
-    return {name: beside_file(value) if name in _PATHS else value for name, value in values.items()}
+    return {name: beside_file(value) if name.endswith(_PATHS) else value for name, value in values.items()}

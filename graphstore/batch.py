@@ -1,5 +1,6 @@
 """Checked events in columns: what ingest hands to the reducer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from enum import IntFlag
 from functools import partial
@@ -95,6 +96,18 @@ class Batch:
     def __len__(self) -> int:
         """The number of events, rejects aside."""
         return sum(len(frame) for frame in self.frames.values())
+
+    @property
+    def size(self) -> int:
+        """Roughly, in bytes."""
+        tables = sum(frame.estimated_size() for frame in self.frames.values())
+        return int(tables) + sum(len(reject.payload) for reject in self.rejects)
+
+    def slices(self, most: int) -> Iterator[Self]:
+        """Pieces with at most so many events of each type."""
+        for start in range(0, max(len(self.rejects), *map(len, self.frames.values())), most):
+            frames = {name: frame.slice(start, most) for name, frame in self.frames.items()}
+            yield type(self)(**frames, rejects=self.rejects[start : start + most])
 
     @classmethod
     def concat(cls, batches: list[Self]) -> Self:

@@ -6,6 +6,8 @@ from graphstore.store import Transaction
 
 LEASES = "lease"
 
+_FREE = "nobody 0"
+
 
 class LeaseLost(Exception):
     """Another process has taken the job over."""
@@ -33,10 +35,10 @@ class Lease:
 
     def release(self, tx: Transaction) -> None:
         if self._lock(tx)[0] == self._holder:
-            tx.records.put(LEASES, {self._job: None})
+            tx.records.put(LEASES, {self._job: _FREE})
 
     def _lock(self, tx: Transaction) -> tuple[str, int]:
-        holder, _, until = tx.records.lock(LEASES, [self._job]).get(self._job, " 0").partition(" ")
+        holder, _, until = tx.records.lock(LEASES, [self._job]).get(self._job, _FREE).partition(" ")
         return holder, int(until)
 
     def _extend(self, tx: Transaction) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from threading import Event
 from typing import Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from graphstore.accounts import Accounts
 from graphstore.columns import positions
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease, LeaseLost
+from graphstore.patience import patiently
 from graphstore.progress import Advance, unheard
 from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
@@ -57,6 +59,19 @@ class Refresher:
             if not self._leased and not cleared:
                 time.sleep(0.2)
         self._release()
+
+    def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
+        """Refresh until told to stop, for at most half of the time.
+
+        During a catch-up it stands back, since marks merge for free while they wait, but never for good.
+        """
+        rested_since = time.monotonic()
+        while not stop.wait(0.25):
+            began = time.monotonic()
+            if not catching_up() or began - rested_since > self._pace.hub_rest:
+                patiently(self.step, stop)
+                stop.wait(min(time.monotonic() - began, self._pace.lease_seconds / 4))
+                rested_since = time.monotonic()
 
     def step(self) -> bool:
         """Do a bounded piece of whatever is due, and say whether there was any for this process."""

@@ -1,6 +1,6 @@
 """The events that could not be stored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
@@ -25,8 +25,13 @@ def keep(tx: Transaction, rejects: list[Reject]) -> int:
     return len(values) - len(known)
 
 
-def pages(store: Store, size: int = 1_000) -> Iterator[list[Reject]]:
-    after = None
-    while page := store.read(lambda tx: tx.records.scan(REJECTS, after=after, limit=size)):  # noqa: B023
+def forget(tx: Transaction, rejects: Sequence[Reject]) -> int:
+    """Remove them, and say how many were there."""
+    known = tx.records.lock(REJECTS, sorted(map(key_of, rejects)))
+    tx.records.put(REJECTS, dict.fromkeys(map(key_of, rejects)))
+    return len(known)
+
+
+def pages(store: Store) -> Iterator[list[Reject]]:
+    for page in store.record_pages(REJECTS):
         yield [msgspec.json.decode(value, type=Reject) for value in page.values()]
-        after = next(reversed(page))

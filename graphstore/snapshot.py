@@ -10,7 +10,6 @@ import polars as pl
 
 from graphstore.accounts import Accounts
 from graphstore.columns import UNDATED, Array
-from graphstore.dynamics import dynamics
 from graphstore.store import ACCOUNT, Store
 
 _PAGE_ROWS = 500_000
@@ -59,6 +58,8 @@ class Snapshot:
 
     def dynamics(self) -> Array:
         """Exact, from the accounts' state, so nothing that reads a snapshot waits for the refresher."""
+        from graphstore.dynamics import dynamics  # numba takes long to import, and exports need none of it
+
         return dynamics(self.accounts, self.follower, self.followed)
 
     def among(self, kept: Array) -> Self:

@@ -10,6 +10,8 @@ from graphstore.errors import EnwalkError
 from graphstore.records import Records
 
 FORMAT_VERSION = 1
+ABOUT = "store"
+"""Records about the store itself."""
 
 Result = TypeVar("Result")
 
@@ -131,6 +133,9 @@ class Transaction(ABC):
 class Store(ABC):
     """Safe to share between threads. A transaction is a function that may be run more than once."""
 
+    batch_events: int
+    """How many events a transaction should take when plenty are waiting."""
+
     @abstractmethod
     def read(self, work: Callable[[Transaction], Result]) -> Result: ...
 
@@ -152,6 +157,12 @@ class Store(ABC):
         while len(page := self.read(lambda tx: tx.accounts_after(last, size))):  # noqa: B023
             yield page
             last = page["id"][-1]
+
+    def record_pages(self, kind: str, size: int = 1_000) -> Iterator[dict[str, str]]:
+        after = None
+        while page := self.read(lambda tx: tx.records.scan(kind, after=after, limit=size)):  # noqa: B023
+            yield page
+            after = next(reversed(page))
 
 
 def check_format(version: int, where: str) -> None:

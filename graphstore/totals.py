@@ -8,8 +8,8 @@ import msgspec
 from graphstore.store import Transaction
 
 TOTALS = "totals"
-NAMES = ("accounts", "tweets", "follows", "labels", "rejected", "linked")
-"""`linked` counts the accounts that follow or are followed."""
+NAMES = ("accounts", "tweets", "follows", "labels", "rejected", "linked", "writes")
+"""`linked` counts the accounts that follow or are followed, and `writes` the transactions that held a shard."""
 
 _SHARDS = [f"{shard:02}" for shard in range(16)]
 _chance = random.SystemRandom()
@@ -28,6 +28,7 @@ class Ledger:
         self._totals.update(changes)
 
     def save(self) -> None:
+        self.add(writes=1)
         self._tx.records.put(TOTALS, {self._shard: msgspec.json.encode(dict(self._totals)).decode()})
 
 

@@ -1,7 +1,7 @@
 """The event model: every reader's columns of text are checked here, and become a batch or rejects."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -13,6 +13,7 @@ from ingest import content, times
 TYPES = ("tweet", "follow", "unfollow", "profile", "label", "delete", "erase")
 LABELS = ("spammer", "genuine", "unknown")
 MAX_ID_BYTES = 2_048
+_NO_COUNT = r"(?i)^\s*(null|none|nan|n/?a)?\s*$"
 
 IDS = ("account", "id", "target", "key", "handle", "source")
 FIELDS = pl.Schema(
@@ -34,6 +35,8 @@ class Unchecked:
     """Makes the reject for a row, given the reason."""
     unreadable: dict[int, str] = field(default_factory=dict)
     """The rows that gave no event, and why."""
+    as_json: Sequence[bytes] | None = None
+    """Each row as it came, if that was an event in JSON."""
 
 
 def check(unchecked: Unchecked, lists: content.Lists) -> Batch:
@@ -89,7 +92,9 @@ def _with_faults(events: pl.DataFrame) -> pl.DataFrame:
         rules.append((read[name] > time.time_ns() // 1000 + DAY, _quoted(name, "is over a day in the future")))
     for name in filter(given.__contains__, ("followers", "following")):
         read[name] = _count(pl.col(name))
-        rules.append((read[name].is_null() & (pl.col(name) != ""), _quoted(name, "is not a count such as 1200")))
+        rules.append(
+            (read[name].is_null() & ~pl.col(name).str.contains(_NO_COUNT), _quoted(name, "is not a count such as 1200"))
+        )
 
     faulty = events.select(pl.any_horizontal(broken for broken, _ in rules)).to_series().any()
     fault = pl.coalesce(pl.when(broken).then(reason) for broken, reason in rules) if faulty else pl.lit(None, pl.String)
@@ -102,8 +107,9 @@ def _quoted(name: str, complaint: str | pl.Expr) -> pl.Expr:
 
 
 def _count(text: pl.Expr) -> pl.Expr:
-    """A whole number, which a spreadsheet may have written as 1,200 or 1.200 or 1200.0."""
+    """A whole number, which a spreadsheet may have written as 1,200 or 1.200 or 1200.0 or 1.2E+03."""
     text = text.str.strip_chars()
     grouped = text.str.contains(r"^[1-9][0-9]{0,2}([,.'’\s][0-9]{3})+$")
     digits = pl.when(grouped).then(text.str.replace_all(r"\D", "")).otherwise(text.str.replace(r"[.,]0+$", ""))
-    return pl.when(digits.str.contains(r"^[0-9]{1,15}$")).then(digits.cast(pl.Int64, strict=False))
+    number = digits.str.replace(",", ".").cast(pl.Float64, strict=False)
+    return pl.when(number.is_between(0, 1e15) & (number == number.floor())).then(number.cast(pl.Int64, strict=False))

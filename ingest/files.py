@@ -1,8 +1,10 @@
 """Files of events, recognised by their content."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
+from os import PathLike
 from pathlib import Path
 
 import polars as pl
@@ -19,11 +21,11 @@ FOLLOWS = Shape("follow", ("follower", "followed"), ("time",))
 SHAPES = (
     FOLLOWS,
     Shape("tweet", ("id", "account", "text"), ("time",)),
-    Shape("label", ("account", "label"), ("time", "source")),
     *(
-        Shape("profile", ("account", one), ("time", "handle", "created", "followers", "following"))
+        Shape("profile", ("account", one), ("time", "handle", "created", "followers", "following", "label"))
         for one in ("handle", "created", "followers", "following")
     ),
+    Shape("label", ("account", "label"), ("time", "source")),
 )
 EDGES = Shape("edge", ("source", "target"), ("weight",))
 
@@ -31,6 +33,15 @@ _EXPECTED = (
     "JSON lines, or a table with the columns follower,followed or account,label or id,account,time,text "
     "or account,handle,created,followers,following"
 )
+
+
+def recognised(files: Iterable[str | PathLike[str]]) -> list[Path]:
+    """Refuse now, before anything is stored or sent, any file that `read` would refuse."""
+    paths = [Path(file) for file in files]
+    for path in paths:
+        if path.is_file() or path.is_dir() or not path.exists():  # a pipe can be read only once
+            read(path)
+    return paths
 
 
 def read(path: Path, advance: Advance = unheard) -> Iterator[Unchecked]:
@@ -72,6 +83,9 @@ def table_events(every: Iterable[Block], header: tables.Header, source: str) -> 
     for rows in tables.rows(every, header):
         events = rows.cells.rename(names, strict=False).with_columns(type=pl.lit(header.shape.name))
         yield Unchecked(events, partial(rows.reject, source), rows.unreadable)
+        if header.shape.name == "profile" and "label" in events:
+            labels = events.select("row", "account", "label", type=pl.lit("label")).drop_nulls()
+            yield Unchecked(labels, partial(rows.reject, source))
 
 
 def _json_lines(block: Block, source: str) -> Unchecked:
@@ -79,6 +93,4 @@ def _json_lines(block: Block, source: str) -> Unchecked:
         return Reject(source, block.first + row, reason, block.lines[row][: MAX_LINE_BYTES + 1])
 
     found = jsonl.read(block.lines, reject)
-    return Unchecked(
-        found.events, reject, {row: why for row, why in found.unreadable.items() if block.lines[row].strip()}
-    )
+    return replace(found, unreadable={row: why for row, why in found.unreadable.items() if block.lines[row].strip()})

@@ -61,7 +61,7 @@ def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unc
             values = [None if value is None else str(value) for value in values]
         if present:
             columns.append(pl.Series(name, values, dtype=kind))
-    return Unchecked(pl.DataFrame(columns), reject, unreadable)
+    return Unchecked(pl.DataFrame(columns), reject, unreadable, messages)
 
 
 def _joined(items: list[str | int], sign: str) -> str:

@@ -13,7 +13,6 @@ from graphstore.store import Store
 from ingest.content import Lists
 from ingest.events import Unchecked, check
 
-BATCH_EVENTS = 300_000
 BATCH_BYTES = 2**25
 _EXAMPLES = 5
 
@@ -40,7 +39,7 @@ class Summary:
 
 def load(store: Store, events: Iterable[Unchecked], lists: Lists) -> Summary:
     """If reading fails part way, what came before is stored, and then the failure is raised."""
-    with closing(_ahead(_gathered(check(part, lists) for part in events))) as batches:
+    with closing(_ahead(_gathered((check(part, lists) for part in events), store.batch_events))) as batches:
         return store_batches(store, batches)
 
 
@@ -51,23 +50,28 @@ def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
     return summary
 
 
-def _gathered(parts: Iterator[Batch]) -> Iterator[Batch]:
+def _gathered(parts: Iterator[Batch], most: int) -> Iterator[Batch]:
     waiting: list[Batch] = []
-    size = 0.0
     try:
         for part in parts:
-            waiting.append(part)
-            size += sum(frame.estimated_size() for frame in part.frames.values())
-            size += sum(len(reject.payload) + 200 for reject in part.rejects)
-            if sum(map(len, waiting)) >= BATCH_EVENTS or size >= BATCH_BYTES:
-                yield Batch.concat(waiting)
-                waiting, size = [], 0
+            for piece in part.slices(most):
+                if waiting and not fits([*waiting, piece], most):
+                    yield Batch.concat(waiting)
+                    waiting = []
+                waiting.append(piece)
     except EnwalkError:
         if waiting:
             yield Batch.concat(waiting)
         raise
     if waiting:
         yield Batch.concat(waiting)
+
+
+def fits(parts: list[Batch], most: int) -> bool:
+    """Whether these may be one transaction."""
+    return (
+        sum(len(part) + len(part.rejects) for part in parts) <= most and sum(part.size for part in parts) <= BATCH_BYTES
+    )
 
 
 def _ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:

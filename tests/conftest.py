@@ -3,8 +3,15 @@ import subprocess
 import sys
 
 import pytest
+from neo4j import GraphDatabase
 
+from enwalk import servers
+from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
+
+
+def pytest_addoption(parser):
+    parser.addoption("--neo4j", default=servers.NEO4J_VERSION, help="the version of Neo4j to test on")
 
 
 @pytest.fixture(autouse=True)
@@ -28,7 +35,35 @@ def reference(tmp_path):
         yield store
 
 
-@pytest.fixture(params=["sqlite"])
+def _need_tools():
+    if missing := servers.missing_tools():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Neo4j and Kafka need {' and '.join(missing)}")
+
+
+@pytest.fixture(scope="session")
+def neo4j_server(tmp_path_factory, request):
+    _need_tools()
+    with servers.LocalNeo4j(tmp_path_factory.mktemp("neo4j"), version=request.config.getoption("--neo4j")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka_server(tmp_path_factory):
+    _need_tools()
+    with servers.LocalKafka(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture
+def neo4j(neo4j_server):
+    """The server's store, emptied."""
+    with GraphDatabase.driver(neo4j_server.url, auth=("neo4j", neo4j_server.password)) as driver:
+        driver.execute_query("MATCH (n) DETACH DELETE n")
+    with Neo4jStore(Neo4jServer(neo4j_server.url, password=neo4j_server.password)) as store:
+        yield store
+
+
+@pytest.fixture(params=["sqlite", "neo4j"])
 def store(request):
     return request.getfixturevalue(request.param)
 

@@ -89,7 +89,7 @@ def everything(store):
     rows = [row for page in store.account_pages() for row in page["id", "state", "handle", "sources"].rows()]
     ids = pl.Series([row[0] for row in rows], dtype=pl.String)
     pairs = store.read(lambda tx: tx.pairs_of(ids)).drop("dynamics").sort("follower", "followed").rows()
-    counts = {name: count for name, count in store.read(totals).items() if name != "rejected"}
+    counts = {name: count for name, count in store.read(totals).items() if name not in ("rejected", "writes")}
     return sorted(rows), pairs, edges(store), texts(store), store.read(kept), counts
 
 

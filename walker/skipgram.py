@@ -20,7 +20,8 @@ from walker.walks import CHUNK_STEPS, END, Chunk, Walker, in_threads
 NEGATIVES_PER_PAIR = 5
 SHARED_NEGATIVES = 32
 """Fewer are faster, but each then weighs more, and the vectors get worse."""
-LEARNING_RATE = 0.036
+LEARNING_RATE = 0.045
+"""For walks that never revisit a node. Those that do train each pair over and over, and get down to half of it."""
 SUBSAMPLE = 1e-3
 """word2vec's threshold for thinning frequent tokens, at gensim's default."""
 
@@ -73,11 +74,12 @@ def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Arr
     for part in np.array_split(table, 1 + nodes // 2**16):
         part[:] = (chance.random(part.shape, np.float32) * 2 - 1) / plan.dimensions
 
-    share = _token_shares(walker)
+    share, novelty = _survey(walker)
     negatives = alias_tables(np.array([0, nodes]), share**0.75)
     kept = ((np.sqrt(share / SUBSAMPLE) + 1) * SUBSAMPLE / share).astype(np.float32)
 
-    first_rate = LEARNING_RATE * min(1, 11 / (plan.window + 1))  # a wider window sums more pairs into one update
+    # A wider window sums more pairs into one update.
+    first_rate = LEARNING_RATE * max(0.5, novelty) * min(1, 11 / (plan.window + 1))
 
     def learn(chunk: Chunk) -> int:
         walks = walker.walk(chunk)
@@ -96,15 +98,18 @@ def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Arr
     return np.ascontiguousarray(table)
 
 
-def _token_shares(walker: Walker) -> Array:
-    """How often walks visit each node, from the first round of them."""
-    counts = np.ones(len(walker.graph) + 1)
+def _survey(walker: Walker) -> tuple[Array, float]:
+    """From the first round of walks: each node's share of the visits, and the share of distinct nodes in a block."""
+    counts, novelty = np.ones(len(walker.graph) + 1), 1.0
     for chunk in walker.chunks():
         if chunk.first >= len(walker.starts):
             break
-        np.add.at(counts, walker.walk(chunk).ravel(), 1.0)
-    shares: Array = counts[:END] / counts[:END].sum()
-    return shares
+        walks = walker.walk(chunk)
+        np.add.at(counts, walks.ravel(), 1.0)
+        if not chunk.first:
+            blocks = np.sort(walks[:, :LANES], axis=1)
+            novelty = float(np.count_nonzero(np.diff(blocks, prepend=END)) / (blocks != END).sum())
+    return counts[:END] / counts[:END].sum(), novelty
 
 
 def _aligned(size: int) -> Array:

@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -7,14 +9,15 @@ from typing import Annotated
 
 import typer
 
-from enwalk.cli import data, detection, embeddings, simulation
-from enwalk.terminal import plain
+from enwalk.cli import data, detection, embeddings, simulation, streaming
+from enwalk.terminal import log_to_stderr, plain
 from graphstore.errors import EnwalkError, WrongCall
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     *(simulation.demo, simulation.simulate),
     *(data.ingest, data.label, data.status, data.export),
+    *(streaming.publish, streaming.consume, data.replay, data.copy, streaming.servers),
     *(embeddings.walk, embeddings.embed),
     *(detection.train, detection.score),
 ):
@@ -37,9 +40,14 @@ def _enwalk(
 
 
 def main() -> None:
+    # Imports and batches make many objects and few cycles. Searching them costs a fifth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts and leases are let go
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no command gains from more, and idle ones spin
+    sys.setswitchinterval(0.0005)  # a thread that parses must not hold up one that waits for the store
+    log_to_stderr()
     try:
         app(prog_name="enwalk")
     except (EnwalkError, OSError, MemoryError) as error:

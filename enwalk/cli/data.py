@@ -30,12 +30,13 @@ def ingest(
     summarise(summary, time.perf_counter() - began)
 
 
-def summarise(summary: "Summary", seconds: float) -> None:
+def summarise(summary: "Summary", seconds: float, dry_run: bool = False) -> None:
     dropped = f", and dropped {summary.dropped:,} that name erased accounts" if summary.dropped else ""
-    print(f"Stored {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
+    verb = "Would store" if dry_run else "Stored"
+    print(f"{verb} {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
     for reject in summary.first_rejects:
         note(f"{reject.place}: {reject.reason}")
-    if summary.rejected:
+    if summary.rejected and not dry_run:
         note("Rejected events are kept; to see them all, run: enwalk export rejects")
 
 
@@ -76,3 +77,24 @@ def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, ho
         rows = write_csv(file, project.pages(table))
     if out:
         note(f"Wrote {counted(rows, 'row')} to {out}.")
+
+
+def replay(
+    discard: Annotated[bool, Option("--discard", help="Remove those that are still wrong.")] = False, home: Home = None
+) -> None:
+    """Read the rejected events again, and store those that are now sound."""
+    with opened(home) as project:
+        summary = project.replay(discard=discard)
+    print(
+        f"Stored {counted(summary.stored, 'event')}; {summary.rejected:,} {'discarded' if discard else 'still rejected'}."
+    )
+
+
+def copy(
+    to: Annotated[str, Option(help='An empty store: neo4j://host:7687, "sqlite" for the home folder\'s, or FILE.db.')],
+    home: Home = None,
+) -> None:
+    """Copy the whole store, offsets and tombstones too, between SQLite and Neo4j."""
+    with opened(home) as project:
+        project.copy(to)
+    print(plain(f"Copied the store. To use the copy, set ENWALK_STORE={to}"))

@@ -3,10 +3,12 @@
 Every writer takes its locks in one order: the totals, then accounts by id, then any other record.
 """
 
+from collections.abc import Sequence
+
 import polars as pl
 
 from graphstore import rejects
-from graphstore.batch import Batch
+from graphstore.batch import Batch, Reject
 from graphstore.reducer import erasure, follows, profiles, tweets
 from graphstore.reducer.claim import Claim
 from graphstore.store import Transaction
@@ -15,8 +17,11 @@ from graphstore.totals import Ledger
 __all__ = ["apply"]
 
 
-def apply(tx: Transaction, batch: Batch) -> int:
-    """Returns the number of events that were dropped because they name an erased account."""
+def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = ()) -> int:
+    """Returns the number of events that were dropped because they name an erased account.
+
+    `replayed` are the kept rejects that this batch was read from, and replaces.
+    """
     # A delete with no account cannot lock the author of a tweet that is still on its way, so it shuts out every writer.
     ledger = Ledger(tx, exclusive=batch.deletes["account"].has_nulls())
     deletes = tweets.with_authors(tx, batch.deletes)
@@ -40,6 +45,7 @@ def apply(tx: Transaction, batch: Batch) -> int:
     follows.reduce(claim, batch.follows.filter(~pl.col("follower").is_in(gone)), keys)
     claim.save()
 
+    ledger.add(rejected=-rejects.forget(tx, replayed))
     ledger.add(rejected=rejects.keep(tx, batch.rejects))
     ledger.save()
     return dropped

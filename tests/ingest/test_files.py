@@ -46,9 +46,17 @@ def test_a_file_as_people_save_it_gives_the_same_follows(saved, content):
 
 
 def test_counts_as_spreadsheets_write_them(saved):
-    found = read(saved("account;followers\na;1,200\nb;1.200\nc;1 200\nd;1200.0\ne;\nf;1,5\n"))
-    assert found.profiles["followers"].to_list() == [1200, 1200, 1200, 1200, None]
+    found = read(saved("account;followers\na;1,200\nb;1.200\nc;1 200\nd;1200.0\ne;NULL\nf;1,5\ng;1,2E+03\n"))
+    assert found.profiles["followers"].to_list() == [1200, 1200, 1200, 1200, None, 1200]
     assert [reject.position for reject in found.rejects] == [7]
+
+
+def test_a_table_of_profiles_may_hold_labels_too(saved):
+    found = read(saved("account,label,followers\na,spammer,3\nb,,4\n"))
+    assert (found.profiles["followers"].to_list(), found.labels["account", "label"].rows()) == (
+        [3, 4],
+        [("a", "spammer")],
+    )
 
 
 def test_broken_rows_are_rejected_with_their_lines_and_the_rest_is_kept(saved):

@@ -1,0 +1,67 @@
+"""Commands for Kafka, and for trying the production shape."""
+
+import shlex
+import signal
+import time
+from pathlib import Path
+from threading import Event
+from typing import Annotated
+
+from typer import Argument, Option
+
+from enwalk.cli.common import Home, counted, note, opened
+from enwalk.cli.data import summarise
+
+
+def publish(files: Annotated[list[Path], Argument(help="As for ingest.")], home: Home = None) -> None:
+    """Send files of events to Kafka, and create the topics if they are missing."""
+    with opened(home) as project:
+        print(f"Delivered {counted(project.publish(*files), 'event')}.")
+
+
+def consume(
+    until_idle: Annotated[bool, Option("--until-idle", help="Stop once there is no lag and nothing is stale.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Check the waiting messages, and change nothing.")] = False,
+    accept_gap: Annotated[bool, Option("--accept-gap", help="Go on although Kafka has lost unread events.")] = False,
+    home: Home = None,
+) -> None:
+    """Store events from Kafka, and keep the edges' dynamics current."""
+    began = time.perf_counter()
+    with opened(home) as project:
+        summary = project.consume(until_idle=until_idle, accept_gap=accept_gap, dry_run=dry_run, stop=stop_signal())
+    summarise(summary, time.perf_counter() - began, dry_run)
+
+
+def servers(
+    folder: Annotated[Path, Option(help="Where they keep their data.")] = Path("enwalk-data/servers"),
+    neo4j_port: Annotated[int, Option(min=1, max=65535)] = 7687,
+    kafka_port: Annotated[int, Option(min=1, max=65535)] = 9092,
+) -> None:
+    """Run Neo4j and Kafka on this machine, with Java and Maven in place of Docker."""
+    from enwalk.servers import LocalKafka, LocalNeo4j
+
+    note("Starting Neo4j and Kafka; the first time downloads about 250 MB…")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with LocalNeo4j(folder / "neo4j", neo4j_port) as neo4j, LocalKafka(folder / "kafka", kafka_port) as kafka:
+        stop, variables = stop_signal(), folder / "env"
+        variables.touch(0o600)
+        variables.write_text(
+            f"export ENWALK_STORE={neo4j.url} ENWALK_NEO4J_PASSWORD={neo4j.password} ENWALK_KAFKA={kafka.address}\n"
+        )
+        print(
+            f"Both are up, until Ctrl-C. In another shell, run:  . {shlex.quote(str(variables.absolute()))}", flush=True
+        )
+        stop.wait()
+
+
+def stop_signal() -> Event:
+    """Set by Ctrl-C or SIGTERM, so that the work in hand is finished. A second signal ends the process at once."""
+    stop = Event()
+
+    def asked(number: int, _: object) -> None:
+        stop.set()
+        signal.signal(number, signal.SIG_DFL)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, asked)
+    return stop

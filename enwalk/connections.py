@@ -1,0 +1,60 @@
+"""From settings to a store and to Kafka's brokers."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from pydantic import SecretStr
+
+from enwalk.settings import Settings
+from graphstore.errors import EnwalkError, WrongCall
+from graphstore.sqlite import SqliteStore
+from graphstore.store import Store
+
+if TYPE_CHECKING:
+    from ingest.kafka.cluster import Brokers
+
+
+def open_store(settings: Settings, where: str) -> Store:
+    store = _neo4j(settings, where) if is_neo4j(where) else _sqlite(settings.home, where)
+    store.batch_events = settings.batch_events or store.batch_events
+    return store
+
+
+def is_neo4j(where: str) -> bool:
+    return where.lower().startswith(("neo4j", "bolt")) and "://" in where
+
+
+def brokers(settings: Settings) -> "Brokers":
+    from ingest.kafka.cluster import Brokers
+
+    if not settings.kafka:
+        raise WrongCall("No brokers are named: set ENWALK_KAFKA=host:9092.")
+    security = {
+        name.removeprefix("kafka_"): value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+        for name, value in settings
+        if name.startswith(("kafka_security", "kafka_sasl", "kafka_ssl")) and value is not None
+    }
+    if security and "security_protocol" not in security:
+        raise WrongCall("Kafka's TLS and SASL settings have no effect until ENWALK_KAFKA_SECURITY_PROTOCOL is set.")
+    return Brokers(settings.kafka, security)
+
+
+def _neo4j(settings: Settings, url: str) -> Store:
+    from graphstore.neo4j import Neo4jServer, Neo4jStore
+
+    password = settings.neo4j_password.get_secret_value() if settings.neo4j_password else None
+    return Neo4jStore(Neo4jServer(url, settings.neo4j_user, password, settings.neo4j_database, settings.neo4j_ca_file))
+
+
+def _sqlite(home: Path, where: str) -> Store:
+    if where.lower() != "sqlite":
+        if not where.endswith(".db"):
+            raise WrongCall(
+                'A store must be "sqlite", an address such as neo4j://host:7687, or a file that ends in .db.'
+            )
+        return SqliteStore(Path(where))
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise EnwalkError(f"The home folder {home} cannot be made: {error.strerror}.") from error
+    return SqliteStore(home / "enwalk.db")

@@ -1,0 +1,105 @@
+"""Publishing to Kafka and consuming from it, as the settings say."""
+
+import logging
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+from typing import TYPE_CHECKING
+
+from enwalk.connections import brokers
+from enwalk.outputs import Place
+from enwalk.settings import Settings
+from graphstore.errors import EnwalkError, Unavailable
+from graphstore.progress import Stage
+from graphstore.store import Store
+from ingest.content import Lists
+from ingest.kafka import offsets
+from ingest.kafka.cluster import Cluster
+
+if TYPE_CHECKING:
+    from ingest.kafka.consumer import Consumer
+
+log = logging.getLogger("enwalk")
+
+CATCHING_UP = 20_000
+"""A consumer that is this many events behind is catching up."""
+
+
+def topics(settings: Settings) -> tuple[str, ...]:
+    """Those to read."""
+    return tuple(settings.topics) or _own_topics(settings)
+
+
+def lag(settings: Settings, store: Store) -> int | None:
+    try:
+        with Cluster(brokers(settings)) as cluster:
+            return offsets.lag(store, cluster, topics(settings))
+    except Unavailable as error:
+        log.warning("The lag is unknown. %s", error)
+        return None
+
+
+def publish(settings: Settings, files: Iterable[Place], stage: Stage) -> int:
+    from ingest import files as readers
+    from ingest.kafka import publisher
+    from ingest.kafka.sender import Sender
+
+    servers, paths, done = brokers(settings), readers.recognised(files), publisher.Published()
+    with Cluster(servers) as cluster, Sender(servers) as sender:
+        cluster.create(_own_topics(settings))
+        for path in paths:
+            events = readers.read(path, stage(f"Publishing {path.name}", path.stat().st_size))
+            publisher.publish(sender, events, *_own_topics(settings), done)
+    if done.too_large:
+        count, first = len(done.too_large), done.too_large[0]
+        raise EnwalkError(
+            f"Delivered {done.delivered:,} events, but not {count:,} too large for Kafka, such as {first}."
+        )
+    return done.delivered
+
+
+def consumer(
+    settings: Settings, store: Store, lists: Lists, accept_gap: bool, dry_run: bool, stop: Event
+) -> "Consumer":
+    from ingest.kafka.consumer import Consumer
+    from ingest.kafka.feed import Subscription
+
+    group = None if dry_run else settings.kafka_group or settings.topic_prefix + offsets.default_group(store)
+    subscription = Subscription(topics(settings), group, accept_gap)
+    return Consumer(store, brokers(settings), subscription, f"{settings.topic_prefix}rejects", lists, stop)
+
+
+def consume(consumer: "Consumer", until_idle: bool, stage: Stage) -> None:
+    """With a refresher beside it. If either fails, both end."""
+    from graphstore.refresher import Refresher
+    from ingest.kafka.feed import Parcel
+
+    subscription, done, behind = consumer.subscription, Event(), CATCHING_UP
+    advance = stage(f"Consuming {', '.join(subscription.topics)} in the group {subscription.group}", 0)
+
+    def committed(parcel: Parcel) -> None:
+        nonlocal behind
+        behind = parcel.behind + len(parcel.batch)
+        advance(len(parcel.batch))
+
+    def refresh() -> None:
+        try:
+            with Refresher(consumer.store) as refresher:
+                refresher.keep_up(done, lambda: behind >= CATCHING_UP)
+        except BaseException:
+            if not done.is_set():
+                consumer.stop.set()
+                raise
+
+    consumer.committed = committed
+    with ThreadPoolExecutor(1) as beside:
+        refreshing = beside.submit(refresh)
+        try:
+            consumer.run(until_idle)
+        finally:
+            done.set()
+        refreshing.result()
+
+
+def _own_topics(settings: Settings) -> tuple[str, str]:
+    return f"{settings.topic_prefix}tweets", f"{settings.topic_prefix}follows"

@@ -1,0 +1,130 @@
+"""The production store: a Neo4j server."""
+
+import logging
+import random
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import neo4j
+from neo4j import exceptions
+
+from graphstore.errors import EnwalkError, Unavailable
+from graphstore.neo4j import cypher
+from graphstore.neo4j.transaction import Neo4jTransaction
+from graphstore.store import ABOUT, FORMAT_VERSION, Conflict, Result, Store, Transaction, check_format
+
+__all__ = ["Neo4jServer", "Neo4jStore"]
+
+logging.getLogger("neo4j").addHandler(logging.NullHandler())
+
+_TRANSACTION_SECONDS = 120
+"""After this the server frees the locks of a client that has stalled."""
+_PATIENCE_AT_FIRST, _PATIENCE = 2.0, 45.0
+"""Seconds for which a server that does not answer is tried again: one never reached, and one that went away."""
+_RUN_AGAIN = ("EntityNotFound", "TransactionTimedOut", "LockClientStopped", "Terminated", "ConstraintValidationFailed")
+
+
+@dataclass(frozen=True)
+class Neo4jServer:
+    url: str
+    user: str = "neo4j"
+    password: str | None = field(default=None, repr=False)
+    database: str | None = None
+    ca_file: Path | None = None
+    """Certificates to trust in place of the system's."""
+
+
+class Neo4jStore(Store):
+    batch_events = 100_000
+
+    def __init__(self, server: Neo4jServer) -> None:
+        if "@" in server.url:
+            raise EnwalkError(
+                "The store's address holds a user: set ENWALK_NEO4J_USER and ENWALK_NEO4J_PASSWORD instead."
+            )
+        self._server = server
+        self._patience = _PATIENCE_AT_FIRST
+        try:
+            self._prepare()
+        except BaseException:
+            self.close()
+            raise
+
+    def read(self, work: Callable[[Transaction], Result]) -> Result:
+        return self.write(work)  # on a cluster's leader, so that it sees all that was committed
+
+    def write(self, work: Callable[[Transaction], Result]) -> Result:
+        return self._run(lambda tx: work(Neo4jTransaction(tx)))
+
+    def close(self) -> None:
+        if "_driver" in vars(self):
+            vars(self).pop("_driver").close()
+
+    @cached_property
+    def _driver(self) -> neo4j.Driver:
+        server, url = self._server, self._server.url
+        options: dict[str, Any] = {
+            "telemetry_disabled": True,
+            "notifications_min_severity": "OFF",
+            "connection_timeout": 10,
+        }
+        if server.ca_file:
+            scheme, _, rest = url.partition("://")
+            url = f"{scheme.partition('+')[0]}://{rest}"
+            options |= {"encrypted": True, "trusted_certificates": neo4j.TrustCustomCAs(str(server.ca_file))}
+        try:
+            return neo4j.GraphDatabase.driver(
+                url, auth=(server.user, server.password) if server.password else None, **options
+            )
+        except (ValueError, OSError, exceptions.DriverError) as error:
+            raise EnwalkError(f"The settings for Neo4j at {server.url} are wrong: {error}.") from error
+
+    def _prepare(self) -> None:
+        online = self._run(lambda tx: tx.run(cypher.INDEXES).value()[0])
+        self._patience = _PATIENCE
+        if missing := [statement for name, statement in cypher.SCHEMA.items() if name not in online]:
+            for statement in (*missing, cypher.AWAIT_INDEXES):
+                self._run(lambda tx: tx.run(statement).consume())  # noqa: B023
+        version = self.read(lambda tx: tx.records.get(ABOUT, ["format"])).get("format")
+        if version is None:
+            self.write(lambda tx: tx.records.swap(ABOUT, "format", None, str(FORMAT_VERSION)))
+        check_format(int(version or FORMAT_VERSION), self._server.url)
+
+    def _run(self, work: Callable[[neo4j.Transaction], Result]) -> Result:
+        """Every transaction is safe to repeat, so one is also run again when its commit has an unknown outcome."""
+        url, pause, failing_since = self._server.url, 0.02, None
+        while True:
+            try:
+                with self._driver.session(database=self._server.database) as session:
+                    with session.begin_transaction(timeout=_TRANSACTION_SECONDS) as tx:
+                        result = work(tx)
+                    return result
+            except exceptions.AuthError as error:
+                raise EnwalkError(
+                    f"Neo4j at {url} refused the user or the password: check ENWALK_NEO4J_USER and ENWALK_NEO4J_PASSWORD."
+                ) from error
+            except (Conflict, exceptions.Neo4jError, exceptions.DriverError, ValueError) as error:
+                cause = str(getattr(error, "message", None) or error).partition("\n")[0].rstrip(".")
+                if isinstance(error, ValueError) and "resolve" not in cause:
+                    raise
+                if not _passing(error):
+                    raise EnwalkError(f"Neo4j at {url} failed: {cause}.") from error
+                failing_since = failing_since or time.monotonic()
+                if time.monotonic() - failing_since > self._patience:
+                    raise Unavailable(f"Neo4j at {url} is not available: {cause}.") from error
+            time.sleep(random.uniform(pause / 2, pause))
+            pause = min(2 * pause, 2.0)
+
+
+def _passing(error: Exception) -> bool:
+    if isinstance(error, exceptions.Neo4jError):
+        code = error.code or ""
+        starting_or_stopping = isinstance(error, exceptions.DatabaseError)
+        return "OutOfMemory" not in code and (
+            error.is_retryable() or starting_or_stopping or any(part in code for part in _RUN_AGAIN)
+        )
+    return not isinstance(error, exceptions.ConfigurationError)

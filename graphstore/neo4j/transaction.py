@@ -1,0 +1,134 @@
+"""The graph's bulk operations on Neo4j."""
+
+from typing import Any, Literal
+
+import neo4j
+import numpy as np
+import polars as pl
+
+from graphstore import dynamics
+from graphstore.batch import TWEET
+from graphstore.columns import positions
+from graphstore.neo4j import cypher
+from graphstore.neo4j.records import Neo4jRecords
+from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
+
+_ALL = 2**62
+
+
+class Neo4jTransaction(Transaction):
+    def __init__(self, tx: neo4j.Transaction) -> None:
+        self._tx = tx
+        self.records = Neo4jRecords(self._ask)
+        self._locked = self._handles = pl.Series(dtype=pl.String)
+
+    def now(self) -> int:
+        return int(self._ask(cypher.NOW)[0])
+
+    def lock(self, ids: pl.Series) -> None:
+        self._locked, self._handles = (pl.Series(found, dtype=pl.String) for found in self._ask(cypher.LOCK, ids=ids))
+
+    def claim(self, ids: pl.Series) -> pl.DataFrame:
+        handles, *columns = self._ask(cypher.CLAIM, ids=ids)
+        self._locked, self._handles = ids, pl.Series(handles, dtype=pl.String)
+        return _frame(ACCOUNT, columns)
+
+    def accounts(self, ids: pl.Series) -> pl.DataFrame:
+        return self._read(ACCOUNT, cypher.ACCOUNTS, ids=ids)
+
+    def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
+        return self._read(ACCOUNT, cypher.ACCOUNTS_AFTER, last=last, limit=limit)
+
+    def put_accounts(self, rows: pl.DataFrame) -> None:
+        self._each(cypher.put_accounts(rows.drop("id").columns), rows.drop("id"), a=rows["id"])
+
+    def remove_accounts(self, ids: pl.Series) -> None:
+        if len(ids):
+            self._ask(cypher.REMOVE_ACCOUNTS, ids=ids)
+
+    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+        return self._read(
+            STALE, cypher.STALE, before=before, hubs_before=hubs_before, hub_degree=hub_degree, limit=limit
+        )
+
+    def staleness(self) -> tuple[int, int | None]:
+        count, oldest = self._ask(cypher.STALENESS)
+        return count, oldest
+
+    def pairs(self, ends: pl.DataFrame) -> pl.DataFrame:
+        return _frame(PAIR, self._each_pair(cypher.PAIRS, ends))
+
+    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+        return self._read(PAIR, cypher.PAIRS_TO if incoming else cypher.PAIRS_FROM, ids=ids, limit=limit or _ALL)
+
+    def add_pairs(self, rows: pl.DataFrame) -> None:
+        self._each_pair(cypher.ADD_FOLLOWS, _unpacked(rows.filter("live").drop("live")))
+        self._each_pair(cypher.ADD_UNFOLLOWS, rows.filter(~pl.col("live")).drop("live", "dynamics"))
+
+    def remove_pairs(self, ends: pl.DataFrame) -> None:
+        self._each_pair(cypher.REMOVE_PAIRS, ends)
+
+    def edges_at(self, ids: pl.Series) -> pl.DataFrame:
+        return self._read(EDGE, cypher.EDGES_AT, ids=ids)
+
+    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+        schema = pl.Schema({name: PAIR[name] for name in ("follower", "followed", column)})
+        return self._read(schema, cypher.EDGES_FROM[column], ids=ids)
+
+    def put_dynamics(self, edges: pl.DataFrame) -> None:
+        self._each_pair(cypher.PUT_DYNAMICS, _unpacked(edges))
+
+    def tweets(self, keys: pl.DataFrame) -> pl.DataFrame:
+        if keys.is_empty():
+            return pl.DataFrame(schema=TWEET)
+        return self._read(
+            TWEET, cypher.TWEETS if "account" in keys else cypher.TWEETS_BY_ID, **keys.sort("id").to_dict()
+        )
+
+    def tweets_of(self, ids: pl.Series, limit: int | None = None, text: bool = True) -> pl.DataFrame:
+        return self._read(TWEET, cypher.TWEETS_OF, ids=ids, limit=limit or _ALL, text=text)
+
+    def add_tweets(self, rows: pl.DataFrame) -> None:
+        self._each(cypher.ADD_TWEETS, rows, a=rows["account"])
+
+    def remove_tweets(self, keys: pl.DataFrame) -> None:
+        if len(keys):
+            self._ask(cypher.REMOVE_TWEETS, **keys.to_dict())
+
+    def _each_pair(self, statement: str, rows: pl.DataFrame) -> list[Any]:
+        return self._each(statement, rows.drop("follower", "followed"), a=rows["follower"], b=rows["followed"])
+
+    def _each(self, statement: str, rows: pl.DataFrame, **ends: pl.Series) -> list[Any]:
+        """Run a statement for each row whose accounts are locked, which one that is gone is not."""
+        places = np.array([positions(ids, self._locked) for ids in ends.values()])
+        present = places.min(axis=0) >= 0
+        if not present.any():
+            return []
+        used, places = np.unique(places[:, present], return_inverse=True)
+        columns = {name: column.filter(present) for name, column in rows.to_dict().items()}
+        columns |= {end: pl.Series(place) for end, place in zip(ends, places, strict=True)}
+        return self._ask(statement, locked=self._handles.gather(used), count=int(present.sum()), **columns)
+
+    def _read(self, schema: pl.Schema, statement: str, **parameters: object) -> pl.DataFrame:
+        return _frame(schema, self._ask(statement, **parameters))
+
+    def _ask(self, statement: str, **parameters: object) -> list[Any]:
+        """The one row that the statement returns, if any."""
+        plain = {name: value.to_list() if isinstance(value, pl.Series) else value for name, value in parameters.items()}
+        row = self._tx.run(statement, plain).single()
+        return list(row) if row else []
+
+
+def _unpacked(edges: pl.DataFrame) -> pl.DataFrame:
+    values = dynamics.unpack(edges["dynamics"])
+    return edges.drop("dynamics").with_columns(**dict(zip(dynamics.NAMES, values.T, strict=True)))
+
+
+def _frame(schema: pl.Schema, columns: list[Any]) -> pl.DataFrame:
+    if not columns:
+        return pl.DataFrame(schema=schema)
+    values = {
+        name: column if kind == pl.Boolean else [None if value is False else value for value in column]
+        for (name, kind), column in zip(schema.items(), columns, strict=True)
+    }
+    return pl.DataFrame(values, schema=schema)

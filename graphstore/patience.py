@@ -1,0 +1,30 @@
+"""Waiting for a server that is down."""
+
+import logging
+from collections.abc import Callable
+from threading import Event
+from time import monotonic
+from typing import TypeVar
+
+from graphstore.errors import Unavailable
+
+Result = TypeVar("Result")
+
+log = logging.getLogger("enwalk")
+
+_LONGEST_PAUSE = 8.0
+
+
+def patiently(work: Callable[[], Result], stop: Event) -> Result:
+    """Try again, with backoff, for as long as a server is unavailable and nobody asks to stop."""
+    pause = 0.5
+    while True:
+        began = monotonic()
+        try:
+            return work()
+        except Unavailable as error:
+            pause = 0.5 if monotonic() - began > 120 else pause
+            log.warning("%s Trying again in %.1f s.", error, pause)
+            if stop.wait(pause):
+                raise
+            pause = min(2 * pause, _LONGEST_PAUSE)

@@ -1,0 +1,1 @@
+"""Events into Kafka, and out of it into a store."""
