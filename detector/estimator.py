@@ -4,13 +4,12 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from detector import scoring, training
 from graphstore.accounts import GENUINE, SPAMMER
-from graphstore.columns import Array, positions
+from graphstore.columns import Array, as_ids, rows_of
 from graphstore.errors import require
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
@@ -52,7 +51,4 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(np.take(self.classes_, self.predict_proba(X).argmax(axis=1)))
 
     def _rows(self, accounts: Iterable[Any]) -> Array:
-        ids = pl.Series([str(account) for account in np.asarray(accounts, dtype=object).ravel()], dtype=pl.String)
-        rows = positions(ids, self.snapshot.accounts.ids)
-        require(bool((rows >= 0).all()), "Each X", "the id of an account in the snapshot", ids.filter(rows < 0).first())
-        return rows
+        return rows_of(as_ids(np.asarray(accounts, dtype=object).ravel()), self.snapshot.accounts.ids)

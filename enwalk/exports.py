@@ -1,15 +1,14 @@
 """The store's content as tables, page by page. No column of accounts or follows depends on the order of arrival."""
 
 from collections.abc import Iterator
-from operator import methodcaller
 
 import polars as pl
 
 from graphstore import dynamics, rejects
 from graphstore.accounts import TWEET_COUNTS
 from graphstore.columns import UNDATED, Array
-from graphstore.snapshot import in_pages, read_accounts
-from graphstore.store import PAIR, Store
+from graphstore.snapshot import edge_pages, read_accounts
+from graphstore.store import PAIR, SWEEPS, Store
 
 
 def accounts(store: Store) -> Iterator[pl.DataFrame]:
@@ -41,12 +40,10 @@ def accounts(store: Store) -> Iterator[pl.DataFrame]:
 
 
 def follows(store: Store) -> Iterator[pl.DataFrame]:
-    known = read_accounts(store)
-    present = pl.Enum(known.ids)
+    erased = store.read(lambda tx: [account for account, _ in tx.records.each(SWEEPS)])
     yield _with_dynamics(pl.DataFrame(schema=PAIR))
-    for ids in in_pages(known.ids, known.state["out_degree"]):
-        edges = store.read(methodcaller("edges_from", ids, "dynamics"))
-        yield _with_dynamics(edges.filter(pl.col("followed").cast(present, strict=False).is_not_null()))
+    for edges in edge_pages(store, "dynamics"):
+        yield _with_dynamics(edges.filter(~pl.col("follower").is_in(erased), ~pl.col("followed").is_in(erased)))
 
 
 def rejected(store: Store) -> Iterator[pl.DataFrame]:

@@ -15,7 +15,7 @@ from detector.registry import Registry
 from enwalk import connections, settings
 from enwalk.outputs import Place, created, write_csv
 from graphstore import transfer
-from graphstore.columns import positions
+from graphstore.columns import as_ids, rows_of
 from graphstore.errors import EnwalkError, WrongCall, require
 from graphstore.patience import patiently
 from graphstore.progress import Stage, silent
@@ -137,7 +137,7 @@ class Enwalk:
 
         label = label.strip().lower()
         require(label in LABELS, "The label", "spammer, genuine or unknown", label)
-        named = pl.DataFrame({"account": _ids(accounts)}).with_columns(source=pl.lit(MODERATOR))
+        named = pl.DataFrame({"account": as_ids(accounts)}).with_columns(source=pl.lit(MODERATOR))
         if file is not None:
             named = pl.concat([named, read_ids(Path(file), label).to_frame().with_columns(source=pl.lit("list"))])
         if named.is_empty():
@@ -217,11 +217,7 @@ class Enwalk:
         self._stage("Scoring", 0)
         subjects, degree = scoring.subjects_of(model, snapshot)
         if accounts is not None:
-            ids = _ids(accounts).unique(maintain_order=True)
-            rows = positions(ids, snapshot.accounts.ids)
-            for unknown in ids.filter(rows < 0):
-                raise EnwalkError(f'The store has no account "{unknown}".')
-            subjects = subjects.take(rows)
+            subjects = subjects.take(rows_of(as_ids(accounts).unique(), snapshot.accounts.ids))
         return scoring.ranking(model, subjects, degree)
 
     @property
@@ -242,16 +238,8 @@ class Enwalk:
         return Lists(**words, blocklist=Blocklist.of(chain.from_iterable(map(text_lines, self.settings.blocklists))))
 
     def _settle(self) -> None:
-        from graphstore.refresher import Refresher
+        from graphstore.refresher import Pace, Refresher
 
         stale, _ = self.store.read(lambda tx: tx.staleness())
-        with Refresher(self.store) as refresher:
+        with Refresher(self.store, Pace(write_edges=20_000)) as refresher:
             refresher.settle((self._stage if stale else silent)("Refreshing edges", stale))
-
-
-def _ids(accounts: Iterable[str]) -> pl.Series:
-    given = [accounts] if isinstance(accounts, str) else accounts
-    try:
-        return pl.Series([str(account) for account in given], dtype=pl.String)
-    except UnicodeEncodeError:
-        raise WrongCall("An account's id is not UTF-8 text.") from None

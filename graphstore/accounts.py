@@ -158,6 +158,11 @@ class Accounts:
         return np.asarray(np.logical_or(seen, self.state["has_profile"]))
 
 
+def states(rows: pl.DataFrame) -> Array:
+    """The STATE of stored account rows, without their bags."""
+    return np.frombuffer(b"".join(rows["state"].bin.head(STATE.itemsize).to_list()), STATE)
+
+
 def stretch(state: Array, first: str, last: str, rows: Array, times: Array) -> None:
     """Widen each row's span of time to hold the given times."""
     dated = times != UNDATED

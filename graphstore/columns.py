@@ -1,11 +1,14 @@
 """The few column types and conversions that every package shares."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
+
+from graphstore.errors import EnwalkError, WrongCall
 
 Array = NDArray[Any]
 
@@ -26,6 +29,22 @@ def positions(wanted: pl.Series, among: pl.Series) -> Array:
     places = among.to_frame("id").with_row_index("place")
     found = wanted.to_frame("id").join(places, on="id", how="left", maintain_order="left")
     return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
+
+
+def rows_of(wanted: pl.Series, among: pl.Series) -> Array:
+    """Like `positions`, for ids that a user named, and that must all be there."""
+    rows = positions(wanted, among)
+    for unknown in wanted.filter(rows < 0):
+        raise EnwalkError(f'There is no account "{unknown}".')
+    return rows
+
+
+def as_ids(accounts: Iterable[object]) -> pl.Series:
+    given = [accounts] if isinstance(accounts, str) else accounts
+    try:
+        return pl.Series([str(account) for account in given], dtype=pl.String)
+    except UnicodeEncodeError:
+        raise WrongCall("An account's id is not UTF-8 text.") from None
 
 
 def offsets_of(lengths: Array) -> Array:

@@ -29,8 +29,10 @@ class Pace:
     """Seconds for which a hub stays stale before it is visited, unless someone waits for it."""
     round_edges: int = 400_000
     """Edges that are read at once."""
-    write_edges: int = 20_000
-    """Edges that one transaction writes. It holds the locks of both their ends."""
+    part_edges: int = 20_000
+    """A hub with more edges than this is visited so many at a time, between rounds of other accounts."""
+    write_edges: int = 4_000
+    """Edges that one transaction writes. It holds the locks of both their ends, which a batch may be waiting for."""
     lease_seconds: float = 10.0
 
 
@@ -61,7 +63,7 @@ class Refresher:
         self._release()
 
     def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
-        """Refresh until told to stop, for at most half of the time.
+        """Refresh until told to stop, with a rest after each step.
 
         During a catch-up it stands back, since marks merge for free while they wait, but never for good.
         """
@@ -70,7 +72,7 @@ class Refresher:
             began = time.monotonic()
             if not catching_up() or began - rested_since > self._pace.hub_rest:
                 patiently(self.step, stop)
-                stop.wait(min(time.monotonic() - began, self._pace.lease_seconds / 4))
+                stop.wait(min(time.monotonic() - began, 1.0))
                 rested_since = time.monotonic()
 
     def step(self) -> bool:
@@ -110,11 +112,11 @@ class Refresher:
         read_at, marks = self._store.read(
             lambda tx: (tx.now(), tx.stale(before, hubs_before, pace.hub_degree, pace.round_edges // 4))
         )
-        great = pl.col("degree") > pace.write_edges
+        great = pl.col("degree") > pace.part_edges
         ordinary = marks.filter(~great).filter(pl.col("degree").cum_sum() - pl.col("degree") < pace.round_edges)
-        cleared = sum(self._visit(ordinary, read_at, pace.round_edges + pace.write_edges))
+        cleared = sum(self._visit(ordinary, read_at, pace.round_edges + pace.part_edges))
         if self._hub_visit is None:
-            self._hub_visit = self._visit(marks.filter(great).head(1), read_at, pace.write_edges)
+            self._hub_visit = self._visit(marks.filter(great).head(1), read_at, pace.part_edges)
         done = next(self._hub_visit, None)
         if done != 0:
             self._hub_visit = None

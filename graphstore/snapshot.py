@@ -1,16 +1,17 @@
 """The whole graph in memory, with accounts numbered in the order of their ids."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from operator import methodcaller
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import Accounts
+from graphstore.accounts import Accounts, states
 from graphstore.columns import UNDATED, Array
 from graphstore.store import ACCOUNT, Store
+from graphstore.threads import in_threads
 
 _PAGE_ROWS = 500_000
 _PAGE_ACCOUNTS = 20_000
@@ -33,18 +34,21 @@ class Snapshot:
     @classmethod
     def read(cls, store: Store) -> Self:
         """Writers may go on meanwhile. An edge to an account that arrived too late for its page is left out."""
-        accounts = read_accounts(store)
-        numbered = pl.Enum(accounts.ids)
-        pairs, times = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
-        for ids in in_pages(accounts.ids, accounts.state["out_degree"]):
-            edges = store.read(methodcaller("edges_from", ids, "time"))
-            ends = pl.col("follower", "followed").cast(numbered, strict=False).to_physical().cast(pl.Int64)
-            edges = edges.select(ends, pl.col("time").fill_null(UNDATED)).drop_nulls()
-            edges = edges.select("time", pair=pl.col("follower") * 2**32 + pl.col("followed")).sort("pair")
-            pairs.append(edges["pair"].to_numpy())
-            times.append(edges["time"].to_numpy())
-        pair = np.concatenate(pairs)
-        return cls(accounts, (pair >> 32).astype(np.int32), pair.astype(np.int32), np.concatenate(times), store)
+        pages: list[pl.DataFrame] = []
+        coded = pl.Categorical(pl.Categories.random())  # four bytes for each end, until the accounts can be numbered
+        parts = [
+            edges.cast({"follower": coded, "followed": coded}) for edges in edge_pages(store, "time", pages.append)
+        ]
+        accounts = _decoded(pages)
+        if not parts:
+            return cls(accounts, *np.zeros((2, 0), np.int32), np.zeros(0, np.int64), store)
+        edges, codes = pl.concat(parts), accounts.ids.cast(coded).to_physical().to_numpy()
+        follower, followed = (edges[end].to_physical().to_numpy() for end in ("follower", "followed"))
+        number = np.full(max(part.max(initial=0) for part in (codes, follower, followed)) + 1, -1, np.int64)
+        number[codes] = np.arange(len(codes))
+        edges = edges.select(pl.col("time").fill_null(UNDATED), pair=number[follower] << 32 | number[followed])
+        pair, time = (column.to_numpy() for column in edges.filter(pl.col("pair") >= 0).sort("pair")["pair", "time"])
+        return cls(accounts, (pair >> 32).astype(np.int32), pair.astype(np.int32), time, store)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
@@ -79,7 +83,24 @@ class Snapshot:
 
 def read_accounts(store: Store) -> Accounts:
     """Every account that is not erased, in the order of the ids."""
-    accounts = Accounts.decode(pl.concat([pl.DataFrame(schema=ACCOUNT), *store.account_pages()]).sort("id"))
+    return _decoded(store.account_pages())
+
+
+def edge_pages(
+    store: Store, column: Literal["time", "dynamics"], passing: Callable[[pl.DataFrame], None] = lambda _: None
+) -> Iterator[pl.DataFrame]:
+    """Every live follow, by ranges of followers, a few ranges at once. `passing` sees each page of accounts."""
+
+    def ranges() -> Iterator[pl.Series]:
+        for page in store.account_pages(_PAGE_ACCOUNTS // 2):
+            passing(page)
+            yield from in_pages(page["id"], states(page)["out_degree"])
+
+    return in_threads(lambda ids: store.read(methodcaller("edges_between", ids[0], ids[-1], column)), ranges(), 2)
+
+
+def _decoded(pages: Iterable[pl.DataFrame]) -> Accounts:
+    accounts = Accounts.decode(pl.concat([pl.DataFrame(schema=ACCOUNT), *pages]).sort("id"))
     erased = accounts.state["erased"]
     return accounts.take(np.flatnonzero(~erased)) if erased.any() else accounts
 

@@ -6,12 +6,14 @@ from typing import Literal, Self, TypeVar
 
 import polars as pl
 
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, TooLarge
 from graphstore.records import Records
 
 FORMAT_VERSION = 1
 ABOUT = "store"
 """Records about the store itself."""
+SWEEPS = "sweep"
+"""Records of the erased accounts that still have something to remove, each with the time of its erasure."""
 
 Result = TypeVar("Result")
 
@@ -107,8 +109,8 @@ class Transaction(ABC):
         """An EDGE row for each live follow with an end among these accounts, once."""
 
     @abstractmethod
-    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
-        """follower, followed and one more PAIR column for each live follow by these accounts."""
+    def edges_between(self, first: str, last: str, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+        """follower, followed and one more PAIR column for each live follow by the accounts in this range of ids."""
 
     @abstractmethod
     def put_dynamics(self, edges: pl.DataFrame) -> None:
@@ -133,8 +135,14 @@ class Transaction(ABC):
 class Store(ABC):
     """Safe to share between threads. A transaction is a function that may be run more than once."""
 
-    batch_events: int
-    """How many events a transaction should take when plenty are waiting."""
+    batch_events = 300_000
+    """How many events a transaction takes when plenty are waiting. An account is written once for all of its events."""
+
+    def take_less_than(self, events: int, refusal: TooLarge) -> None:
+        """After a batch that the server could not hold."""
+        if events <= 1_000:
+            raise refusal
+        self.batch_events = min(self.batch_events, events // 2)
 
     @abstractmethod
     def read(self, work: Callable[[Transaction], Result]) -> Result: ...

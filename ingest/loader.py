@@ -8,12 +8,12 @@ from functools import partial
 
 from graphstore import reducer
 from graphstore.batch import Batch, Reject
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, TooLarge
 from graphstore.store import Store
 from ingest.content import Lists
 from ingest.events import Unchecked, check
 
-BATCH_BYTES = 2**25
+BATCH_BYTES = 2**26
 _EXAMPLES = 5
 
 
@@ -39,23 +39,27 @@ class Summary:
 
 def load(store: Store, events: Iterable[Unchecked], lists: Lists) -> Summary:
     """If reading fails part way, what came before is stored, and then the failure is raised."""
-    with closing(_ahead(_gathered((check(part, lists) for part in events), store.batch_events))) as batches:
+    with closing(_ahead(_gathered((check(part, lists) for part in events), store))) as batches:
         return store_batches(store, batches)
 
 
 def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
     summary = Summary()
     for batch in batches:
-        summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+        try:
+            summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+        except TooLarge as refusal:
+            store.take_less_than(len(batch), refusal)
+            summary.add(store_batches(store, batch.slices(store.batch_events // 2)))
     return summary
 
 
-def _gathered(parts: Iterator[Batch], most: int) -> Iterator[Batch]:
+def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
     waiting: list[Batch] = []
     try:
         for part in parts:
-            for piece in part.slices(most):
-                if waiting and not fits([*waiting, piece], most):
+            for piece in part.slices(store.batch_events):
+                if waiting and not fits([*waiting, piece], store.batch_events):
                     yield Batch.concat(waiting)
                     waiting = []
                 waiting.append(piece)

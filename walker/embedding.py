@@ -13,7 +13,8 @@ from graphstore.columns import Array
 from graphstore.progress import Advance, unheard
 from walker import skipgram
 from walker.plans import SkipGramPlan
-from walker.walks import END, Walker
+from walker.steps import END
+from walker.walks import Walker
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,14 @@ def as_words(ids: pl.Series) -> pl.Series:
     return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
 
 
-def write_walks(file: IO[bytes], walks: Array, words: pl.Series) -> None:
-    """One walk a line, its nodes' words between spaces."""
-    steps = words.gather(pl.Series(walks.ravel()).replace(END, None))
-    file.write(steps.reshape(walks.shape).arr.join(" ").str.join("\n").item().encode() + b"\n")
+def named(walks: Array, names: pl.Series) -> pl.Series:
+    """Each walk as an array of its nodes' names, with nulls after a dead end."""
+    return names.gather(pl.Series(walks.ravel()).replace(END, None)).reshape(walks.shape)
+
+
+def write_walks(file: IO[bytes], walks: pl.Series) -> None:
+    """One walk a line, its names between spaces."""
+    file.write(walks.arr.join(" ").str.join("\n").item().encode() + b"\n")
 
 
 def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> Array:
@@ -83,7 +88,7 @@ def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> 
         corpus = Path(folder, "walks.txt")
         with corpus.open("wb") as file:
             for walks in walker:
-                write_walks(file, walks, numbers)
+                write_walks(file, named(walks, numbers))
         model = Word2Vec(
             corpus_file=str(corpus),
             vector_size=plan.dimensions,

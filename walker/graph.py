@@ -35,10 +35,7 @@ class Graph:
         """S for each step. None for an undirected edge list, where all nodes behave alike."""
         if self.snapshot is None:
             return None
-        # Only the weights' ratios matter, and scaled they cannot overflow.
-        scaled = np.array(weights) / (max(weights) or 1)
-        per_follow: Array = (self.snapshot.dynamics() @ scaled).astype(np.float32)[self.follow_of_step]
-        return per_follow
+        return weighted(self.snapshot.dynamics(), weights)[self.follow_of_step]
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, directed: bool = False) -> Self:
@@ -116,3 +113,8 @@ class Graph:
         offsets = offsets_of(np.bincount(step[firsts] >> 32, minlength=len(ids)))
         weights = np.maximum(summed, 1e-30).astype(np.float32)
         return cls(ids, offsets, step[firsts].astype(np.int32), weights, directed), edge[firsts]
+
+
+def weighted(dynamics: Array, weights: Weights) -> Array:
+    """S for each row of dynamics. Only the weights' ratios matter, and scaled they cannot overflow."""
+    return np.asarray(dynamics @ (np.array(weights) / (max(weights) or 1)), np.float32)

@@ -12,10 +12,12 @@ import numpy as np
 from graphstore.columns import Array
 from graphstore.kernels import kernel
 from graphstore.progress import Advance, unheard
+from graphstore.threads import in_threads
 from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store, total
 from walker.plans import SkipGramPlan
 from walker.sampling import GOLDEN, Bits, alias_tables, draw, fraction, mix
-from walker.walks import CHUNK_STEPS, END, Chunk, Walker, in_threads
+from walker.steps import END
+from walker.walks import CHUNK_STEPS, Chunk, Walker
 
 NEGATIVES_PER_PAIR = 5
 SHARED_NEGATIVES = 32

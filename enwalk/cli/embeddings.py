@@ -32,6 +32,8 @@ def walk(
     directed: Directed = False,
     seed: Seed = 0,
     threads: Threads = None,
+    via: Annotated[str, Option(help="snapshot exports the graph first; cypher queries Neo4j as it goes.")] = "snapshot",
+    account: Annotated[list[str] | None, Option(help="Start only from this account. May be repeated.")] = None,
     home: Home = None,
 ) -> None:
     """Write random walks, one a line."""
@@ -39,7 +41,7 @@ def walk(
 
     plan = _plan(locals())
     with output(out) as file, _source(edges, home) as (graph, stage):
-        written = write_walks(graph, file, progress=stage, **plan)
+        written = write_walks(graph, file, progress=stage, via=via, accounts=account, **plan)
     if out:
         note(f"Wrote {counted(written, 'walk')} to {out}.")
 

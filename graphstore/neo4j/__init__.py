@@ -12,7 +12,7 @@ from typing import Any
 import neo4j
 from neo4j import exceptions
 
-from graphstore.errors import EnwalkError, Unavailable
+from graphstore.errors import EnwalkError, TooLarge, Unavailable
 from graphstore.neo4j import cypher
 from graphstore.neo4j.transaction import Neo4jTransaction
 from graphstore.store import ABOUT, FORMAT_VERSION, Conflict, Result, Store, Transaction, check_format
@@ -25,7 +25,8 @@ _TRANSACTION_SECONDS = 120
 """After this the server frees the locks of a client that has stalled."""
 _PATIENCE_AT_FIRST, _PATIENCE = 2.0, 45.0
 """Seconds for which a server that does not answer is tried again: one never reached, and one that went away."""
-_RUN_AGAIN = ("EntityNotFound", "TransactionTimedOut", "LockClientStopped", "Terminated", "ConstraintValidationFailed")
+_TOO_LARGE = ("OutOfMemory", "TransactionTimedOut")
+_RUN_AGAIN = ("EntityNotFound", "LockClientStopped", "Terminated", "ConstraintValidationFailed")
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,6 @@ class Neo4jServer:
 
 
 class Neo4jStore(Store):
-    batch_events = 100_000
-
     def __init__(self, server: Neo4jServer) -> None:
         if "@" in server.url:
             raise EnwalkError(
@@ -111,6 +110,8 @@ class Neo4jStore(Store):
                 cause = str(getattr(error, "message", None) or error).partition("\n")[0].rstrip(".")
                 if isinstance(error, ValueError) and "resolve" not in cause:
                     raise
+                if any(part in str(getattr(error, "code", "")) for part in _TOO_LARGE):
+                    raise TooLarge(f"Neo4j at {url} cannot hold a transaction: {cause}.") from error
                 if not _passing(error):
                     raise EnwalkError(f"Neo4j at {url} failed: {cause}.") from error
                 failing_since = failing_since or time.monotonic()
@@ -122,9 +123,6 @@ class Neo4jStore(Store):
 
 def _passing(error: Exception) -> bool:
     if isinstance(error, exceptions.Neo4jError):
-        code = error.code or ""
         starting_or_stopping = isinstance(error, exceptions.DatabaseError)
-        return "OutOfMemory" not in code and (
-            error.is_retryable() or starting_or_stopping or any(part in code for part in _RUN_AGAIN)
-        )
+        return error.is_retryable() or starting_or_stopping or any(part in (error.code or "") for part in _RUN_AGAIN)
     return not isinstance(error, exceptions.ConfigurationError)

@@ -66,8 +66,9 @@ EDGES_AT = f"""{_NAMED} WITH collect(a) AS among
                    UNWIND among AS b MATCH (a)-[r:FOLLOWS]->(b) WHERE NOT a IN among RETURN a, r, b
                }}
                RETURN collect(a.id), collect(b.id), collect({_PACKED})"""
-EDGES_FROM = {
-    column: f"{_NAMED} MATCH (a)-[r:FOLLOWS]->(b) RETURN collect(id), collect(b.id), {_lists(value)}"
+EDGES_BETWEEN = {
+    column: f"""MATCH (a:Account) USING INDEX a:Account(id) WHERE $first <= a.id <= $last
+                MATCH (a)-[r:FOLLOWS]->(b) RETURN collect(a.id), collect(b.id), {_lists(value)}"""
     for column, value in (("time", "r.time"), ("dynamics", _PACKED))
 }
 PUT_DYNAMICS = f"{_EACH_PAIR} MATCH (a)-[r:FOLLOWS]->(b) SET r.ct = $ct[i], r.sr = $sr[i], r.fr = $fr[i], r.me = $me[i]"

@@ -1,5 +1,6 @@
 """The graph's bulk operations on Neo4j."""
 
+from itertools import chain
 from typing import Any, Literal
 
 import neo4j
@@ -14,6 +15,8 @@ from graphstore.neo4j.records import Neo4jRecords
 from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
 
 _ALL = 2**62
+_ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics")
+_ROWS_PER_STATEMENT = 40_000
 
 
 class Neo4jTransaction(Transaction):
@@ -71,9 +74,9 @@ class Neo4jTransaction(Transaction):
     def edges_at(self, ids: pl.Series) -> pl.DataFrame:
         return self._read(EDGE, cypher.EDGES_AT, ids=ids)
 
-    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+    def edges_between(self, first: str, last: str, column: Literal["time", "dynamics"]) -> pl.DataFrame:
         schema = pl.Schema({name: PAIR[name] for name in ("follower", "followed", column)})
-        return self._read(schema, cypher.EDGES_FROM[column], ids=ids)
+        return self._read(schema, cypher.EDGES_BETWEEN[column], first=first, last=last)
 
     def put_dynamics(self, edges: pl.DataFrame) -> None:
         self._each_pair(cypher.PUT_DYNAMICS, _unpacked(edges))
@@ -101,13 +104,15 @@ class Neo4jTransaction(Transaction):
     def _each(self, statement: str, rows: pl.DataFrame, **ends: pl.Series) -> list[Any]:
         """Run a statement for each row whose accounts are locked, which one that is gone is not."""
         places = np.array([positions(ids, self._locked) for ids in ends.values()])
-        present = places.min(axis=0) >= 0
-        if not present.any():
-            return []
-        used, places = np.unique(places[:, present], return_inverse=True)
-        columns = {name: column.filter(present) for name, column in rows.to_dict().items()}
-        columns |= {end: pl.Series(place) for end, place in zip(ends, places, strict=True)}
-        return self._ask(statement, locked=self._handles.gather(used), count=int(present.sum()), **columns)
+        present = np.flatnonzero(places.min(axis=0) >= 0)
+        found = []
+        for start in range(0, len(present), _ROWS_PER_STATEMENT):
+            some = present[start : start + _ROWS_PER_STATEMENT]
+            used, among_used = np.unique(places[:, some], return_inverse=True)
+            columns = {name: column.gather(some) for name, column in rows.to_dict().items()}
+            columns |= {end: pl.Series(place) for end, place in zip(ends, among_used, strict=True)}
+            found.append(self._ask(statement, locked=self._handles.gather(used), count=len(some), **columns))
+        return [list(chain.from_iterable(parts)) for parts in zip(*found, strict=True)]
 
     def _read(self, schema: pl.Schema, statement: str, **parameters: object) -> pl.DataFrame:
         return _frame(schema, self._ask(statement, **parameters))
@@ -128,7 +133,9 @@ def _frame(schema: pl.Schema, columns: list[Any]) -> pl.DataFrame:
     if not columns:
         return pl.DataFrame(schema=schema)
     values = {
-        name: column if kind == pl.Boolean else [None if value is False else value for value in column]
+        name: column
+        if kind == pl.Boolean or name in _ALWAYS_THERE
+        else [None if value is False else value for value in column]
         for (name, kind), column in zip(schema.items(), columns, strict=True)
     }
     return pl.DataFrame(values, schema=schema)

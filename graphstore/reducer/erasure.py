@@ -9,13 +9,11 @@ from graphstore.accounts import BLANK
 from graphstore.records import scoped
 from graphstore.reducer import follows, tweets
 from graphstore.reducer.claim import Claim
-from graphstore.store import Transaction
+from graphstore.store import SWEEPS, Transaction
 from graphstore.totals import Ledger
 
 ERASED = "erased"
 """Hashes of the erased ids, which stay so that a replay does not bring the accounts back."""
-SWEEPS = "sweep"
-"""The erased accounts that still have something to remove, each with the time of its erasure."""
 
 CHUNK = 5_000
 

@@ -24,8 +24,6 @@ _PRAGMAS = (
 
 
 class SqliteStore(Store):
-    batch_events = 300_000
-
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: list[sqlite3.Connection] = []

@@ -95,9 +95,11 @@ class SqliteTransaction(Transaction):
             np.hstack([self._integers(EDGE.names(), side, among) for side in (outgoing, incoming)]), "dynamics"
         )
 
-    def edges_from(self, ids: pl.Series, column: Literal["time", "dynamics"]) -> pl.DataFrame:
+    def edges_between(self, first: str, last: str, column: Literal["time", "dynamics"]) -> pl.DataFrame:
         columns = ["follower", "followed", f"coalesce({column}, '')"]
-        edges = self._integers(columns, f"{_NAMED} CROSS JOIN follows ON follower = a.number", _json(ids))
+        edges = self._integers(
+            columns, "accounts CROSS JOIN follows ON follower = number WHERE id BETWEEN ? AND ?", first, last
+        )
         return self._named(edges, column).with_columns(pl.col(column).replace(UNDATED, None))
 
     def put_dynamics(self, edges: pl.DataFrame) -> None:

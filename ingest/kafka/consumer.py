@@ -10,7 +10,7 @@ from functools import partial
 from threading import Event
 
 from graphstore import reducer
-from graphstore.errors import EnwalkError, Unavailable
+from graphstore.errors import EnwalkError, TooLarge, Unavailable
 from graphstore.patience import patiently
 from graphstore.store import Store, Transaction
 from ingest.content import Lists
@@ -106,7 +106,7 @@ class Consumer:
                 wanted.set()
 
     def _commit(self, parcel: Parcel) -> bool:
-        """False if the stored offsets are not those that the parcel starts from."""
+        """False if it must be read again: the stored offsets are not those that it starts from, or it is too large."""
 
         def write(tx: Transaction) -> int | None:
             if not offsets.move(tx, parcel.moves):
@@ -114,7 +114,11 @@ class Consumer:
             dead_letters.enqueue(tx, parcel.batch.rejects)
             return reducer.apply(tx, parcel.batch) if len(parcel.batch) or parcel.batch.rejects else 0
 
-        dropped = self.store.write(write) if parcel.moves else 0
+        try:
+            dropped = self.store.write(write) if parcel.moves else 0
+        except TooLarge as refusal:
+            self.store.take_less_than(len(parcel.batch), refusal)
+            return False
         if dropped is None:
             return False
         self.summary.add(Summary.of(parcel.batch, dropped))

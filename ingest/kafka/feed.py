@@ -23,10 +23,15 @@ from ingest.loader import BATCH_BYTES
 
 log = logging.getLogger("enwalk.consumer")
 
-_LINGER = 0.2
+_LINGER = 0.1
 """Seconds for which messages are gathered at least, since a transaction has a cost of its own."""
 _CHECKED_AT_ONCE = 20_000
-_NO_POSITION = (errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError)
+_SLACK = 1_000
+"""While more messages than this are waiting, a parcel is filled further, even if the store is idle."""
+_ADRIFT = (
+    *(errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError),
+    *(errors.IllegalStateError, KeyError),  # a rebalance took the partition away
+)
 
 
 @dataclass(frozen=True)
@@ -90,13 +95,13 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         self._adrift.set()
 
     def read(self, most: int, wanted: Event) -> Parcel:
-        """Gather until the parcel is full or is `wanted`. So batches grow with the lag, but never past `most`."""
+        """Gather until the parcel is full, or is `wanted` and has caught up. So batches grow with the lag, but never past `most`."""
         try:
             with self._cluster.brokers.failures():
-                while (parcel := self._gather(most, wanted)) is None:
+                if (parcel := self._gather(most, wanted)) is None:
                     wanted.wait()  # the parcel before this one may still move the stored offsets
                     self._seek()
-            return parcel
+            return parcel or Parcel(Batch(), {}, 0)
         except BaseException:
             self.rewind()
             raise
@@ -123,12 +128,19 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         """None if the feed must seek first."""
         began, checked, count, size = time.monotonic(), [], 0, 0
         messages: list[Any] = []
-        while count < most and size < BATCH_BYTES and not (wanted.is_set() and time.monotonic() - began > _LINGER):
+        flowing = True
+        while (
+            count < most
+            and size < BATCH_BYTES
+            and (flowing or not wanted.is_set() or time.monotonic() - began < _LINGER)
+        ):
+            self._finish_joining()
             if self._adrift.is_set():
                 return None
             try:
                 polled = self._consumer.poll(timeout_ms=50, max_records=min(5_000, most - count))
-            except _NO_POSITION:
+                flowing = bool(polled) and self._behind() > _SLACK
+            except _ADRIFT:
                 return None
             for records in polled.values():
                 messages += records
@@ -139,9 +151,9 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
                 messages = []
         try:
             reached = {part: self._consumer.position(part, timeout_ms=1_000) for part in self._expected}
-            behind = sum(max(0, (self._consumer.highwater(part) or 0) - (at or 0)) for part, at in reached.items())
-        except (*_NO_POSITION, errors.IllegalStateError, KeyError):
-            return None  # a rebalance came between
+            behind = self._behind()
+        except _ADRIFT:
+            return None
         # The client reads on in a topic that was made again, from the old offset, and says nothing.
         current = {name: topic.id for name, topic in self._cluster.topics(self._subscription.topics).items()}
         if self._adrift.is_set() or None in reached.values() or not self._topic_ids.items() <= current.items():
@@ -150,6 +162,19 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         moves = {part: (self._expected[part], to) for part, to in now.items() if to != self._expected[part]}
         self._expected.update(now)
         return Parcel(Batch.concat([*checked, self._checked(messages)]), moves, behind)
+
+    def _behind(self) -> int:
+        ends = (
+            (self._consumer.highwater(part), self._consumer.position(part, timeout_ms=0)) for part in self._expected
+        )
+        return sum(max(0, end - at) for end, at in ends if end is not None and at is not None)
+
+    def _finish_joining(self) -> None:
+        """kafka-python 3.0 loses the result of a join that ends between two polls, and may then never join again."""
+        coordinator = self._consumer._coordinator
+        if self._subscription.group and (coordinator.rejoining or coordinator.need_rejoin()):
+            coordinator.request_rejoin()
+            coordinator.ensure_active_group(timeout_ms=5_000)
 
     def _checked(self, messages: list[Any]) -> Batch:
         def reject(row: int, reason: str) -> Reject:

@@ -26,7 +26,7 @@ def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
     apply(store, tweet("hub", "1", "buy now"))
     assert not Refresher(store, Pace(hub_degree=10)).step()
 
-    refresher = Refresher(store, Pace(hub_degree=10, hub_rest=0, write_edges=5))
+    refresher = Refresher(store, Pace(hub_degree=10, hub_rest=0, part_edges=5))
     refresher.step()
     apply(store, tweet("ann", "1", "buy now"))
     refresher.step()
@@ -39,7 +39,7 @@ def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
 def test_a_change_during_a_visit_is_not_cleared_with_it(store):
     apply(store, *(follow(f"fan{n}", "hub") for n in range(10)))
     apply(store, tweet("hub", "1", "buy now"))
-    refresher = Refresher(store, Pace(write_edges=5))
+    refresher = Refresher(store, Pace(part_edges=5))
     refresher.step()
     apply(store, tweet("hub", "2", "hello"))
     refresher.step()
