@@ -35,21 +35,20 @@ def reference(tmp_path):
         yield store
 
 
-def _need_tools():
+@pytest.fixture(scope="session")
+def java_and_maven():
     if missing := servers.missing_tools():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Neo4j and Kafka need {' and '.join(missing)}")
 
 
 @pytest.fixture(scope="session")
-def neo4j_server(tmp_path_factory, request):
-    _need_tools()
+def neo4j_server(tmp_path_factory, request, java_and_maven):
     with servers.LocalNeo4j(tmp_path_factory.mktemp("neo4j"), version=request.config.getoption("--neo4j")) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def kafka_server(tmp_path_factory):
-    _need_tools()
+def kafka_server(tmp_path_factory, java_and_maven):
     with servers.LocalKafka(tmp_path_factory.mktemp("kafka")) as server:
         yield server
 

@@ -1,0 +1,94 @@
+import random
+import re
+from pathlib import Path
+
+import pytest
+from neo4j import GraphDatabase
+
+import enwalk
+from graphstore import transfer
+from graphstore.errors import TooLarge
+from graphstore.totals import totals
+from ingest.loader import store_batches
+from tests.events import apply, batch, edges, event, everything, follow, ingest, label, tangle, tweet
+from tests.walker import laws
+
+
+@pytest.fixture
+def social(on_neo4j):
+    chance, names = random.Random(2), "abcdefghij"
+    posts = [
+        tweet(chance.choice(names[:8]), str(n), chance.choice(["buy now http://x.test", "@x", "@y"]), n % 7)
+        for n in range(30)
+    ]
+    ingest(
+        on_neo4j,
+        *(follow(*chance.sample(names, 2)) for _ in range(32)),
+        follow("a", "end"),
+        *posts,
+        label("a", "spammer"),
+    )
+    return edges(on_neo4j)
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize("options", [{"weights": (3, 1, 0, 2)}, {"method": "deepwalk"}, {"p": 0.25, "q": 3}], ids=str)
+def test_cypher_walks_follow_each_law_on_the_stored_dynamics(social, options, directed):
+    w, affinity = laws.of_follows(social, (3, 1, 0, 2), directed)
+    law = {"weights": laws.enwalk(w, affinity), "method": laws.deepwalk(w), "p": laws.node2vec(w, 0.25, 3)}[
+        next(iter(options))
+    ]
+    with enwalk.Enwalk() as project:
+        walks = list(
+            enwalk.walk(project, via="cypher", accounts=["a", "c"], walks=3000, length=20, directed=directed, **options)
+        )
+    assert {walk[0] for walk in walks} == {"a", "c"}
+    assert laws.p_value(walks, law, 20) > 0.001
+
+
+def test_the_documented_queries_run(social, neo4j_server):
+    queries = re.findall(r"```cypher\n(.*?)```", (Path(__file__).parents[2] / "docs" / "neo4j.md").read_text(), re.S)
+    assert len(queries) == 5
+    with GraphDatabase.driver(neo4j_server.url, auth=("neo4j", neo4j_server.password)) as driver:
+        assert all(driver.execute_query(query, account="a").records for query in queries)
+        stored = driver.execute_query("MATCH (a)-[r:FOLLOWS]->(b) RETURN a.id, b.id, r.ct, r.sr, r.fr, r.me").records
+    assert {(a, b): values for a, b, *values in stored} == social
+
+
+def test_a_store_is_copied_whole_there_and_back(run, neo4j, neo4j_server, tmp_path, monkeypatch):
+    monkeypatch.setenv("ENWALK_NEO4J_PASSWORD", neo4j_server.password)
+    with enwalk.Enwalk() as laptop, enwalk.Enwalk(store=str(tmp_path / "back.db")) as back:
+        ingest(laptop.store, *tangle(4, size=400, people=20), b"broken")
+        apply(laptop.store, tweet("u1", "stale", "buy now", day=9), event("erase", "u2"))
+        laptop.store.write(lambda tx: tx.records.put("offset", {"tweets/0": "id 7"}))
+        run("copy", "--to", neo4j_server.url)
+        assert "not empty" in run("copy", "--to", neo4j_server.url, code=1).stderr
+        monkeypatch.setenv("ENWALK_STORE", neo4j_server.url)
+        run("copy", "--to", "back.db")
+        for settled in (False, True):
+            for store in (laptop.store, neo4j, back.store) * settled:
+                ingest(store)
+            assert everything(laptop.store) == everything(neo4j) == everything(back.store)
+        assert back.store.read(lambda tx: dict(tx.records.each("offset"))) == {"tweets/0": "id 7"}
+        assert back.status()["rejected"] == 1
+
+
+def test_a_copy_that_was_disturbed_is_refused_until_it_is_made_again(reference, store):
+    ingest(reference, follow("ann", "bob"), tweet("ann", "1"))
+
+    def disturbing(name, size):
+        return lambda _: ingest(reference, event("erase", "ann"), follow("bob", "cy"))
+
+    with pytest.raises(enwalk.EnwalkError, match="written to during the copy"):
+        transfer.copy(reference, store, disturbing)
+    with pytest.raises(enwalk.EnwalkError, match="did not finish"):
+        transfer.check_whole(store)
+    transfer.copy(reference, store)
+    transfer.check_whole(store)
+    assert everything(store) == everything(reference)
+
+
+def test_a_wrong_password_fails_without_being_tried_again(run, on_neo4j, monkeypatch):
+    monkeypatch.setenv("ENWALK_NEO4J_PASSWORD", "wrong password")
+    monkeypatch.setenv("ENWALK_KAFKA", "127.0.0.1:1")
+    assert re.fullmatch(r"Neo4j at \S+ refused the user or the password: .*\n", run("consume", code=1).stderr)
