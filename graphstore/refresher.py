@@ -31,7 +31,7 @@ class Pace:
     """Edges that are read at once."""
     part_edges: int = 20_000
     """A hub with more edges than this is visited so many at a time, between rounds of other accounts."""
-    write_edges: int = 4_000
+    write_edges: int = 5_000
     """Edges that one transaction writes. It holds the locks of both their ends, which a batch may be waiting for."""
     lease_seconds: float = 10.0
 
@@ -63,16 +63,14 @@ class Refresher:
         self._release()
 
     def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
-        """Refresh until told to stop, with a rest after each step.
+        """Refresh until told to stop, with a short rest after each step.
 
         During a catch-up it stands back, since marks merge for free while they wait, but never for good.
         """
         rested_since = time.monotonic()
-        while not stop.wait(0.25):
-            began = time.monotonic()
-            if not catching_up() or began - rested_since > self._pace.hub_rest:
+        while not stop.wait(0.5):
+            if not catching_up() or time.monotonic() - rested_since > self._pace.hub_rest:
                 patiently(self.step, stop)
-                stop.wait(min(time.monotonic() - began, 1.0))
                 rested_since = time.monotonic()
 
     def step(self) -> bool:

@@ -23,11 +23,13 @@ from ingest.loader import BATCH_BYTES
 
 log = logging.getLogger("enwalk.consumer")
 
-_LINGER = 0.1
-"""Seconds for which messages are gathered at least, since a transaction has a cost of its own."""
+_LINGER = 0.15
+"""Seconds between one batch and the next, in which the refresher can have the locks."""
 _CHECKED_AT_ONCE = 20_000
+_SILENCE = 1.0
 _SLACK = 1_000
-"""While more messages than this are waiting, a parcel is filled further, even if the store is idle."""
+"""While more messages than this are waiting, a parcel is filled further, even if the store is idle,
+unless none has come for _SILENCE seconds."""
 _ADRIFT = (
     *(errors.NoOffsetForPartitionError, errors.OffsetOutOfRangeError, errors.LogTruncationError),
     *(errors.IllegalStateError, KeyError),  # a rebalance took the partition away
@@ -126,20 +128,18 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
 
     def _gather(self, most: int, wanted: Event) -> Parcel | None:
         """None if the feed must seek first."""
-        began, checked, count, size = time.monotonic(), [], 0, 0
+        checked, count, size = [], 0, 0
         messages: list[Any] = []
-        flowing = True
-        while (
-            count < most
-            and size < BATCH_BYTES
-            and (flowing or not wanted.is_set() or time.monotonic() - began < _LINGER)
-        ):
+        flowing, heard, idle_since = True, time.monotonic(), time.monotonic()
+        while count < most and size < BATCH_BYTES and (flowing or time.monotonic() - idle_since < _LINGER):
+            idle_since = idle_since if wanted.is_set() else time.monotonic()
             self._finish_joining()
             if self._adrift.is_set():
                 return None
             try:
-                polled = self._consumer.poll(timeout_ms=50, max_records=min(5_000, most - count))
-                flowing = bool(polled) and self._behind() > _SLACK
+                polled = self._consumer.poll(timeout_ms=25, max_records=min(5_000, most - count))
+                heard = time.monotonic() if polled else heard
+                flowing = time.monotonic() - heard < _SILENCE and self._behind() > _SLACK
             except _ADRIFT:
                 return None
             for records in polled.values():
@@ -167,7 +167,8 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         ends = (
             (self._consumer.highwater(part), self._consumer.position(part, timeout_ms=0)) for part in self._expected
         )
-        return sum(max(0, end - at) for end, at in ends if end is not None and at is not None)
+        # A partition that has not been fetched from yet may hold any number.
+        return sum(_SLACK + 1 if end is None or at is None else max(0, end - at) for end, at in ends)
 
     def _finish_joining(self) -> None:
         """kafka-python 3.0 loses the result of a join that ends between two polls, and may then never join again."""
