@@ -139,8 +139,11 @@ class LocalKafka(LocalServer):
     def _ready(self) -> bool:
         from ingest.kafka.cluster import Brokers, Cluster
 
+        if not _listening(self.port):
+            return False
         try:
-            return _listening(self.port) and Cluster(Brokers(self.address)).close() is None
+            with Cluster(Brokers(self.address)):
+                return True
         except EnwalkError:
             return False
 

@@ -41,7 +41,7 @@ class Snapshot:
         ]
         accounts = _decoded(pages)
         if not parts:
-            return cls(accounts, *np.zeros((2, 0), np.int32), np.zeros(0, np.int64), store)
+            return cls(accounts, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.int64), store)
         edges, codes = pl.concat(parts), accounts.ids.cast(coded).to_physical().to_numpy()
         follower, followed = (edges[end].to_physical().to_numpy() for end in ("follower", "followed"))
         number = np.full(max(part.max(initial=0) for part in (codes, follower, followed)) + 1, -1, np.int64)

@@ -1,7 +1,6 @@
 """Reaching the brokers, and asking about topics."""
 
 import logging
-import ssl
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from graphstore.errors import EnwalkError, Unavailable
 PARTITIONS = 6
 """Of a topic that enwalk creates."""
 
-_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError, ssl.SSLCertVerificationError)
+_REFUSALS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMechanismError)
 
 
 @dataclass(frozen=True)
@@ -127,6 +126,7 @@ class _Refusals(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         for argument in record.args or ():
-            if isinstance(argument, Exception):
-                causes = argument, argument.__cause__, *argument.args
-                self.heard += [cause for cause in causes if isinstance(cause, _REFUSALS)]
+            if isinstance(argument, _REFUSALS) or (
+                isinstance(argument, Exception) and "CERTIFICATE_VERIFY" in str(argument)
+            ):
+                self.heard.append(argument)

@@ -1,6 +1,8 @@
 """Sending messages, and knowing of each whether it arrived."""
 
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -9,6 +11,7 @@ from kafka import KafkaProducer, errors
 from ingest.kafka.cluster import Brokers
 from ingest.lines import MAX_LINE_BYTES
 
+_DELIVERY_SECONDS = 45
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
@@ -28,13 +31,30 @@ class Sender:
 
     def __exit__(self, *_: object) -> None:
         if "_producer" in vars(self):
-            vars(self).pop("_producer").close(timeout=1)
+            with suppress(errors.KafkaError):  # whatever it still holds has been reported as not sent
+                vars(self).pop("_producer").close(timeout=1)
 
     def send(self, messages: Sequence[Message]) -> list[int]:
-        """Returns, once all the others are acknowledged, the places of those that are too large. Any other failure raises."""
-        suspects = self._refused(messages)
-        # The broker refuses a whole batch for one message's sake.
-        return [place for place in suspects if len(messages) == 1 or self._refused([messages[place]])]
+        """Returns, once the others are acknowledged, the places of those that are too large. Other failures raise."""
+        producer, too_large, sent = self._producer, [], {}
+        with self._brokers.failures():
+            for place, message in enumerate(messages):
+                try:
+                    sent[place] = producer.send(*message)
+                except _TOO_LARGE:
+                    too_large.append(place)
+            # flush() and get() stumble over a batch that the client has split to find its oversized message.
+            deadline = time.monotonic() + _DELIVERY_SECONDS + 5
+            for place, future in sent.items():
+                while not future.is_done:
+                    if time.monotonic() > deadline:
+                        raise errors.KafkaTimeoutError
+                    time.sleep(0.005)
+                if isinstance(future.exception, _TOO_LARGE):
+                    too_large.append(place)
+                elif future.failed():
+                    raise future.exception
+        return sorted(too_large)
 
     @cached_property
     def _producer(self) -> Any:
@@ -48,24 +68,8 @@ class Sender:
             batch_size=2**18,
             max_request_size=MAX_LINE_BYTES + 2**13,
             request_timeout_ms=15_000,
-            delivery_timeout_ms=45_000,
+            delivery_timeout_ms=_DELIVERY_SECONDS * 1_000,
             max_block_ms=15_000,
             allow_auto_create_topics=False,
             metrics_enabled=False,
         )
-
-    def _refused(self, messages: Sequence[Message]) -> list[int]:
-        producer, refused, sent = self._producer, [], {}
-        with self._brokers.failures():
-            for place, message in enumerate(messages):
-                try:
-                    sent[place] = producer.send(*message)
-                except _TOO_LARGE:
-                    refused.append(place)
-            producer.flush()
-            for place, future in sent.items():
-                try:
-                    future.succeeded() or future.get()
-                except _TOO_LARGE:
-                    refused.append(place)
-        return sorted(refused)

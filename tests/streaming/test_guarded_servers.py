@@ -31,6 +31,7 @@ def test_kafka_over_tls_and_sasl(certificate, tmp_path):
     login = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ann="right";'
     extra = f"""listeners=PLAINTEXT://127.0.0.1:{port},SASL_SSL://127.0.0.1:{guarded},CONTROLLER://127.0.0.1:{controller}
 controller.quorum.voters=1@127.0.0.1:{controller}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
 sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_ssl.plain.sasl.jaas.config={login}
 ssl.keystore.type=PEM
@@ -55,7 +56,7 @@ ssl.keystore.location={certificate}/both.pem"""
                 enwalk.Enwalk(**sound | wrong) as project,
                 pytest.raises(enwalk.EnwalkError, match=f"refused.*{cause}"),
             ):
-                project.consume()
+                project.publish(tmp_path / "e.jsonl")
 
 
 def test_neo4j_over_tls_and_with_too_little_memory_for_a_batch(certificate, tmp_path):
