@@ -47,23 +47,34 @@ services:
       interval: 5s
       retries: 36
 
-  consumer:
+  consumer: &role
     build: .
-    command: [consume]
+    command: [run, --only, consumer]
     restart: unless-stopped
     stop_grace_period: 60s
     environment:
       ENWALK_STORE: bolt://neo4j:7687
       ENWALK_NEO4J_PASSWORD: ${ENWALK_NEO4J_PASSWORD:?}
       ENWALK_KAFKA: kafka:19092
+      ENWALK_WEBHOOK_URL: ${ENWALK_WEBHOOK_URL:-}
+      ENWALK_WEBHOOK_SECRET: ${ENWALK_WEBHOOK_SECRET:-}
+      ENWALK_SLACK_URL: ${ENWALK_SLACK_URL:-}
     volumes: ["enwalk:/data"]
     depends_on:
       neo4j: {condition: service_healthy}
       kafka: {condition: service_healthy}
     healthcheck:
-      test: [CMD, enwalk, status]
-      interval: 60s
-      timeout: 30s
+      test: [CMD, python, -c, "import urllib.request as web; web.urlopen('http://127.0.0.1:9464/readyz')"]
+      interval: 30s
+      timeout: 20s
+
+  walker:
+    <<: *role
+    command: [run, --only, walker]
+
+  detector:
+    <<: *role
+    command: [run, --only, detector]
 
 volumes:
   neo4j:

@@ -4,7 +4,7 @@ import json
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from threading import Event
 
@@ -64,34 +64,47 @@ def paced(producer, events, rate, prefix=""):
     return sent
 
 
-def steady(project, settings, rate=1_000, seconds=60):
-    store, producer = project.store, KafkaProducer(bootstrap_servers=settings["kafka"], linger_ms=10)
+def delays(store, settings, events, rate, done_until, patience):
+    """Publishes the events at that rate. Seconds from sending each until it is stored, and until `done_until` passes it."""
+    prefix = settings.get("topic_prefix", "")
     with Cluster(Brokers(settings["kafka"])) as cluster:
-        cluster.create(["tweets", "follows"])
-        partitions = [part for topic in cluster.topics(["tweets", "follows"]).values() for part in topic.partitions]
-    events = iter(list(streams.events(rate * (seconds + 15), days=8, seed=1, first_day=40)))
-    consumer = subprocess.Popen(**command("consume", **settings), stdout=subprocess.DEVNULL)
-    try:
-        paced(producer, islice(events, rate * 15), rate)  # while the consumer starts
-        with (
-            sampled(lambda: store.read(lambda tx: offsets.stored(tx, partitions)), 0.05) as reached,
-            sampled(lambda: fresh_until(store), 0.25) as fresh,
-        ):
-            sent = paced(producer, events, rate)
-            time.sleep(20)
-    finally:
-        consumer.terminate()
-        consumer.wait()
-        producer.close()
-
-    when, fresh_when = np.array([at for at, _ in reached] + [np.inf]), np.array([at for at, _ in fresh] + [np.inf])
-    progress = {part: np.array([seen[part].next for _, seen in reached]) for part in partitions}
+        topics = cluster.topics([f"{prefix}tweets", f"{prefix}follows"])
+    partitions = [part for topic in topics.values() for part in topic.partitions]
+    with (
+        closing(KafkaProducer(bootstrap_servers=settings["kafka"], linger_ms=10)) as producer,
+        sampled(lambda: store.read(lambda tx: offsets.stored(tx, partitions)), 0.05) as reached,
+        sampled(lambda: done_until(store), 0.1) as done,
+    ):
+        sent = paced(producer, events, rate, prefix)
+        time.sleep(patience)
+    when, done_when = np.array([at for at, _ in reached] + [np.inf]), np.array([at for at, _ in done] + [np.inf])
+    progress = {part: np.array([seen[part].next if part in seen else 0 for _, seen in reached]) for part in partitions}
     places = ((TopicPartition(future.value.topic, future.value.partition), future.value.offset) for _, future in sent)
     stored = np.array([when[progress[part].searchsorted(offset, "right")] for part, offset in places])
-    refreshed = fresh_when[np.maximum.accumulate([until for _, until in fresh]).searchsorted(stored)]
+    finished = done_when[np.maximum.accumulate([until for _, until in done]).searchsorted(stored)]
+    return np.array([stored, finished]) - [at for at, _ in sent]
+
+
+@contextmanager
+def running(*arguments, **settings):
+    with Cluster(Brokers(settings["kafka"])) as cluster:
+        cluster.create([settings.get("topic_prefix", "") + name for name in ("tweets", "follows")])
+    process = subprocess.Popen(**command(*arguments, **settings), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    try:
+        yield
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def steady(project, settings, rate=1_000, seconds=60):
+    events = iter(list(streams.events(rate * (seconds + 15), days=8, seed=1, first_day=40)))
+    with running("consume", **settings):
+        delays(project.store, settings, islice(events, rate * 15), rate, fresh_until, 0)  # while the consumer starts
+        found = delays(project.store, settings, events, rate, fresh_until, 20)
     heading(f"at {rate:,} events/s, seconds until", "median", "p99")
-    for name, times in (("stored", stored), ("edges fresh, hubs aside", refreshed)):
-        row(name, *(f"{value:.2f}" for value in np.percentile(times - [at for at, _ in sent], [50, 99])))
+    for name, times in zip(("stored", "edges fresh, hubs aside"), found, strict=True):
+        row(name, *(f"{value:.2f}" for value in np.percentile(times, [50, 99])))
 
 
 def hub(project, followers=200_000, per_batch=4_000):

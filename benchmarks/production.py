@@ -71,7 +71,7 @@ def main():
             "kafka": kafka.address,
         }
         if "long-backlog" in parts:
-            backlog(driver, settings | {"topic_prefix": "long."}, scratch, 1_200_000, rounds=1, with_dynamics=False)
+            backlog(driver, settings | {"topic_prefix": "long."}, scratch, 900_000, rounds=1, with_dynamics=False)
         if "backlog" in parts:
             backlog(driver, settings, scratch, 300_000, rounds=2, with_dynamics=True)
         else:

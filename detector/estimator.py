@@ -37,7 +37,7 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         require(not strange, "Each y", '1, 0, "spammer" or "genuine"', strange[:1])
         labels = np.zeros(len(self.snapshot.accounts), np.uint8)
         labels[rows] = np.where(said == self.classes_[1], SPAMMER, GENUINE)
-        self.model_ = training.train(self.snapshot, labels, WalkPlan(weights=self.weights, seed=self.seed))
+        self.model_, _ = training.train(self.snapshot, labels, WalkPlan(weights=self.weights, seed=self.seed))
         self.report_ = self.model_.report
         return self
 

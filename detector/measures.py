@@ -6,8 +6,15 @@ from sklearn import metrics
 from graphstore.columns import Array
 
 
-def auprc(spammer: Array, score: Array, weight: Array | None = None) -> float:
-    return float(metrics.average_precision_score(spammer, score, sample_weight=weight))
+def auprc(spammer: Array, score: Array, weight: Array) -> float:
+    """Average precision, without scikit-learn's checks, since a bootstrap calls it hundreds of times."""
+    accounts, spammers = _from_the_top(spammer, score, weight)
+    return float(np.diff(spammers, prepend=0) @ (spammers / accounts) / spammers[-1])
+
+
+def recall_at_precision(precision: float, spammer: Array, score: Array) -> float:
+    accounts, spammers = _from_the_top(spammer, score, np.ones(len(score)))
+    return float(spammers[spammers >= precision * accounts].max(initial=0) / max(1, spammers[-1]))
 
 
 def roc_auc(spammer: Array, score: Array, weight: Array | None = None) -> float:
@@ -22,6 +29,11 @@ def roc_auc_by_chance(spammer: Array, errors: float = 3) -> float:
 
 def precision_at(top: int, spammer: Array, score: Array, weight: Array) -> float:
     """Among the `top` highest scores, where a row stands for `weight` accounts. Equal scores share their places."""
-    _, level = np.unique(-score, return_inverse=True)
-    accounts, spammers = (np.cumsum(np.bincount(level, each)) for each in (weight, weight * spammer))
+    accounts, spammers = _from_the_top(spammer, score, weight)
     return float(np.interp(top, np.append(0, accounts), np.append(0, spammers)) / min(top, accounts[-1]))
+
+
+def _from_the_top(spammer: Array, score: Array, weight: Array) -> tuple[Array, Array]:
+    """The accounts, and the spammers, at or above each distinct score."""
+    _, level = np.unique(-score, return_inverse=True)
+    return np.cumsum(np.bincount(level, weight)), np.cumsum(np.bincount(level, weight * spammer))

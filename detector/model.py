@@ -11,7 +11,8 @@ from detector import reasons, suspicion
 from detector.calibration import Calibration
 from detector.stack import UNTRAINED, Stack
 from detector.subjects import Subjects
-from graphstore.columns import Array, positions
+from detector.thresholds import HeldOut
+from graphstore.columns import Array
 
 Basis = Literal["probability", "lower bound", "rank"]
 
@@ -35,17 +36,23 @@ class Report(msgspec.Struct, frozen=True):
     base_rate: float | None = None
     """The share of spammers, which is the AUPRC of guessing."""
     beats_chance: bool = False
+    verified: bool = False
+    """It beats chance, on enough held-out spammers to set a threshold by."""
+    accounts_per_day: float = 1.0
+    """How many have lately been joining."""
+    weights: tuple[float, float, float, float] = (1, 1, 1, 1)
 
 
 @dataclass(frozen=True)
 class Learned:
     ids: pl.Series
-    """The accounts of the training graph."""
+    """The accounts of the training graph, sorted."""
     vectors: Array
     folds: Array
     """The member that must judge each, or UNTRAINED if no member learned anything of its label."""
     stack: Stack
     calibration: Calibration
+    held_out: HeldOut
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,15 @@ class Model:
 
     def numbers(self, ids: pl.Series) -> Array:
         """Each id's row in the training graph, or -1."""
-        return positions(ids, self.learned.ids) if self.learned else np.full(len(ids), -1)
+        if self.learned is None or ids.is_empty():
+            return np.full(len(ids), -1)
+        rows = self.learned.ids.search_sorted(ids).clip(0, len(self.learned.ids) - 1)
+        return np.where(self.learned.ids.gather(rows) == ids, rows.cast(pl.Int64), -1)
+
+    @property
+    def noteworthy(self) -> float:
+        """A lower score is not worth a moderator's time: one sign alone, or no more than any account's chance."""
+        return 0.1 if self.report.base_rate is None else self.report.base_rate + 1e-6
 
     def scores(self, subjects: Subjects, mean_degree: float) -> Array:
         if self.learned is None:

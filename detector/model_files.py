@@ -13,12 +13,14 @@ from detector.features import Table
 from detector.learners import Linear, Trees
 from detector.model import Learned, Model, Report
 from detector.stack import FOLDS, Member, Stack
+from detector.thresholds import HeldOut
 from graphstore.columns import Array
 from graphstore.errors import EnwalkError
 
 FORMAT_VERSION = 1
 
 _LINEAR = [part.name for part in fields(Linear)]
+_HELD_OUT = [part.name for part in fields(HeldOut)]
 
 
 class _Stamp(msgspec.Struct):
@@ -43,6 +45,7 @@ def write(model: Model, folder: Path) -> None:
         stack = learned.stack
         layout = _Layout(learned.calibration, stack.names, stack.surroundings.names, stack.members[0].labels.names)
         arrays = {"vectors": learned.vectors, "folds": learned.folds, "surroundings": stack.surroundings.values}
+        arrays |= {f"held-out-{part}": getattr(learned.held_out, part) for part in _HELD_OUT}
         for fold, member in enumerate(stack.members):
             arrays |= {f"{fold}-labels": member.labels.values, f"{fold}-trees": member.trees.to_bytes()}
             arrays |= {f"{fold}-{part}": getattr(member.linear, part) for part in _LINEAR}
@@ -84,4 +87,5 @@ def _learned(folder: Path, layout: _Layout) -> Learned:
     ]
     ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
     stack = Stack(Table(layout.surroundings, array("surroundings")), members, layout.features)
-    return Learned(ids, array("vectors"), array("folds"), stack, layout.calibration)
+    held_out = HeldOut(*(array(f"held-out-{part}") for part in _HELD_OUT))
+    return Learned(ids, array("vectors"), array("folds"), stack, layout.calibration, held_out)

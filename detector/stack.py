@@ -90,18 +90,18 @@ def fit(
     graph: Subjects,
     vectors: Array,
     examples: Examples,
+    grown: Subjects,
     mean_degree: float,
     seed: int,
     threads: int,
     advance: Advance,
 ) -> Fitted:
-    """`advance` hears of each member as it is done."""
+    """`grown` are the examples at matching ages. `advance` hears of each member as it is done."""
     chance = np.random.default_rng(seed)
     everywhere = Neighbourhoods(graph.relations, len(graph))
     surroundings = features.surroundings(graph, everywhere, mean_degree)
     fold = folds_of(graph.accounts.ids)
 
-    grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, snapshot, chance)
     views = [grown, cuts.as_newcomers(grown, snapshot, chance)]
     arounds = [Neighbourhoods(view.relations, len(graph)) for view in views]
     plain = _stacked(

@@ -53,11 +53,10 @@ class Subjects:
         return cls(snapshot.accounts, order.indptr.astype(np.int64), ties, numbers, numbers < 0)
 
     def renumbered(self, numbers: Array) -> Self:
-        """The subjects of a whole graph, for a model in whose graph they have these numbers, or -1."""
-        seen = numbers >= 0
+        """The same subjects for another model, in whose graph the accounts of this one have these numbers, or -1."""
         ties = self.ties.copy()
-        ties["other"] = np.where(seen, numbers, UNSEEN + np.arange(len(numbers)))[ties["other"]]
-        return type(self)(self.accounts, self.offsets, ties, numbers, ~seen)
+        ties["other"] = np.where(numbers >= 0, numbers, UNSEEN + np.arange(len(numbers)))[ties["other"]]
+        return type(self)(self.accounts, self.offsets, ties, numbers[self.numbers], numbers[self.numbers] < 0)
 
     def __len__(self) -> int:
         return len(self.accounts)

@@ -1,15 +1,20 @@
 """From a snapshot and its labels to a model, with an honest account of how good it is."""
 
+import dataclasses
+
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from detector import measures, stack, supervision
+from detector import cuts, measures, stack, supervision, thresholds
 from detector.calibration import Calibration
 from detector.model import Learned, Model, Report
+from detector.promotion import Trial
 from detector.subjects import Subjects
+from detector.supervision import Examples
+from detector.thresholds import HeldOut
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
-from graphstore.columns import Array
+from graphstore.columns import DAY, UNDATED, Array
 from graphstore.errors import EnwalkError
 from graphstore.progress import Stage, silent
 from graphstore.snapshot import Snapshot
@@ -18,6 +23,10 @@ from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
 from walker.walks import Walker
 
+_WARM_WALKS = 3
+_STEPS_PER_SECOND = 500_000
+"""What one thread embeds on a graph far larger than its cache."""
+_GENUINE_FOR_THRESHOLD = 100
 _FEWEST = 2
 _PLENTY = 30
 """With this many of each class, a stack that learns nothing shows that there is nothing to learn."""
@@ -28,8 +37,19 @@ def mean_degree(snapshot: Snapshot) -> float:
     return 2 * len(snapshot.follower) / max(1, int((snapshot.accounts.degree > 0).sum()))
 
 
-def train(snapshot: Snapshot, labels: Array, walks: WalkPlan, stage: Stage = silent) -> Model:
-    """`labels` holds UNLABELLED, GENUINE or SPAMMER for each account of the snapshot."""
+def train(
+    snapshot: Snapshot,
+    labels: Array,
+    walks: WalkPlan,
+    stage: Stage = silent,
+    warm: Model | None = None,
+    budget: float | None = None,
+) -> tuple[Model, Trial | None]:
+    """A model, and the accounts to compare it with others on.
+
+    `labels` holds UNLABELLED, GENUINE or SPAMMER for each account of the snapshot. The embedding starts from the
+    vectors of `warm`, and takes about `budget` seconds at most.
+    """
     # A ban list names many accounts that were never seen. Learning from them would teach that empty means spammer.
     observed = snapshot.accounts.observed
     if not observed.any():
@@ -37,32 +57,23 @@ def train(snapshot: Snapshot, labels: Array, walks: WalkPlan, stage: Stage = sil
     left_out = int((labels[~observed] != UNLABELLED).sum())
     snapshot, labels = snapshot.among(observed), labels[observed]
     spammers, genuine = int((labels == SPAMMER).sum()), int((labels == GENUINE).sum())
-    unlearned = Report("rank", len(labels), spammers, genuine, left_out)
+    unlearned = Report("rank", len(labels), spammers, genuine, left_out, weights=walks.weights)
     if min(spammers, len(labels) - spammers) < _FEWEST:
-        return Model(unlearned)
+        return Model(unlearned), None
 
-    walker = Walker(Graph.of_snapshot(snapshot), walks, np.flatnonzero(snapshot.accounts.degree))
-    vectors = skipgram.train(walker, SkipGramPlan(), stage("Embedding", len(walker)))
-    del walker
-    graph, degree = Subjects.of_snapshot(snapshot), mean_degree(snapshot)
+    vectors = _embed(snapshot, walks, stage, warm, budget)
     with threadpool_limits(1, "blas"):  # its idle threads spin, and would slow the trees
-        examples = supervision.examples(graph, labels, degree, np.random.default_rng(walks.seed))
+        examples, trial = trial_of(snapshot, labels, walks.seed)
+        advance, seed = stage("Learning", stack.FOLDS), walks.seed % 2**31
         fitted = stack.fit(
-            snapshot,
-            graph,
-            vectors,
-            examples,
-            degree,
-            walks.seed % 2**31,
-            walks.threads,
-            stage("Learning", stack.FOLDS),
+            snapshot, trial.graph, vectors, examples, trial.subjects, trial.mean_degree, seed, walks.threads, advance
         )
 
     y, weight = examples.spammer, examples.population
-    roc_auc, plenty = measures.roc_auc(y, fitted.margins, weight), min(y.sum(), (~y).sum()) >= _PLENTY
+    roc_auc, plenty = measures.roc_auc(y, fitted.margins, weight), bool(min(y.sum(), (~y).sum()) >= _PLENTY)
     beats_chance = roc_auc > measures.roc_auc_by_chance(y, 3 if plenty else 2)
     if not beats_chance and not plenty:
-        return Model(unlearned)
+        return Model(unlearned), None
     report = replace(
         unlearned,
         basis="lower bound" if examples.presumed.any() else "probability",
@@ -72,12 +83,58 @@ def train(snapshot: Snapshot, labels: Array, walks: WalkPlan, stage: Stage = sil
         precision_at_100=measures.precision_at(100, y, fitted.margins, weight),
         base_rate=float(np.average(y, weights=weight)),
         beats_chance=beats_chance,
+        verified=beats_chance and plenty,
+        accounts_per_day=_accounts_per_day(trial.graph),
     )
+    return Model(report, _learned(fitted, trial, examples, labels, vectors, beats_chance)), trial
+
+
+def trial_of(snapshot: Snapshot, labels: Array, seed: int = 0) -> tuple[Examples, Trial]:
+    graph, degree, chance = Subjects.of_snapshot(snapshot), mean_degree(snapshot), np.random.default_rng(seed)
+    examples = supervision.examples(graph, labels, degree, chance)
+    grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, snapshot, chance)
+    return examples, Trial(grown, graph, examples.spammer, examples.population, degree)
+
+
+def _embed(snapshot: Snapshot, plan: WalkPlan, stage: Stage, warm: Model | None, budget: float | None) -> Array:
+    starts, known = np.flatnonzero(snapshot.accounts.degree), None
+    if warm and warm.learned:
+        numbers = warm.numbers(snapshot.accounts.ids)
+        known = np.flatnonzero(numbers >= 0), warm.learned.vectors[numbers[numbers >= 0]]
+        plan = dataclasses.replace(plan, walks=_WARM_WALKS if len(known[0]) > 0.5 * len(numbers) else plan.walks)
+    if budget is not None:
+        steps = budget * plan.threads * _STEPS_PER_SECOND / max(1, len(starts))
+        walks = int(np.clip(steps // plan.length, 1, plan.walks))
+        plan = dataclasses.replace(plan, walks=walks, length=int(np.clip(steps // walks, 10, plan.length)))
+    walker = Walker(Graph.of_snapshot(snapshot), plan, starts)
+    return skipgram.train(walker, SkipGramPlan(), stage("Embedding", len(walker)), known)
+
+
+def _learned(
+    fitted: stack.Fitted, trial: Trial, examples: Examples, labels: Array, vectors: Array, beats_chance: bool
+) -> Learned:
+    y, weight, ids = examples.spammer, examples.population, trial.graph.accounts.ids
     margins = np.concatenate([fitted.margins, fitted.newcomer_margins])
     calibration = (
         Calibration.fit(margins, np.tile(y, 2), np.tile(weight, 2)) if beats_chance else Calibration.flat(y, weight)
     )
     used = labels != UNLABELLED
     used[examples.rows] = True
-    folds = np.where(used, stack.folds_of(snapshot.accounts.ids), stack.UNTRAINED).astype(np.int8)
-    return Model(report, Learned(snapshot.accounts.ids, vectors, folds, fitted.stack, calibration))
+    folds = np.where(used, stack.folds_of(ids), stack.UNTRAINED).astype(np.int8)
+
+    # With enough genuine labels, the presumed ones only hide spammers that nobody has reported.
+    judged = ~examples.presumed | ((labels == GENUINE).sum() < _GENUINE_FOR_THRESHOLD)
+    spammers, unlabelled = float((labels == SPAMMER).sum()), np.flatnonzero(labels == UNLABELLED)
+    if len(unlabelled) and not examples.presumed[judged].any():
+        some = unlabelled[:: 1 + len(unlabelled) // 3_000]
+        theirs = fitted.stack.margins(trial.graph.take(some), folds[some], trial.mean_degree)
+        spammers += len(unlabelled) * thresholds.prevalence(theirs, fitted.margins[judged], y[judged])
+    highest = calibration(np.maximum(fitted.margins, fitted.newcomer_margins))
+    held_out = HeldOut.of(highest[judged], y[judged], weight[judged], spammers / len(labels))
+    return Learned(ids, vectors, folds, fitted.stack, calibration, held_out)
+
+
+def _accounts_per_day(graph: Subjects) -> float:
+    """Over the last week. Where nothing is dated, the graph is taken to be a month's."""
+    starts = graph.start[graph.start != UNDATED]
+    return max(1.0, float((starts > starts.max() - 7 * DAY).sum() / 7 if len(starts) else len(graph) / 30))

@@ -1,11 +1,10 @@
 """A home folder with its store and models, and the verbs that work on them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import UTC, datetime
+import time
+from collections.abc import Collection, Iterable
+from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
@@ -14,28 +13,25 @@ import polars as pl
 from detector.registry import Registry
 from enwalk import connections, settings
 from enwalk.outputs import Place, created, write_csv
+from enwalk.review import outbox
 from graphstore import transfer
-from graphstore.columns import as_ids, rows_of
-from graphstore.errors import EnwalkError, WrongCall, require
+from graphstore.accounts import SPAMMER
+from graphstore.columns import as_ids
+from graphstore.errors import EnwalkError, require
 from graphstore.patience import patiently
 from graphstore.progress import Stage, silent
 from graphstore.store import Store, Transaction
 from graphstore.totals import totals
 
 if TYPE_CHECKING:
-    from detector.model import Report
+    from detector.promotion import Comparison
+    from detector.retraining import Trained
+    from enwalk.review.alerts import Policy
+    from enwalk.review.replay import Outcome
+    from enwalk.review.verdicts import Labelled
     from graphstore.snapshot import Snapshot
     from ingest.content import Lists
     from ingest.loader import Summary
-
-
-@dataclass(frozen=True)
-class Labelled:
-    labelled: int
-    matched: int
-    """Those of which the store knew more than a label."""
-    overruled: int
-    """Those that keep another label, because a moderator gave it, or that are erased."""
 
 
 class Enwalk:
@@ -126,47 +122,22 @@ class Enwalk:
         with connections.open_store(self.settings, str(to)) as target:
             transfer.copy(self.store, target, self._stage)
 
-    def label(self, accounts: Iterable[str] = (), *, label: str, file: Place | None = None) -> Labelled:
+    def label(self, accounts: Iterable[str] = (), *, label: str, file: Place | None = None) -> "Labelled":
         """Accounts named here get a moderator's verdict. Those in a file come from a feed, which a verdict outranks."""
-        from graphstore.accounts import Accounts
-        from graphstore.batch import Reject
-        from graphstore.reducer.profiles import MODERATOR
-        from ingest.edge_lists import read_ids
-        from ingest.events import LABELS, Unchecked, check
-        from ingest.loader import store_batches
+        from enwalk.review import verdicts
 
-        label = label.strip().lower()
-        require(label in LABELS, "The label", "spammer, genuine or unknown", label)
-        named = pl.DataFrame({"account": as_ids(accounts)}).with_columns(source=pl.lit(MODERATOR))
-        if file is not None:
-            named = pl.concat([named, read_ids(Path(file), label).to_frame().with_columns(source=pl.lit("list"))])
-        if named.is_empty():
-            raise WrongCall("There is no account to label: name some, or give a file of ids with --from.")
-        events = named.with_columns(
-            type=pl.lit("label"), label=pl.lit(label), time=pl.lit(datetime.now(UTC).isoformat())
-        )
-        batches = [
-            check(Unchecked(part, lambda row, reason: Reject("", row, reason, b"")), self._lists())
-            for part in events.with_row_index("row").iter_slices(self.store.batch_events)
-        ]
-        for reject in chain.from_iterable(batch.rejects for batch in batches):
-            raise EnwalkError(
-                f"Nothing was labelled, because id number {reject.position + 1} is wrong: {reject.reason}."
-            )
-        store_batches(self.store, batches)
-        ids = named["account"].unique()
-        after = Accounts.decode(self.store.read(lambda tx: tx.accounts(ids)))
-        agreeing = int((after.labels.fill_null("unknown") == label).sum())
-        return Labelled(len(ids), int(after.observed.sum()), len(ids) - agreeing)
+        return verdicts.give(self.store, label, accounts, file)
 
     def status(self) -> dict[str, Any]:
         def read(tx: Transaction) -> dict[str, Any]:
             stale, oldest = tx.staleness()
             age = None if oldest is None else round((tx.now() - oldest) / 1e6, 1)
             counts = {name: count for name, count in totals(tx).items() if name not in ("linked", "writes")}
-            return {**counts, "stale_accounts": stale, "stale_seconds": age}
+            return {**counts, "stale_accounts": stale, "stale_seconds": age, "undelivered_alerts": outbox.waiting(tx)}
 
-        found = {**self.store.read(read), "model": self._models.current(), "lag": None}
+        model = self.models.shelf().current
+        age = model and round(time.time() - model.time)
+        found = {**self.store.read(read), "model": model and model.name, "model_age_seconds": age, "lag": None}
         if self.settings.kafka:
             from enwalk import streaming
 
@@ -196,32 +167,90 @@ class Enwalk:
         self._stage("Reading the graph", 0)
         return Snapshot.read(self.store)
 
-    def train(self, *, seed: int = 0, threads: int | None = None) -> "Report":
-        """Train a model on all the labels, and make it the current one."""
+    def train(self, *, seed: int = 0, threads: int | None = None, budget: float | None = None) -> "Trained":
+        """Train a model on all the labels. It is promoted if it beats chance and is not worse than the current one.
+
+        With a `budget`, in seconds of embedding, it starts from the current model's vectors.
+        """
         from walker.plans import WalkPlan, cores
 
         plan = WalkPlan(weights=self.settings.weights, seed=seed, threads=cores() if threads is None else threads)
-        snapshot = self.snapshot()
-        from detector.training import train
+        self._require_accounts()
+        from detector.retraining import retrain
 
-        model = train(snapshot, snapshot.accounts.state["label"], plan, self._stage)
-        self._models.add(model)
-        return model.report
+        return retrain(self.store, self.models, plan, budget, self._stage)
 
     def score(self, accounts: Iterable[str] | None = None) -> pl.DataFrame:
         """Most suspicious first; every account by default."""
         self._require_accounts()
-        model, snapshot = self._models.load(), self.snapshot()
+        model = self.models.load()
         from detector import scoring
 
-        self._stage("Scoring", 0)
-        subjects, degree = scoring.subjects_of(model, snapshot)
         if accounts is not None:
-            subjects = subjects.take(rows_of(as_ids(accounts).unique(), snapshot.accounts.ids))
-        return scoring.ranking(model, subjects, degree)
+            return scoring.of_store(self.store, model, as_ids(accounts).unique())
+        snapshot = self.snapshot()
+        self._stage("Scoring", 0)
+        return scoring.of_snapshot(self.store, model, snapshot)
+
+    def run(self, roles: Collection[str] = ("consumer", "walker", "detector"), stop: Event | None = None) -> None:
+        """The service, until `stop` is set."""
+        from enwalk import service
+
+        service.run(self, roles, stop or Event())
+
+    def alerts(self, *, reviewed: bool = False) -> pl.DataFrame:
+        """Open alerts and the review queue, most suspicious first."""
+        from enwalk.review import reports
+
+        return reports.alerts(self.store, reviewed)
+
+    def explain(self, account: str) -> dict[str, Any]:
+        from enwalk.review import reports
+
+        return reports.explanation(self.store, self.score([account]).row(0, named=True), self.models.current())
+
+    def compare(self, first: str, second: str | None = None) -> "Comparison":
+        """Two models on today's labels. The second is by default the current one."""
+        from detector import promotion, training
+
+        pair, snapshot = (self.models.load(first), self.models.load(second)), self.snapshot()
+        snapshot = snapshot.among(snapshot.accounts.observed)
+        labels = snapshot.accounts.state["label"]
+        if not 0 < (labels == SPAMMER).sum() < len(labels):
+            raise EnwalkError("Models cannot be compared until some accounts, but not all, are labelled spammer.")
+        return promotion.compare(training.trial_of(snapshot, labels)[1], *pair)
+
+    def evaluate_replay(
+        self, *files: Place, truth: Place | None = None, **script: float
+    ) -> "tuple[Outcome, pl.DataFrame]":
+        """Detection over time, and each account's record. The store is not touched."""
+        from enwalk.review import replay
+        from graphstore.batch import Batch
+        from ingest import files as readers
+        from ingest.events import check
+
+        def whole(*places: Place) -> Batch:
+            batch = Batch.concat(
+                [Batch(), *(check(part, lists) for path in readers.recognised(places) for part in readers.read(path))]
+            )
+            for reject in batch.rejects:
+                raise EnwalkError(f"{reject.place}: {reject.reason}.")
+            return batch
+
+        plan, lists = replay.Script(**script), self._lists()
+        spammers = None if truth is None else whole(truth).labels.filter(label="spammer")["account"]
+        return replay.play(whole(*files), spammers, plan, replace(self.policy(), shadow=False), self._stage)
+
+    def policy(self) -> "Policy":
+        from enwalk.review.alerts import Policy
+        from ingest.edge_lists import read_ids
+
+        given = self.settings
+        allowed = frozenset(read_ids(given.allowlist_file, "genuine") if given.allowlist_file else ())
+        return Policy(given.target_precision, given.daily_budget, given.review_budget, given.shadow, allowed)
 
     @property
-    def _models(self) -> Registry:
+    def models(self) -> Registry:
         return Registry(self.store, self.settings.home / "models")
 
     def _require_accounts(self) -> None:

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PositiveInt, SecretStr, ValidationError
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from graphstore.errors import EnwalkError
@@ -46,6 +46,21 @@ class Settings(BaseSettings):
     kafka_ssl_certfile: Path | None = None
     kafka_ssl_keyfile: Path | None = None
     kafka_ssl_password: SecretStr | None = None
+
+    retrain: str = "1d"
+    retrain_labels: PositiveInt = 200
+    retrain_budget: PositiveFloat = 1_800
+    target_precision: Annotated[float, Field(gt=0, le=1)] = 0.9
+    daily_budget: PositiveInt | None = None
+    review_budget: PositiveInt = 50
+    alerts_per_hour: PositiveInt = 500
+    shadow: bool = False
+    allowlist_file: Path | None = None
+    webhook_url: SecretStr | None = None
+    webhook_secret: SecretStr | None = None
+    slack_url: SecretStr | None = None
+    monitor_host: str = "127.0.0.1"
+    monitor_port: Annotated[int, Field(ge=0, le=65_535)] | None = None
 
     promotional_words: Path | None = None
     adult_words: Path | None = None

@@ -43,7 +43,7 @@ def demo(*, progress: Stage = silent) -> Demo:
     ):
         truth = simulate(Path(home, "events.jsonl"), accounts=5_000, days=120, progress=progress)
         project.ingest(Path(home, "events.jsonl"))
-        report = project.train()
+        report = project.train().report
         suspects = project.score().filter(pl.col("label").is_null())
         roles = truth.select("account", "role", is_spammer=pl.col("label") == "spammer")
         return Demo(project.status(), report, suspects.join(roles, on="account", maintain_order="left"))

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from enwalk.connections import brokers
 from enwalk.outputs import Place
 from enwalk.settings import Settings
+from graphstore.batch import BACKLOG
 from graphstore.errors import EnwalkError, Unavailable
 from graphstore.progress import Stage
 from graphstore.store import Store
@@ -20,9 +21,6 @@ if TYPE_CHECKING:
     from ingest.kafka.consumer import Consumer
 
 log = logging.getLogger("enwalk")
-
-CATCHING_UP = 20_000
-"""A consumer that is this many events behind is catching up."""
 
 
 def topics(settings: Settings) -> tuple[str, ...]:
@@ -74,7 +72,7 @@ def consume(consumer: "Consumer", until_idle: bool, stage: Stage) -> None:
     from graphstore.refresher import Refresher
     from ingest.kafka.feed import Parcel
 
-    subscription, done, behind = consumer.subscription, Event(), CATCHING_UP
+    subscription, done, behind = consumer.subscription, Event(), BACKLOG
     advance = stage(f"Consuming {', '.join(subscription.topics)} in the group {subscription.group}", 0)
 
     def committed(parcel: Parcel) -> None:
@@ -85,7 +83,7 @@ def consume(consumer: "Consumer", until_idle: bool, stage: Stage) -> None:
     def refresh() -> None:
         try:
             with Refresher(consumer.store) as refresher:
-                refresher.keep_up(done, lambda: behind >= CATCHING_UP)
+                refresher.keep_up(done, lambda: behind >= BACKLOG)
         except BaseException:
             if not done.is_set():
                 consumer.stop.set()

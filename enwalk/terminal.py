@@ -1,6 +1,8 @@
 """Users' text on a terminal, where it must stay text."""
 
+import json
 import logging
+from datetime import UTC, datetime
 
 
 def plain(text: object) -> str:
@@ -15,6 +17,19 @@ def log_to_stderr() -> None:
     logging.getLogger().addHandler(logging.NullHandler())
     logging.getLogger("enwalk").addHandler(handler)
     logging.getLogger("enwalk").setLevel(logging.INFO)
+
+
+def log_as_json() -> None:
+    for handler in logging.getLogger("enwalk").handlers:
+        handler.setFormatter(_Json())
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        return json.dumps(
+            {"time": time, "level": record.levelname.lower(), "part": record.name, "message": record.getMessage()}
+        )
 
 
 class _Plain(logging.Formatter):

@@ -40,6 +40,9 @@ DELETE = pl.Schema({"account": pl.String, "id": pl.String})
 ERASE = pl.Schema({"account": pl.String})
 
 
+BACKLOG = 20_000
+"""With this many events waiting, a writer is catching up."""
+
 KAFKA = "kafka:"
 """Starts the source of a reject that was a Kafka message."""
 

@@ -41,6 +41,7 @@ PAIR = pl.Schema(
     }
 )
 EDGE = pl.Schema({"follower": pl.String, "followed": pl.String, "dynamics": pl.Int64})
+DATED = pl.Schema({"follower": pl.String, "followed": pl.String, "time": pl.Int64})
 STALE = pl.Schema({"id": pl.String, "version": pl.Int64, "degree": pl.Int64})
 
 
@@ -111,6 +112,14 @@ class Transaction(ABC):
     @abstractmethod
     def edges_between(self, first: str, last: str, column: Literal["time", "dynamics"]) -> pl.DataFrame:
         """follower, followed and one more PAIR column for each live follow by the accounts in this range of ids."""
+
+    @abstractmethod
+    def follows_of(self, ids: pl.Series, incoming: bool, most: int) -> pl.DataFrame:
+        """DATED rows for the live follows by these accounts, or of them: at most so many for each account."""
+
+    @abstractmethod
+    def follows_among(self, ends: pl.DataFrame) -> pl.DataFrame:
+        """The DATED rows of the live follows among these (follower, followed). They need not be locked."""
 
     @abstractmethod
     def put_dynamics(self, edges: pl.DataFrame) -> None:

@@ -8,6 +8,7 @@ from neo4j import GraphDatabase
 from enwalk import servers
 from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
+from tests.topics import Topics
 
 
 def pytest_addoption(parser):
@@ -98,3 +99,20 @@ def run(start):
         return subprocess.CompletedProcess(arguments, code, out, err)
 
     return run
+
+
+@pytest.fixture
+def topics(kafka_server, monkeypatch):
+    topics = Topics(kafka_server.address)
+    monkeypatch.setenv("ENWALK_KAFKA", topics.address)
+    monkeypatch.setenv("ENWALK_TOPIC_PREFIX", topics.prefix)
+    yield topics
+    topics.admin.close()
+
+
+@pytest.fixture
+def on_neo4j(neo4j, neo4j_server, monkeypatch):
+    """The settings name the emptied Neo4j store."""
+    monkeypatch.setenv("ENWALK_STORE", neo4j_server.url)
+    monkeypatch.setenv("ENWALK_NEO4J_PASSWORD", neo4j_server.password)
+    return neo4j

@@ -66,8 +66,10 @@ class Block(NamedTuple):
         )
 
 
-def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Array:
-    """A vector for each node. `advance` hears how many more walks are done."""
+def train(
+    walker: Walker, plan: SkipGramPlan, advance: Advance = unheard, known: tuple[Array, Array] | None = None
+) -> Array:
+    """A vector for each node. `advance` hears how many more walks are done. `known` are nodes and their first vectors."""
     nodes, width = len(walker.graph), -(-plan.dimensions // LANES) * LANES
     # One spare row of zeros fills the last tile of a block. Spare columns stay zero too.
     vectors, contexts = _aligned((nodes + 1) * width), _aligned((nodes + 1) * width)
@@ -75,6 +77,10 @@ def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Arr
     chance = np.random.default_rng(walker.plan.seed)
     for part in np.array_split(table, 1 + nodes // 2**16):
         part[:] = (chance.random(part.shape, np.float32) * 2 - 1) / plan.dimensions
+
+    if known:
+        # Contexts start from zero, and would be thrown about by vectors of full length.
+        table[known[0]] = known[1] / 2
 
     share, novelty = _survey(walker)
     negatives = alias_tables(np.array([0, nodes]), share**0.75)

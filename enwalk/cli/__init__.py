@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from enwalk.cli import data, detection, embeddings, simulation, streaming
+from enwalk.cli import data, detection, embeddings, service, simulation, streaming
 from enwalk.terminal import log_to_stderr, plain
 from graphstore.errors import EnwalkError, WrongCall
 
@@ -20,8 +20,11 @@ for command in (
     *(streaming.publish, streaming.consume, data.replay, data.copy, streaming.servers),
     *(embeddings.walk, embeddings.embed),
     *(detection.train, detection.score),
+    *(service.run, service.alerts, service.explain),
 ):
     app.command()(command)
+app.add_typer(service.models, name="models")
+app.add_typer(service.evaluate, name="evaluate")
 
 
 def _show_version(asked: bool) -> None:

@@ -66,7 +66,7 @@ def status(as_json: Json = False, home: Home = None) -> None:
         print(json.dumps(found))
         return
     for name, value in found.items():
-        print(f"{name:<16}{'none' if value is None else f'{value:,}' if isinstance(value, int) else plain(value)}")
+        print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else plain(value)}")
 
 
 def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, home: Home = None) -> None:

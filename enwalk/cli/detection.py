@@ -1,5 +1,6 @@
 """Commands that train the detector and score accounts."""
 
+import json
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,8 +24,17 @@ def train(
     import msgspec
 
     with opened(home, weights=four_numbers(weights)) as project:
-        report = project.train(seed=seed, threads=threads)
-    print(msgspec.json.encode(report).decode() if as_json else describe(report))
+        trained = project.train(seed=seed, threads=threads)
+    version = trained.version
+    if as_json:
+        print(
+            json.dumps(
+                msgspec.structs.asdict(trained.report) | {"model": version.name, "promoted": not version.objection}
+            )
+        )
+        return
+    print(describe(trained.report))
+    print(f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "in use."))
 
 
 def score(
@@ -69,7 +79,7 @@ def describe(report: "Report") -> str:
     if report.basis == "lower bound":
         lines.append("Unlabelled accounts stood in as genuine, so precision and scores are lower bounds.")
     if not report.beats_chance:
-        lines.append("That is no better than chance, so every account gets the same score. Check the labels.")
+        lines.append("That is no better than chance, so it gives every account the same score. Check the labels.")
     return "\n".join(lines)
 
 
@@ -77,7 +87,8 @@ def show_suspects(scores: "pl.DataFrame") -> None:
     for place, row in enumerate(scores.iter_rows(named=True), 1):
         name = f"{row['account']} (@{row['handle'].lstrip('@')})" if row["handle"] else row["account"]
         facts = [f"suspicion {row['score']:.2f}" if row["basis"] == "rank" else f"{row['score']:.1%}", row["kind"]]
-        facts += [f"labelled {row['label']}"] if row["label"] else []
+        facts += [f"labelled {row['label']}"] if row.get("label") else []
+        facts += [row["status"]] if "status" in row else []
         facts += [f"simulated as {row['role']}"] if "role" in row else []
         print(plain(f"{place:>3}. {name}: {', '.join(facts)}"))
         for reason in filter(None, (row["reasons"] or "").split("; ")):

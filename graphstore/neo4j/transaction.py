@@ -12,7 +12,7 @@ from graphstore.batch import TWEET
 from graphstore.columns import positions
 from graphstore.neo4j import cypher
 from graphstore.neo4j.records import Neo4jRecords
-from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
+from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Transaction
 
 _ALL = 2**62
 _ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics")
@@ -77,6 +77,12 @@ class Neo4jTransaction(Transaction):
     def edges_between(self, first: str, last: str, column: Literal["time", "dynamics"]) -> pl.DataFrame:
         schema = pl.Schema({name: PAIR[name] for name in ("follower", "followed", column)})
         return self._read(schema, cypher.EDGES_BETWEEN[column], first=first, last=last)
+
+    def follows_of(self, ids: pl.Series, incoming: bool, most: int) -> pl.DataFrame:
+        return self._read(DATED, cypher.FOLLOWS_TO if incoming else cypher.FOLLOWS_BY, ids=ids, most=most)
+
+    def follows_among(self, ends: pl.DataFrame) -> pl.DataFrame:
+        return self._read(DATED, cypher.FOLLOWS_AMONG, **ends.to_dict())
 
     def put_dynamics(self, edges: pl.DataFrame) -> None:
         self._each_pair(cypher.PUT_DYNAMICS, _unpacked(edges))

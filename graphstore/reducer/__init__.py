@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from graphstore import rejects
-from graphstore.batch import Batch, Reject
+from graphstore import rejects, watchlist
+from graphstore.batch import BACKLOG, Batch, Reject
 from graphstore.reducer import erasure, follows, profiles, tweets
 from graphstore.reducer.claim import Claim
 from graphstore.store import Transaction
@@ -17,10 +17,11 @@ from graphstore.totals import Ledger
 __all__ = ["apply"]
 
 
-def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = ()) -> int:
+def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: bool | None = None) -> int:
     """Returns the number of events that were dropped because they name an erased account.
 
-    `replayed` are the kept rejects that this batch was read from, and replaces.
+    `replayed` are the kept rejects that this batch was read from, and replaces. A batch is `live` unless it is part of
+    a backlog, which by default a large one is.
     """
     # A delete with no account cannot lock the author of a tweet that is still on its way, so it shuts out every writer.
     ledger = Ledger(tx, exclusive=batch.deletes["account"].has_nulls())
@@ -44,6 +45,7 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = ()) -> int
     # Last, so that a new edge is born with the dynamics of its ends as this batch leaves them.
     follows.reduce(claim, batch.follows.filter(~pl.col("follower").is_in(gone)), keys)
     claim.save()
+    watchlist.add(tx, claim.moved(), len(batch) < BACKLOG if live is None else live)
 
     ledger.add(rejected=-rejects.forget(tx, replayed))
     ledger.add(rejected=rejects.keep(tx, batch.rejects))

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from graphstore import watchlist
 from graphstore.accounts import UNLABELLED, Accounts
 from graphstore.columns import Array, positions
 from graphstore.dynamics import fingerprint
@@ -24,6 +25,7 @@ class Claim:
         """Accounts that may have lost days or mentions."""
         self._had_edges = self.accounts.degree > 0
         self._fingerprint = fingerprint(self.accounts)
+        self._levels = watchlist.levels(self.accounts)
         self._counted = self._count(~self.created)
 
     def rows(self, ids: pl.Series) -> Array:
@@ -47,6 +49,11 @@ class Claim:
         self.tx.remove_accounts(self.accounts.ids.filter(self.absent))
         counted = self._count(~self.absent)
         self.ledger.add(**{name: counted[name] - self._counted[name] for name in counted})
+
+    def moved(self) -> list[str]:
+        """The accounts that are worth scoring again."""
+        moved = (watchlist.levels(self.accounts) != self._levels).any(axis=1) & ~self.accounts.state["erased"]
+        return self.accounts.ids.filter(moved).to_list()
 
     def _count(self, which: Array) -> dict[str, int]:
         state = self.accounts.state[which & ~self.accounts.state["erased"]]

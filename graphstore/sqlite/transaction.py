@@ -102,6 +102,18 @@ class SqliteTransaction(Transaction):
         )
         return self._named(edges, column).with_columns(pl.col(column).replace(UNDATED, None))
 
+    def follows_of(self, ids: pl.Series, incoming: bool, most: int) -> pl.DataFrame:
+        own, other = ("followed", "follower") if incoming else ("follower", "followed")
+        last = f"SELECT {other} FROM follows WHERE {own} = a.number ORDER BY {other} LIMIT 1 OFFSET ?"
+        source = f"{_NAMED} CROSS JOIN follows ON {own} = a.number AND {other} <= coalesce(({last}), 4294967295)"
+        return self._dated(source, _json(ids), most - 1)
+
+    def follows_among(self, ends: pl.DataFrame) -> pl.DataFrame:
+        source = """json_each(?) j CROSS JOIN accounts a ON a.id = json_extract(j.value, '$[0]')
+                    CROSS JOIN accounts b ON b.id = json_extract(j.value, '$[1]')
+                    CROSS JOIN follows ON (follower, followed) = (a.number, b.number)"""
+        return self._dated(source, msgspec.json.encode(ends.rows()).decode())
+
     def put_dynamics(self, edges: pl.DataFrame) -> None:
         sql = "UPDATE OR FAIL follows SET dynamics = v.column3 FROM (VALUES {}) v WHERE (follower, followed) = (column1, column2)"
         self._bulk(sql, self._numbered(edges))
@@ -148,6 +160,10 @@ class SqliteTransaction(Transaction):
         rows = self._frame(numbered, " UNION ALL ".join(selects) + " LIMIT ?2", wanted, limit or -1)
         follower, followed = self._ids(rows["follower"].to_numpy(), rows["followed"].to_numpy())
         return rows.with_columns(pl.col("live") == 1, follower=follower, followed=followed)
+
+    def _dated(self, source: str, *parameters: object) -> pl.DataFrame:
+        edges = self._integers(["follower", "followed", "coalesce(time, '')"], source, *parameters)
+        return self._named(edges, "time").with_columns(pl.col("time").replace(UNDATED, None))
 
     def _named(self, edges: Array, column: str) -> pl.DataFrame:
         follower, followed = self._ids(edges[0], edges[1])

@@ -10,6 +10,7 @@ from functools import partial
 from threading import Event
 
 from graphstore import reducer
+from graphstore.batch import BACKLOG
 from graphstore.errors import EnwalkError, TooLarge, Unavailable
 from graphstore.patience import patiently
 from graphstore.store import Store, Transaction
@@ -111,8 +112,9 @@ class Consumer:
         def write(tx: Transaction) -> int | None:
             if not offsets.move(tx, parcel.moves):
                 return None
+            live = parcel.behind + len(parcel.batch) < BACKLOG
             dead_letters.enqueue(tx, parcel.batch.rejects)
-            return reducer.apply(tx, parcel.batch) if len(parcel.batch) or parcel.batch.rejects else 0
+            return reducer.apply(tx, parcel.batch, live=live) if len(parcel.batch) or parcel.batch.rejects else 0
 
         try:
             dropped = self.store.write(write) if parcel.moves else 0

@@ -25,6 +25,8 @@ log = logging.getLogger("enwalk.consumer")
 
 _LINGER = 0.15
 """Seconds between one batch and the next, in which the refresher can have the locks."""
+_LONGEST_WAIT = 0.3
+"""After a slow batch, the next does not linger as well."""
 _CHECKED_AT_ONCE = 20_000
 _SILENCE = 1.0
 _SLACK = 1_000
@@ -130,9 +132,11 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
         """None if the feed must seek first."""
         checked, count, size = [], 0, 0
         messages: list[Any] = []
-        flowing, heard, idle_since = True, time.monotonic(), time.monotonic()
-        while count < most and size < BATCH_BYTES and (flowing or time.monotonic() - idle_since < _LINGER):
-            idle_since = idle_since if wanted.is_set() else time.monotonic()
+        flowing = True
+        began = heard = due = time.monotonic()
+        while count < most and size < BATCH_BYTES and (flowing or not wanted.is_set() or time.monotonic() < due):
+            if not wanted.is_set() or due == began:
+                due = min(time.monotonic() + _LINGER, began + _LONGEST_WAIT)
             self._finish_joining()
             if self._adrift.is_set():
                 return None

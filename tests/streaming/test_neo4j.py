@@ -7,10 +7,7 @@ from neo4j import GraphDatabase
 
 import enwalk
 from graphstore import transfer
-from graphstore.errors import TooLarge
-from graphstore.totals import totals
-from ingest.loader import store_batches
-from tests.events import apply, batch, edges, event, everything, follow, ingest, label, tangle, tweet
+from tests.events import apply, edges, event, everything, follow, ingest, label, tangle, tweet
 from tests.walker import laws
 
 

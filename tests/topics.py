@@ -1,6 +1,5 @@
 import secrets
 
-import pytest
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 
@@ -34,20 +33,3 @@ class Topics:
             messages += [message for found in consumer.poll(500).values() for message in found]
         consumer.close()
         return messages
-
-
-@pytest.fixture
-def topics(kafka_server, monkeypatch):
-    topics = Topics(kafka_server.address)
-    monkeypatch.setenv("ENWALK_KAFKA", topics.address)
-    monkeypatch.setenv("ENWALK_TOPIC_PREFIX", topics.prefix)
-    yield topics
-    topics.admin.close()
-
-
-@pytest.fixture
-def on_neo4j(neo4j, neo4j_server, monkeypatch):
-    """The settings name the emptied Neo4j store."""
-    monkeypatch.setenv("ENWALK_STORE", neo4j_server.url)
-    monkeypatch.setenv("ENWALK_NEO4J_PASSWORD", neo4j_server.password)
-    return neo4j

@@ -1,0 +1,65 @@
+"""AUPRC on a fifth of the accounts that training never saw: with all their follows, and with only their first ten."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import average_precision_score
+
+from benchmarks import detection_peers as peers
+from benchmarks import labelled_graphs
+from benchmarks.harness import heading, row
+from detector import scoring, training
+from graphstore.snapshot import Snapshot
+from walker.plans import WalkPlan
+
+
+def with_edges(snapshot, kept):
+    return Snapshot.of_follows(snapshot.accounts.ids, snapshot.follower[kept], snapshot.followed[kept])
+
+
+def first_ten(snapshot, new, chance):
+    """A mask over the follows: those among old accounts, and the first ten that each newcomer made, in a made-up order."""
+    order = np.lexsort((chance.random(len(snapshot.follower)), snapshot.follower))
+    place = np.empty(len(order), int)
+    place[order] = np.arange(len(order)) - np.searchsorted(snapshot.follower, snapshot.follower)
+    return np.where(new[snapshot.follower], place < 10, ~new[snapshot.followed])
+
+
+def one_split(snapshot, y, seed):
+    new = labelled_graphs.split(y, 0.2, seed)
+    known = ~new & labelled_graphs.split(y, 0.5, 1000 + seed)
+    labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
+    model, _ = training.train(before, labels, WalkPlan())
+    trees = peers.trees(peers.neighbour_means(labelled_graphs.matrix(before))[known], y[known])
+    for graph in (snapshot, with_edges(snapshot, first_ten(snapshot, new, np.random.default_rng(seed)))):
+        retrained, _ = training.train(graph, labels, WalkPlan())
+        scores = [each.scores(*scoring.subjects_of(each, graph)) for each in (model, retrained)]
+        scores.append(trees.predict_proba(peers.neighbour_means(labelled_graphs.matrix(graph)))[:, 1])
+        yield [average_precision_score(y[new], each[new]) for each in scores]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder with GRAPH/follows.csv.gz and GRAPH/labels.csv")
+    parser.add_argument("--graphs", nargs="+", default=["1ks-10kn", "twitter-sh"])
+    parser.add_argument("--splits", type=int, default=3)
+    given = parser.parse_args()
+    heading("graph", "follows", "enwalk, not retrained", "retrained", "share of that", "boosted trees", "lead")
+    for graph in given.graphs:
+        snapshot, y = labelled_graphs.read(given.data / graph)
+        found = np.mean([list(one_split(snapshot, y, seed)) for seed in range(given.splits)], axis=0)
+        for follows, (ours, retrained, trees) in zip(("all", "first ten"), found, strict=True):
+            row(
+                graph,
+                follows,
+                f"{ours:.3f}",
+                f"{retrained:.3f}",
+                f"{ours / retrained:.0%}",
+                f"{trees:.3f}",
+                f"{ours - trees:+.3f}",
+            )
+
+
+if __name__ == "__main__":
+    main()

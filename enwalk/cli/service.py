@@ -1,0 +1,153 @@
+"""Commands for the running service: the service itself, its alerts, its models, and a replay of it."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Option, Typer
+
+from enwalk.cli.common import Home, Json, note, opened, output
+from enwalk.cli.detection import show_suspects
+from enwalk.cli.streaming import stop_signal
+from enwalk.terminal import log_as_json, plain
+
+models = Typer(rich_markup_mode=None, help="List the models, or compare, promote or roll back.")
+evaluate = Typer(rich_markup_mode=None, no_args_is_help=True, help="Measure detection.")
+
+
+def run(
+    only: Annotated[str, Option(help="The roles to run here, between commas.")] = "consumer,walker,detector",
+    shadow: Annotated[bool, Option("--shadow", help="Send nothing outward; only fill the review queue.")] = False,
+    home: Home = None,
+) -> None:
+    """Run the service: consume, score what moves, alert, and retrain on a schedule."""
+    from enwalk.project import Enwalk
+
+    log_as_json()
+    with Enwalk(home, shadow=shadow or None) as project:
+        project.run([role.strip().lower() for role in only.split(",")], stop_signal())
+
+
+def alerts(
+    every: Annotated[bool, Option("--all", help="Also those that have been reviewed.")] = False,
+    out: Annotated[Path | None, Option(help="Write them to this CSV file.")] = None,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Show the alerts and the review queue, most suspicious first."""
+    from enwalk.outputs import write_csv
+
+    with opened(home) as project:
+        found = project.alerts(reviewed=every)
+    if out:
+        with output(out) as file:
+            write_csv(file, [found])
+    elif as_json:
+        print(found.write_json())
+    else:
+        show_suspects(found)
+        note("To review one, run: enwalk label ACCOUNT --as spammer|genuine" if len(found) else "There are no alerts.")
+
+
+def explain(account: str, as_json: Json = False, home: Home = None) -> None:
+    """Score one account now, and say why."""
+    with opened(home) as project:
+        found = project.explain(account)
+    if as_json:
+        print(json.dumps(found))
+        return
+    for name, value in found.items():
+        for number, line in enumerate(value if isinstance(value, list) else [value]):
+            print(plain(f"{'' if number else name:<12}{'none' if line is None else line}"))
+
+
+@models.callback(invoke_without_command=True)
+def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
+    import msgspec
+
+    context.obj = home
+    if context.invoked_subcommand:
+        return
+    with opened(home) as project:
+        shelf = project.models.shelf()
+    if as_json:
+        print(
+            json.dumps([msgspec.structs.asdict(each) | {"current": each == shelf.current} for each in shelf.versions])
+        )
+        return
+    for each in shelf.versions:
+        facts = ["ranks by behaviour" if each.auprc is None else f"AUPRC {each.auprc:.3f}"]
+        facts += [] if each.verified else ["unverified"]
+        facts += ["in use"] if each == shelf.current else [f"not promoted: {each.objection}"] if each.objection else []
+        print(f"{each.name}  {datetime.fromtimestamp(each.time, UTC):%Y-%m-%d %H:%M} UTC  {', '.join(facts)}")
+    if not shelf.versions:
+        note("There is no model yet: run enwalk train.")
+
+
+@models.command()
+def compare(
+    context: Context,
+    first: str,
+    second: Annotated[str | None, Argument(help="[default: the current one]")] = None,
+    home: Home = None,
+) -> None:
+    """Measure two models on today's labels, each account by a member that never saw its label."""
+    with opened(home or context.obj) as project:
+        found = project.compare(first, second)
+    print(
+        f"AUPRC {found.first:.3f} against {found.second:.3f}; the first leads by {found.low:+.3f} to {found.high:+.3f} (95%)."
+    )
+
+
+@models.command()
+def promote(context: Context, name: str, home: Home = None) -> None:
+    """Put a model in use."""
+    with opened(home or context.obj) as project:
+        project.models.promote(name)
+    print(f"Model {name} is in use.")
+
+
+@models.command()
+def rollback(context: Context, home: Home = None) -> None:
+    """Go back to the model that was in use before."""
+    with opened(home or context.obj) as project:
+        print(f"Model {project.models.roll_back()} is in use again.")
+
+
+@evaluate.command()
+def replay(
+    files: Annotated[list[Path], Argument(help="A stream with times and labels. It is held in memory.")],
+    truth: Annotated[Path | None, Option(help="A table of account,label. [default: the stream's last labels]")] = None,
+    step_hours: Annotated[float, Option(help="How much of the stream is stored and scored at a time.")] = 24,
+    retrain_days: float = 14,
+    label_delay_days: Annotated[float, Option(help="Make every label arrive this much later.")] = 0,
+    warm_up_days: Annotated[float, Option(help="Store this much as history, before anything is judged.")] = 0,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Play a labelled stream in time order through the service, in a scratch store."""
+    import msgspec
+
+    with opened(home) as project:
+        script = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
+        (found, _), target = (
+            project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **script),
+            project.settings.target_precision,
+        )
+    if as_json:
+        print(msgspec.json.encode(found).decode())
+        return
+    print(
+        f"{found.accounts:,} accounts were judged, {found.spammers:,} of them spammers, over {found.trainings} trainings."
+    )
+    print(
+        f"{found.alerts:,} alerts"
+        + (f": precision {found.precision:.2f}, recall {found.recall:.2f}." if found.alerts else ".")
+    )
+    if found.tweets_after_alert is not None:
+        print(f"Median time to the first alert: {found.median_days_to_alert:.1f} days.")
+        print(f"{found.tweets_after_alert:.0%} of the alerted spammers' tweets came after it.")
+    print(f"Recall at {target:.0%} precision, with the best threshold in hindsight:")
+    for way, recall in found.recall_at_target.items():
+        print(f"  {way:<16}{recall:.2f}")

@@ -1,0 +1,120 @@
+"""Where alerts go: a Kafka topic, a signed webhook, Slack."""
+
+import html
+import json
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import httpx
+import msgspec
+from standardwebhooks import Webhook
+
+from enwalk import connections
+from enwalk.review.alerts import Alert
+from enwalk.review.outbox import Sink
+from enwalk.settings import Settings
+from graphstore.errors import EnwalkError, WrongCall
+
+if TYPE_CHECKING:
+    from ingest.kafka.cluster import Brokers
+
+
+def configured(settings: Settings) -> list[Sink]:
+    sinks: list[Sink] = []
+    if settings.kafka:
+        sinks.append(KafkaSink(connections.brokers(settings), f"{settings.topic_prefix}alerts"))
+    if settings.webhook_url:
+        if not settings.webhook_secret:
+            raise WrongCall(
+                "A webhook is always signed: set ENWALK_WEBHOOK_SECRET to whsec_ and 32 random bytes in base64."
+            )
+        sinks.append(WebhookSink(settings.webhook_url.get_secret_value(), settings.webhook_secret.get_secret_value()))
+    if settings.slack_url:
+        sinks.append(SlackSink(settings.slack_url.get_secret_value()))
+    return sinks
+
+
+def public(alert: Alert) -> dict[str, Any]:
+    """What a receiver is told."""
+    told = {
+        name: value for name, value in msgspec.structs.asdict(alert).items() if name not in ("outward", "label_time")
+    }
+    return told | {"time": datetime.fromtimestamp(alert.time / 1e6, UTC).isoformat().replace("+00:00", "Z")}
+
+
+class KafkaSink:
+    name = "kafka"
+
+    def __init__(self, brokers: "Brokers", topic: str) -> None:
+        from ingest.kafka.sender import Sender
+
+        self._brokers, self._topic, self._sender, self._exists = brokers, topic, Sender(brokers), False
+
+    def send(self, alert: Alert) -> None:
+        from ingest.kafka.cluster import Cluster
+        from ingest.kafka.sender import Message
+
+        existed, self._exists = self._exists, False
+        if not existed:
+            with Cluster(self._brokers) as cluster:
+                cluster.create([self._topic], partitions=1)
+        if self._sender.send([Message(self._topic, json.dumps(public(alert)).encode(), alert.account.encode())]):
+            raise EnwalkError(f"The topic {self._topic} refuses an alert as too large.")
+        self._exists = True
+
+
+class _Posting:
+    name: str
+
+    def __init__(self, url: str) -> None:
+        if not url.startswith(("https://", "http://")):
+            raise WrongCall(f"The {self.name} address must start with https:// or http://.")
+        self._url, self._client = url, httpx.Client(timeout=10)
+
+    def _post(self, body: str, headers: dict[str, str]) -> None:
+        """The address is a secret, so no message shows it."""
+        try:
+            answer = self._client.post(self._url, content=body, headers={"content-type": "application/json", **headers})
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise EnwalkError(f"The {self.name} sink cannot be reached ({type(error).__name__}).") from error
+        if not answer.is_success:
+            raise EnwalkError(f"The {self.name} sink answered {answer.status_code}.")
+
+
+class WebhookSink(_Posting):
+    """As the Standard Webhooks specification says."""
+
+    name = "webhook"
+
+    def __init__(self, url: str, secret: str) -> None:
+        super().__init__(url)
+        try:
+            self._signer = Webhook(secret)
+        except (ValueError, RuntimeError) as error:
+            raise WrongCall("The webhook's secret must be whsec_ and some random bytes in base64.") from error
+
+    def send(self, alert: Alert) -> None:
+        told, now = public(alert), datetime.now(UTC)
+        body = json.dumps({"type": "alert.raised", "timestamp": told["time"], "data": told})
+        signature = self._signer.sign(alert.id, now, body)
+        self._post(
+            body,
+            {"webhook-id": alert.id, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature},
+        )
+
+
+class SlackSink(_Posting):
+    name = "slack"
+
+    def send(self, alert: Alert) -> None:
+        who = f"{alert.account} ({alert.handle})" if alert.handle else alert.account
+        lines = [
+            f"Likely spammer: {who[:500]}, {alert.score:.0%}, {alert.kind}",
+            *(f"• {reason}" for reason in alert.reasons),
+        ]
+        # A plain_text block keeps an id from becoming a mention, a link or markup.
+        block = {
+            "type": "section",
+            "text": {"type": "plain_text", "text": html.escape("\n".join(lines), quote=False), "emoji": False},
+        }
+        self._post(json.dumps({"text": f"enwalk alert {alert.id}", "blocks": [block]}), {})

@@ -1,0 +1,95 @@
+"""Scores the accounts that have moved, and raises alerts. An alert and the striking off of its account are one write."""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from detector import live, scoring
+from detector.model import Model
+from detector.registry import Registry
+from detector.subjects import Subjects
+from enwalk.review import alerts, outbox
+from enwalk.review.alerts import Alert, Policy
+from graphstore import watchlist
+from graphstore.columns import Array
+from graphstore.store import Store, Transaction
+
+
+@dataclass(frozen=True)
+class Round:
+    subjects: Subjects
+    scores: Array
+    alerts: list[Alert]
+    queued_at: list[int]
+    """When each batch of its events was stored."""
+
+
+@dataclass
+class Watcher:
+    store: Store
+    registry: Registry
+    policy: Policy
+    sinks: list[str] = field(default_factory=list)
+    clock: Callable[[Transaction], int] = lambda tx: tx.now()
+    fence: Callable[[Transaction], None] = lambda _: None
+    """Fails a write if another watcher has taken over."""
+    _loaded: tuple[str, Model] | None = None
+
+    def step(self) -> Round | None:
+        """None if there is nothing to score, or no model yet to score it with."""
+        entries = self.store.read(watchlist.oldest)
+        if not entries or not (loaded := self.model()):
+            return None
+        name, model = loaded
+        ids = pl.Series([account for entry in entries.values() for account in entry.accounts]).unique()
+        subjects, degree = self.store.read(lambda tx: live.read(tx, model, ids))
+        scores, line = model.scores(subjects, degree), threshold(model, self.policy)
+        may_send = line is not None and not self.policy.shadow and all(entry.live for entry in entries.values())
+        urgent = scores >= (line if line and may_send else np.inf)
+
+        def write(tx: Transaction) -> list[Alert]:
+            self.fence(tx)
+            now = self.clock(tx)
+            rows = np.flatnonzero(
+                alerts.eligible(tx, subjects.accounts, self.policy, urgent, scores >= model.noteworthy)
+            )
+            offered = dict(zip(subjects.accounts.ids.gather(rows), scores[rows].tolist(), strict=True))
+            lesser = {account: offered[account] for account, row in zip(offered, rows, strict=True) if not urgent[row]}
+            queued = alerts.admitted(tx, lesser, self.policy.review_budget, now)
+            rows = rows[[account in queued or account not in lesser for account in offered]] if offered else rows
+            raised = (
+                _alerts(model, name, subjects.take(rows), scores[rows], urgent[rows], degree, now) if len(rows) else []
+            )
+            alerts.keep(tx, raised)
+            outbox.enqueue(tx, [alert for alert in raised if alert.outward], self.sinks)
+            watchlist.strike_off(tx, entries)
+            return raised
+
+        return Round(subjects, scores, self.store.write(write), [entry.time for entry in entries.values()])
+
+    def model(self) -> tuple[str, Model] | None:
+        name = self.registry.current()
+        if name and (self._loaded is None or self._loaded[0] != name):
+            self._loaded = name, self.registry.load(name)
+        return self._loaded
+
+
+def threshold(model: Model, policy: Policy) -> float | None:
+    """None while the labels cannot support one."""
+    if model.learned is None or not model.report.verified:
+        return None
+    if policy.daily_budget is None:
+        return model.learned.held_out.for_precision(policy.target_precision)
+    return max(model.noteworthy, model.learned.held_out.for_share(policy.daily_budget / model.report.accounts_per_day))
+
+
+def _alerts(
+    model: Model, name: str, subjects: Subjects, scores: Array, outward: Array, degree: float, now: int
+) -> list[Alert]:
+    table = scoring.table(model, subjects, scores).drop("label")
+    table = table.with_columns(outward=outward, label_time=subjects.accounts.state["label_time"].copy())
+    found = zip(table.iter_rows(named=True), model.reasons(subjects, degree), strict=True)
+    return [Alert(uuid.uuid4().hex, **row, reasons=reasons, model=name, time=now) for row, reasons in found]

@@ -1,0 +1,60 @@
+"""The always-on service: its roles as threads of one process, any of which may also run elsewhere."""
+
+import logging
+from collections.abc import Callable, Collection
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack
+from threading import Event
+from typing import TYPE_CHECKING
+
+from enwalk.service.monitoring import Monitor
+from graphstore import watchlist
+from graphstore.errors import require
+from graphstore.patience import patiently
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+ROLES = ("consumer", "walker", "detector")
+
+log = logging.getLogger("enwalk")
+
+
+def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
+    """Until `stop` is set. If one role fails, all end, and its failure is raised."""
+    require(bool(roles) and set(roles) <= set(ROLES), "Each role", "consumer, walker or detector", ",".join(roles))
+    with ExitStack() as stack:
+        monitor = stack.enter_context(Monitor(project))
+        patiently(lambda: project.store.write(watchlist.start), stop)
+        jobs: list[Callable[[], object]] = []
+        if "consumer" in roles:
+            jobs.append(lambda: _consume(project, stop))
+        if "walker" in roles:
+            from enwalk.service.schedule import Scheduler
+
+            scheduler = Scheduler(project)
+            jobs.append(lambda: scheduler.run(stop))
+        if "detector" in roles:
+            from enwalk.service.detection import Detection
+
+            jobs += Detection(project, monitor, stop).jobs()
+        pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))
+        running = [pool.submit(job) for job in jobs]
+        stack.callback(stop.set)
+        monitor.started = True
+        log.info("Running as %s; health and metrics are at %s.", ", ".join(roles), monitor.address)
+        wait(running, return_when=FIRST_COMPLETED)
+        if not stop.is_set():
+            next(job for job in running if job.done()).result()
+    log.info("Stopped.")
+
+
+def _consume(project: "Enwalk", stop: Event) -> None:
+    """With no Kafka, events come from other processes, and only the refresher runs here."""
+    from graphstore.refresher import Refresher
+
+    if project.settings.kafka:
+        project.consume(stop=stop)
+    else:
+        with Refresher(project.store) as refresher:
+            refresher.keep_up(stop, lambda: False)

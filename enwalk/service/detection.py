@@ -1,0 +1,84 @@
+"""The detector role: one process at a time watches accounts and delivers alerts, and any others stand by."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING
+
+from enwalk.review import sinks
+from enwalk.review.outbox import Courier
+from enwalk.review.watcher import Watcher, threshold
+from enwalk.service.monitoring import Monitor
+from graphstore.errors import EnwalkError
+from graphstore.lease import Lease, LeaseLost
+from graphstore.patience import patiently
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+log = logging.getLogger("enwalk.detector")
+
+_LEASE_SECONDS = 10
+_IDLE = 0.05
+
+
+class Detection:
+    def __init__(self, project: "Enwalk", monitor: Monitor, stop: Event) -> None:
+        settings, self._store, self._monitor, self._stop = project.settings, project.store, monitor, stop
+        outlets = sinks.configured(settings)
+        self._lease, self._held_until, self._announced = Lease("detector", _LEASE_SECONDS), 0.0, ""
+        self._watcher = Watcher(
+            self._store, project.models, project.policy(), [sink.name for sink in outlets], fence=self._lease.fence
+        )
+        self._couriers = [
+            Courier(self._store, sink, settings.alerts_per_hour) for sink in outlets if not settings.shadow
+        ]
+
+    def jobs(self) -> list[Callable[[], object]]:
+        """Each sink has a thread, so that one that is down holds up nothing else."""
+        return [self._watch, *(partial(self._repeat, partial(self._deliver, courier)) for courier in self._couriers)]
+
+    def _watch(self) -> None:
+        try:
+            self._repeat(self._score)
+        finally:
+            with suppress(EnwalkError):
+                self._store.write(self._lease.release)
+
+    def _repeat(self, step: Callable[[], bool]) -> None:
+        while not self._stop.is_set():
+            if not patiently(step, self._stop):
+                self._stop.wait(_IDLE)
+
+    def _deliver(self, courier: Courier) -> bool:
+        return time.monotonic() < self._held_until and courier.step(self._stop)
+
+    def _score(self) -> bool:
+        if (now := time.monotonic()) > self._held_until - _LEASE_SECONDS * 0.7:
+            if not self._store.write(self._lease.take):
+                return self._stop.wait(1)
+            self._held_until = now + _LEASE_SECONDS
+            self._announce()
+        try:
+            done = self._watcher.step()
+        except LeaseLost:
+            self._held_until = 0
+            return False
+        if done:
+            self._monitor.scored(len(done.scores), done.queued_at, [alert.outward for alert in done.alerts])
+            for alert in filter(lambda alert: alert.outward, done.alerts):
+                log.info("Alert %s: a score of %.3f.", alert.id, alert.score)
+        return done is not None
+
+    def _announce(self) -> None:
+        if (loaded := self._watcher.model()) and loaded[0] != self._announced:
+            self._announced, line = loaded[0], threshold(loaded[1], self._watcher.policy)
+            if line is None:
+                log.warning(
+                    "Model %s has no threshold that its labels support, so only the review queue fills.", loaded[0]
+                )
+            else:
+                log.info("Model %s alerts from a score of %.3f.", loaded[0], line)

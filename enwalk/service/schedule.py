@@ -1,0 +1,147 @@
+"""The walker role: retrains when it is due, in another process, never twice at once."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from multiprocessing.connection import Connection
+from threading import Event
+from typing import TYPE_CHECKING
+
+import msgspec
+from cronsim import CronSim, CronSimError
+
+from enwalk.settings import Settings
+from graphstore.errors import EnwalkError, WrongCall
+from graphstore.lease import Lease, LeaseLost
+from graphstore.patience import patiently
+from graphstore.store import Transaction
+from graphstore.totals import totals
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+SCHEDULE = "schedule"
+
+log = logging.getLogger("enwalk.walker")
+
+_LEASE_SECONDS = 15
+_AFTER_FAILURE = 300
+_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
+
+
+class LastRun(msgspec.Struct):
+    time: int
+    labels: int
+    accounts: int
+
+
+@dataclass(frozen=True)
+class Schedule:
+    when: str
+    """An interval such as 6h, or a cron expression in UTC."""
+    labels: int
+
+    def __post_init__(self) -> None:
+        self.after(datetime.now(UTC))
+
+    def after(self, last: datetime) -> datetime:
+        when = self.when.strip().lower()
+        try:
+            if when[-1:] in _UNITS and len(when.split()) < 5:
+                if (interval := timedelta(**{_UNITS[when[-1]]: float(when[:-1])})) > timedelta(0):
+                    return last + interval
+                raise ValueError
+            return next(CronSim(when, last))
+        except (ValueError, OverflowError, CronSimError, StopIteration):
+            raise WrongCall(
+                f'retrain must be an interval such as 6h, or a cron expression, but it is "{self.when}".'
+            ) from None
+
+    def is_due(self, last: LastRun | None, now: LastRun) -> bool:
+        """However many runs were missed, one makes up for them. A young store retrains as it doubles."""
+        if last is None:
+            return now.accounts > now.labels or now.accounts > 1
+        on_time = self.after(datetime.fromtimestamp(last.time / 1e6, UTC)).timestamp() * 1e6 <= now.time
+        enough = min(self.labels, max(5, last.labels)) if last.labels < 100 * self.labels else last.labels // 100
+        return on_time or now.labels - last.labels >= enough or now.accounts >= 2 * last.accounts + 100
+
+
+class Scheduler:
+    def __init__(self, project: "Enwalk") -> None:
+        self._project = project
+        self._schedule = Schedule(project.settings.retrain, project.settings.retrain_labels)
+        self._lease = Lease("walker", _LEASE_SECONDS)
+
+    def run(self, stop: Event) -> None:
+        while not stop.is_set():
+            patiently(lambda: self._step(stop), stop)
+            stop.wait(1)
+
+    def _due(self, tx: Transaction) -> LastRun | None:
+        counts, last = totals(tx), tx.records.get(SCHEDULE, ["last"]).get("last")
+        now = LastRun(tx.now(), counts["labels"], counts["accounts"])
+        due = self._schedule.is_due(msgspec.json.decode(last, type=LastRun) if last else None, now)
+        return now if due and counts["follows"] + counts["tweets"] else None
+
+    def _step(self, stop: Event) -> None:
+        store = self._project.store
+        if not store.read(self._due) or not store.write(self._lease.take):
+            return
+        try:
+            # Another walker may have finished one while this one asked for the lease.
+            if (began := store.read(self._due)) and (trained := self._train(stop)):
+                store.write(lambda tx: tx.records.put(SCHEDULE, {"last": msgspec.json.encode(began).decode()}))
+        except LeaseLost:
+            return
+        store.write(self._lease.release)
+        if began and not trained:
+            stop.wait(_AFTER_FAILURE)
+
+    def _train(self, stop: Event) -> bool:
+        log.info("Retraining.")
+        context = multiprocessing.get_context("spawn")
+        ours, theirs = context.Pipe()
+        child = context.Process(target=_retrain, args=(self._project.settings, theirs), daemon=True)
+        child.start()
+        theirs.close()
+        try:
+            while not ours.poll(1):
+                if stop.is_set():
+                    return False
+                self._project.store.write(self._lease.fence)
+            succeeded, message = ours.recv()
+        except (EOFError, ConnectionError):
+            succeeded, message = False, "Retraining was killed, perhaps for want of memory."
+        finally:
+            child.kill()
+            child.join()
+        log.log(logging.INFO if succeeded else logging.ERROR, "%s", message)
+        return bool(succeeded)
+
+
+def _retrain(settings: Settings, parent: "Connection[object, object]") -> None:
+    """Ingest and scoring come first, so this runs at a low priority. It ends with its parent, which holds the lease."""
+    from enwalk.project import Enwalk
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(15)
+    threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
+    try:
+        with Enwalk(settings) as project:
+            trained = project.train(budget=settings.retrain_budget, threads=max(1, (os.cpu_count() or 1) - 1))
+        version = trained.version
+        parent.send(
+            (
+                True,
+                f"Model {version.name} is "
+                + (f"not promoted: {version.objection}." if version.objection else "promoted."),
+            )
+        )
+    except (EnwalkError, OSError, MemoryError) as error:
+        parent.send((False, f"Retraining failed: {error}"))
