@@ -42,7 +42,7 @@ def review_suspects(store: Store, model: Model, snapshot: Snapshot) -> None:
     """A new model may suspect accounts that have not moved, so the watcher is asked to look at its top ones."""
     if store.read(watchlist.is_kept):
         scores = model.scores(*scoring.subjects_of(model, snapshot)) * (snapshot.accounts.state["label"] != SPAMMER)
-        top = np.argsort(-scores)[: min(_SUSPECTS, max(100, len(scores) // 10))]
+        top = np.argsort(-scores)[: min(_SUSPECTS, int((scores >= model.noteworthy).sum()))]
         store.write(lambda tx: watchlist.add(tx, snapshot.accounts.ids.gather(top).to_list(), live=True))
 
 

@@ -124,13 +124,14 @@ def _learned(
 
     # With enough genuine labels, the presumed ones only hide spammers that nobody has reported.
     judged = ~examples.presumed | ((labels == GENUINE).sum() < _GENUINE_FOR_THRESHOLD)
-    spammers, unlabelled = float((labels == SPAMMER).sum()), np.flatnonzero(labels == UNLABELLED)
+    share, unlabelled = float((labels == SPAMMER).mean()), np.flatnonzero(labels == UNLABELLED)
     if len(unlabelled) and not examples.presumed[judged].any():
         some = unlabelled[:: 1 + len(unlabelled) // 3_000]
         theirs = fitted.stack.margins(trial.graph.take(some), folds[some], trial.mean_degree)
-        spammers += len(unlabelled) * thresholds.prevalence(theirs, fitted.margins[judged], y[judged])
+        # Alerts are about the spammers that are not known yet, and more of those will join.
+        share = max(share / 3, thresholds.prevalence(theirs, fitted.margins[judged], y[judged]))
     highest = calibration(np.maximum(fitted.margins, fitted.newcomer_margins))
-    held_out = HeldOut.of(highest[judged], y[judged], weight[judged], spammers / len(labels))
+    held_out = HeldOut.of(highest[judged], y[judged], weight[judged], share)
     return Learned(ids, vectors, folds, fitted.stack, calibration, held_out)
 
 
