@@ -14,7 +14,7 @@ from walker.plans import WalkPlan
 
 
 def trained(snapshot, labels):
-    model, _ = training.train(snapshot, labels, WalkPlan(walks=3))
+    model, _ = training.train(snapshot, labels, WalkPlan(walks=3, threads=1))
     return model.report, model.scores(*scoring.subjects_of(model, snapshot))
 
 

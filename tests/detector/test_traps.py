@@ -39,7 +39,7 @@ def alike_but_for_silence(seed, last_day, follows_stop):
 def test_classes_that_differ_only_by_silence_after_suspension_score_at_chance(tmp_path, last_day, follows_stop):
     with enwalk.Enwalk() as project:
         project.ingest(write_lines(tmp_path / "e.jsonl", alike_but_for_silence(0, last_day, follows_stop)))
-        report, scores = project.train().report, scores_of(project)
+        report, scores = project.train(threads=1).report, scores_of(project)
     unlabelled = np.arange(0, 900, 2)
     assert report.roc_auc == pytest.approx(0.5, abs=0.1)
     assert roc_auc_score(unlabelled % 3 == 0, [scores[f"u{n}"] for n in unlabelled]) == pytest.approx(0.5, abs=0.1)

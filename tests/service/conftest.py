@@ -27,7 +27,7 @@ def world(tmp_path_factory):
     truth["account", "label"].write_csv(home / "truth.csv")
     with enwalk.Enwalk(home / "home") as project:
         project.ingest(home / "early.jsonl")
-        assert project.train().report.verified
+        assert project.train(threads=1).report.verified
         project.store.write(watchlist.start)
     return home / "home", later, set(truth.filter(label="spammer")["account"])
 

@@ -45,7 +45,7 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
 def test_a_retraining_on_shuffled_labels_is_not_promoted(project, run):
     good, labelled = project.models.current(), project.export("accounts").drop_nulls("label")
     apply(project.store, *map(label, labelled["account"], labelled["label"].shuffle(0), [99] * len(labelled)))
-    bad = project.train(budget=60).version
+    bad = project.train(budget=60, threads=1).version
     assert (bad.objection, project.models.current()) == ("it does not beat chance", good)
 
     assert "not promoted" in run("models").stdout
@@ -60,7 +60,7 @@ def test_a_model_that_beats_chance_but_is_clearly_worse_is_not_promoted(project)
     snapshot, good = project.snapshot(), project.models.load()
     snapshot = snapshot.among(snapshot.accounts.observed)
     labels, noisy = snapshot.accounts.state["label"], np.arange(len(snapshot.accounts)) % 5 < 2
-    worse, _ = training.train(snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1))
+    worse, _ = training.train(snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1, threads=1))
     worse = Model(good.report, worse.learned)
     _, trial = training.trial_of(snapshot, labels)
     assert "significantly below" in promotion.objection(worse, good, trial)
