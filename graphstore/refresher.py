@@ -31,7 +31,7 @@ class Pace:
     """Edges that are read at once."""
     part_edges: int = 20_000
     """A hub with more edges than this is visited so many at a time, between rounds of other accounts."""
-    write_edges: int = 3_500
+    write_edges: int = 5_000
     """Edges that one transaction writes. It holds the locks of both their ends, which a batch may be waiting for."""
     lease_seconds: float = 10.0
 

@@ -60,7 +60,9 @@ def test_a_model_that_beats_chance_but_is_clearly_worse_is_not_promoted(project)
     snapshot, good = project.snapshot(), project.models.load()
     snapshot = snapshot.among(snapshot.accounts.observed)
     labels, noisy = snapshot.accounts.state["label"], np.arange(len(snapshot.accounts)) % 5 < 2
-    worse, _ = training.train(snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1, threads=1))
+    worse, _ = training.train(
+        snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1, threads=1)
+    )
     worse = Model(good.report, worse.learned)
     _, trial = training.trial_of(snapshot, labels)
     assert "significantly below" in promotion.objection(worse, good, trial)
