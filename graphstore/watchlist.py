@@ -31,7 +31,7 @@ def levels(accounts: Accounts) -> Array:
         accounts.following,
         *(state[name] for name in ("tweets", "fraud_tweets", "unfollows")),
     ]
-    steps = np.floor(np.log1p(np.column_stack(counts)) / np.log(_GROWTH))
+    steps = np.floor(np.log1p(np.column_stack(counts).clip(0)) / np.log(_GROWTH))
     return np.column_stack([steps, state["label"], state["label_time"], state["has_profile"]])
 
 

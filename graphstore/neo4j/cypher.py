@@ -65,19 +65,19 @@ EDGES_AT = f"""{_NAMED} WITH collect(a) AS among
                    UNION ALL
                    UNWIND among AS b MATCH (a)-[r:FOLLOWS]->(b) WHERE NOT a IN among RETURN a, r, b
                }}
-               RETURN collect(a.id), collect(b.id), collect({_PACKED})"""
+               RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists(_PACKED)}"""
 EDGES_BETWEEN = {
     column: f"""MATCH (a:Account) USING INDEX a:Account(id) WHERE $first <= a.id <= $last
-                MATCH (a)-[r:FOLLOWS]->(b) RETURN collect(a.id), collect(b.id), {_lists(value)}"""
+                MATCH (a)-[r:FOLLOWS]->(b) RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists(value)}"""
     for column, value in (("time", "r.time"), ("dynamics", _PACKED))
 }
 FOLLOWS_BY = f"""{_NAMED} CALL (a) {{ MATCH (a)-[r:FOLLOWS]->(b) RETURN r, b LIMIT $most }}
-                 RETURN collect(id), collect(b.id), {_lists("r.time")}"""
+                 RETURN collect(id), {_lists("b.id")}, {_lists("r.time")}"""
 FOLLOWS_TO = f"""{_NAMED} CALL (a) {{ MATCH (a)<-[r:FOLLOWS]-(b) RETURN r, b LIMIT $most }}
-                 RETURN collect(b.id), collect(id), {_lists("r.time")}"""
+                 RETURN {_lists("b.id")}, collect(id), {_lists("r.time")}"""
 FOLLOWS_AMONG = f"""UNWIND range(0, size($follower) - 1) AS i
                     MATCH (a:Account {{id: $follower[i]}}), (b:Account {{id: $followed[i]}}) WITH a, b
-                    MATCH (a)-[r:FOLLOWS]->(b) RETURN collect(a.id), collect(b.id), {_lists("r.time")}"""
+                    MATCH (a)-[r:FOLLOWS]->(b) RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists("r.time")}"""
 PUT_DYNAMICS = f"{_EACH_PAIR} MATCH (a)-[r:FOLLOWS]->(b) SET r.ct = $ct[i], r.sr = $sr[i], r.fr = $fr[i], r.me = $me[i]"
 
 _KEYED = "UNWIND range(0, size($id) - 1) AS i MATCH (t:Tweet {id: $id[i], account: $account[i]})"

@@ -15,7 +15,7 @@ from graphstore.neo4j.records import Neo4jRecords
 from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Transaction
 
 _ALL = 2**62
-_ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics")
+_ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics", "digest", "marks")
 _ROWS_PER_STATEMENT = 40_000
 
 
@@ -37,10 +37,10 @@ class Neo4jTransaction(Transaction):
         return _frame(ACCOUNT, columns)
 
     def accounts(self, ids: pl.Series) -> pl.DataFrame:
-        return self._read(ACCOUNT, cypher.ACCOUNTS, ids=ids)
+        return self._read(ACCOUNT, cypher.ACCOUNTS, ids=ids).drop_nulls("state")
 
     def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
-        return self._read(ACCOUNT, cypher.ACCOUNTS_AFTER, last=last, limit=limit)
+        return self._read(ACCOUNT, cypher.ACCOUNTS_AFTER, last=last, limit=limit).drop_nulls("state")
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
         self._each(cypher.put_accounts(rows.drop("id").columns), rows.drop("id"), a=rows["id"])
@@ -139,9 +139,8 @@ def _frame(schema: pl.Schema, columns: list[Any]) -> pl.DataFrame:
     if not columns:
         return pl.DataFrame(schema=schema)
     values = {
-        name: column
-        if kind == pl.Boolean or name in _ALWAYS_THERE
-        else [None if value is False else value for value in column]
+        name: column if kind == pl.Boolean else [None if value is False else value for value in column]
         for (name, kind), column in zip(schema.items(), columns, strict=True)
     }
-    return pl.DataFrame(values, schema=schema)
+    # A read takes no locks, so a row may be deleted under it, and then comes back with holes.
+    return pl.DataFrame(values, schema=schema).drop_nulls([name for name in schema if name in _ALWAYS_THERE])

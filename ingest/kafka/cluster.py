@@ -37,10 +37,12 @@ class Brokers:
         with self.failures(), _Refusals() as refusals:
             try:
                 # A wrong password shows only as a time-out, so the first try is short.
-                with suppress(errors.KafkaTimeoutError):
-                    return kind(**common, bootstrap_timeout_ms=1_500, **options)
+                for timeout in (1_500, 8_000):
+                    if not refusals.heard:
+                        with suppress(errors.KafkaTimeoutError):
+                            return kind(**common, bootstrap_timeout_ms=timeout, **options)
                 if not refusals.heard:
-                    return kind(**common, bootstrap_timeout_ms=5_000, **options)
+                    raise errors.KafkaTimeoutError
             except (ValueError, OSError, AssertionError) as error:
                 raise EnwalkError(f"The settings for Kafka at {self.servers} are wrong: {error}.") from error
         raise EnwalkError(f"Kafka at {self.servers} refused the connection: {str(refusals.heard[0]).rstrip('.')}.")

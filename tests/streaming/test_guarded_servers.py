@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+from threading import Event, Timer
 
 import pytest
 
@@ -44,6 +45,10 @@ ssl.keystore.location={certificate}/both.pem"""
         "kafka_sasl_plain_password": "right",
         "kafka_ssl_cafile": certificate / "public.crt",
     }
+    give_up = Event()  # the broker may hang up before its refusal is read, which looks like an outage for one try
+    watchdog = Timer(150, give_up.set)
+    watchdog.daemon = True
+    watchdog.start()
     with LocalKafka(tmp_path / "kafka", port, extra):
         with enwalk.Enwalk(**sound) as project:
             project.publish(write_lines(tmp_path / "e.jsonl", [follow("ann", "bob")]))
@@ -56,7 +61,7 @@ ssl.keystore.location={certificate}/both.pem"""
                 enwalk.Enwalk(**sound | wrong) as project,
                 pytest.raises(enwalk.EnwalkError, match=f"refused.*{cause}"),
             ):
-                project.publish(tmp_path / "e.jsonl")
+                project.consume(stop=give_up)
 
 
 def test_neo4j_over_tls_and_with_too_little_memory_for_a_batch(certificate, tmp_path):
