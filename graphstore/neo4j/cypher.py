@@ -37,6 +37,7 @@ _TWEET = ("t.account", "t.id", "t.time", "t.digest", "t.marks", "t.wording", "t.
 LOCK = f"{_NAMED} SET a.lock = true REMOVE a.lock RETURN collect(id), collect(elementId(a))"
 CLAIM = f"""UNWIND $ids AS id MERGE (a:Account {{id: id}}) SET a.lock = true REMOVE a.lock
             RETURN collect(elementId(a)), {_ACCOUNT}"""
+STILL_THERE = "UNWIND $locked AS handle MATCH (n) WHERE elementId(n) = handle RETURN collect(n.id)"
 ACCOUNTS = f"{_NAMED} RETURN {_ACCOUNT}"
 ACCOUNTS_AFTER = f"MATCH (a:Account) WHERE a.id > $last WITH a ORDER BY a.id LIMIT $limit RETURN {_ACCOUNT}"
 REMOVE_ACCOUNTS = f"{_NAMED} DETACH DELETE a"

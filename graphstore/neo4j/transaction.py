@@ -12,7 +12,7 @@ from graphstore.batch import TWEET
 from graphstore.columns import positions
 from graphstore.neo4j import cypher
 from graphstore.neo4j.records import Neo4jRecords
-from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Transaction
+from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Conflict, Transaction
 
 _ALL = 2**62
 _ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics", "digest", "marks")
@@ -29,12 +29,18 @@ class Neo4jTransaction(Transaction):
         return int(self._ask(cypher.NOW)[0])
 
     def lock(self, ids: pl.Series) -> None:
-        self._locked, self._handles = (pl.Series(found, dtype=pl.String) for found in self._ask(cypher.LOCK, ids=ids))
+        self._hold(*self._ask(cypher.LOCK, ids=ids))
 
     def claim(self, ids: pl.Series) -> pl.DataFrame:
         handles, *columns = self._ask(cypher.CLAIM, ids=ids)
-        self._locked, self._handles = ids, pl.Series(handles, dtype=pl.String)
+        self._hold(ids.to_list(), handles)
         return _frame(ACCOUNT, columns)
+
+    def _hold(self, ids: list[str], handles: list[str]) -> None:
+        """A node that was deleted while its lock was awaited raises nothing, and would shift the places of the rest."""
+        if self._ask(cypher.STILL_THERE, locked=handles)[0] != ids:
+            raise Conflict
+        self._locked, self._handles = pl.Series(ids, dtype=pl.String), pl.Series(handles, dtype=pl.String)
 
     def accounts(self, ids: pl.Series) -> pl.DataFrame:
         return self._read(ACCOUNT, cypher.ACCOUNTS, ids=ids).drop_nulls("state")
