@@ -4,7 +4,6 @@ import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
@@ -258,13 +257,9 @@ class Enwalk:
             raise EnwalkError("The store is empty: run enwalk ingest FILE first.")
 
     def _lists(self) -> "Lists":
-        from ingest.blocklists import Blocklist
-        from ingest.content import Lists, entries
-        from ingest.lines import text_lines
+        from enwalk import lists
 
-        paths = {name: getattr(self.settings, f"{name}_words") for name in ("promotional", "adult", "violent")}
-        words = {name: entries(text_lines(path)) for name, path in paths.items() if path}
-        return Lists(**words, blocklist=Blocklist.of(chain.from_iterable(map(text_lines, self.settings.blocklists))))
+        return lists.configured(self.settings)
 
     def _settle(self) -> None:
         from graphstore.refresher import Pace, Refresher

@@ -9,22 +9,16 @@ from typing import Annotated
 
 import typer
 
-from enwalk.cli import data, detection, embeddings, service, simulation, streaming
+from enwalk.cli import data, detection, embeddings, evaluation, live, review, service, simulation, streaming
 from enwalk.terminal import log_to_stderr, plain
 from graphstore.errors import EnwalkError, WrongCall
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (
-    *(simulation.demo, simulation.simulate),
-    *(data.ingest, data.label, data.status, data.export),
-    *(streaming.publish, streaming.consume, data.replay, data.copy, streaming.servers),
-    *(embeddings.walk, embeddings.embed),
-    *(detection.train, detection.score),
-    *(service.run, service.alerts, service.explain),
-):
-    app.command()(command)
-app.add_typer(service.models, name="models")
-app.add_typer(service.evaluate, name="evaluate")
+for module in (simulation, data, streaming, live, embeddings, detection, evaluation, service, review):
+    for command in module.COMMANDS:
+        app.command()(command)
+    for name, group in getattr(module, "GROUPS", {}).items():
+        app.add_typer(group, name=name)
 
 
 def _show_version(asked: bool) -> None:

@@ -98,3 +98,6 @@ def copy(
     with opened(home) as project:
         project.copy(to)
     print(plain(f"Copied the store. To use the copy, set ENWALK_STORE={to}"))
+
+
+COMMANDS = (ingest, label, status, export, replay, copy)

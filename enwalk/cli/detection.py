@@ -93,3 +93,6 @@ def show_suspects(scores: "pl.DataFrame") -> None:
         print(plain(f"{place:>3}. {name}: {', '.join(facts)}"))
         for reason in filter(None, (row["reasons"] or "").split("; ")):
             print(f"       - {reason}")
+
+
+COMMANDS = (train, score)

@@ -89,3 +89,6 @@ def _source(edges: Path | None, home: Path | None) -> Iterator[tuple[Any, Stage]
 
         with Enwalk(home, progress=stage) as project:
             yield project, stage
+
+
+COMMANDS = (walk, embed)

@@ -1,4 +1,4 @@
-"""Commands for the running service: the service itself, its alerts, its models, and a replay of it."""
+"""Commands for the running service: the service itself, its alerts and its models."""
 
 import json
 from datetime import UTC, datetime
@@ -13,7 +13,6 @@ from enwalk.cli.streaming import stop_signal
 from enwalk.terminal import log_as_json, plain
 
 models = Typer(rich_markup_mode=None, help="List the models, or compare, promote or roll back.")
-evaluate = Typer(rich_markup_mode=None, no_args_is_help=True, help="Measure detection.")
 
 
 def run(
@@ -115,39 +114,5 @@ def rollback(context: Context, home: Home = None) -> None:
         print(f"Model {project.models.roll_back()} is in use again.")
 
 
-@evaluate.command()
-def replay(
-    files: Annotated[list[Path], Argument(help="A stream with times and labels. It is held in memory.")],
-    truth: Annotated[Path | None, Option(help="A table of account,label. [default: the stream's last labels]")] = None,
-    step_hours: Annotated[float, Option(help="How much of the stream is stored and scored at a time.")] = 24,
-    retrain_days: float = 14,
-    label_delay_days: Annotated[float, Option(help="Make every label arrive this much later.")] = 0,
-    warm_up_days: Annotated[float, Option(help="Store this much as history, before anything is judged.")] = 0,
-    as_json: Json = False,
-    home: Home = None,
-) -> None:
-    """Play a labelled stream in time order through the service, in a scratch store."""
-    import msgspec
-
-    with opened(home) as project:
-        script = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
-        (found, _), target = (
-            project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **script),
-            project.settings.target_precision,
-        )
-    if as_json:
-        print(msgspec.json.encode(found).decode())
-        return
-    print(
-        f"{found.accounts:,} accounts were judged, {found.spammers:,} of them spammers, over {found.trainings} trainings."
-    )
-    print(
-        f"{found.alerts:,} alerts"
-        + (f": precision {found.precision:.2f}, recall {found.recall:.2f}." if found.alerts else ".")
-    )
-    if found.tweets_after_alert is not None:
-        print(f"Median time to the first alert: {found.median_days_to_alert:.1f} days.")
-        print(f"{found.tweets_after_alert:.0%} of the alerted spammers' tweets came after it.")
-    print(f"Recall at {target:.0%} precision, with the best threshold in hindsight:")
-    for way, recall in found.recall_at_target.items():
-        print(f"  {way:<16}{recall:.2f}")
+COMMANDS = (run, alerts, explain)
+GROUPS = {"models": models}

@@ -53,3 +53,6 @@ def simulate(
         with output(truth) as file:
             write_csv(file, [roles])
     note(f"Wrote {days:,} simulated days of {accounts:,} accounts to {out}.")
+
+
+COMMANDS = (demo, simulate)

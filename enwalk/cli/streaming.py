@@ -65,3 +65,6 @@ def stop_signal() -> Event:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, asked)
     return stop
+
+
+COMMANDS = (publish, consume, servers)

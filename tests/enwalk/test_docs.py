@@ -18,5 +18,5 @@ def test_the_python_example_runs(example, tmp_path, monkeypatch, capsys):
 
 
 def test_every_setting_is_documented():
-    reference = (DOCS / "reference.md").read_text()
-    assert [name for name in Settings.model_fields if f"`{name}`" not in reference] == []
+    manual = "".join(page.read_text() for page in DOCS.glob("*.md"))
+    assert [name for name in Settings.model_fields if f"`{name}`" not in manual] == []

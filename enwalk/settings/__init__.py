@@ -5,24 +5,19 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
+from enwalk.settings.fields import Listed, Upper, between_commas
+from enwalk.settings.outside import Outside
+from enwalk.settings.serving import Serving
 from graphstore.errors import EnwalkError
 
 _PATHS = ("_words", "blocklists", "file")
 """The endings of the settings that name files."""
 
 
-def _between_commas(value: object) -> object:
-    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
-
-
-Listed = BeforeValidator(_between_commas)
-Upper = BeforeValidator(lambda value: value.upper() if isinstance(value, str) else value)
-
-
-class Settings(BaseSettings):
+class Settings(Outside, Serving, BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ENWALK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     home: Path = Path("enwalk-data")
@@ -56,16 +51,6 @@ class Settings(BaseSettings):
     alerts_per_hour: PositiveInt = 500
     shadow: bool = False
     allowlist_file: Path | None = None
-    webhook_url: SecretStr | None = None
-    webhook_secret: SecretStr | None = None
-    slack_url: SecretStr | None = None
-    monitor_host: str = "127.0.0.1"
-    monitor_port: Annotated[int, Field(ge=0, le=65_535)] | None = None
-
-    promotional_words: Path | None = None
-    adult_words: Path | None = None
-    violent_words: Path | None = None
-    blocklists: Annotated[list[Path], NoDecode, Listed] = []
     weights: Annotated[tuple[float, float, float, float], NoDecode, Listed] = (1, 1, 1, 1)
 
     @classmethod
@@ -100,5 +85,5 @@ def _from_file(home: Path) -> dict[str, Any]:
 
     values = {name.lower().replace("-", "_"): value for name, value in values.items()}
     if "blocklists" in values:
-        values["blocklists"] = _between_commas(values["blocklists"])
+        values["blocklists"] = between_commas(values["blocklists"])
     return {name: beside_file(value) if name.endswith(_PATHS) else value for name, value in values.items()}

@@ -1,0 +1,3 @@
+"""Commands that listen to a platform's live stream."""
+
+COMMANDS = ()

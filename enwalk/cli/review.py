@@ -1,0 +1,3 @@
+"""Commands for moderators and for access to the console."""
+
+COMMANDS = ()
