@@ -1,6 +1,6 @@
 """The detector as a scikit-learn estimator, for cross-validation and model selection."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, Self
 
 import numpy as np
@@ -19,15 +19,20 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A sample is an account's id, and `snapshot` is the graph that it lives in.
 
     `y` is 1 or "spammer", and 0 or "genuine". The snapshot's own labels are never read: an account that is not passed
-    to `fit` is unlabelled.
+    to `fit` is unlabelled. `without` leaves out groups of features: "behaviour", "neighbours", "labels" or "vectors".
     """
 
     def __init__(
-        self, snapshot: Snapshot, weights: tuple[float, float, float, float] = (1, 1, 1, 1), seed: int = 0
+        self,
+        snapshot: Snapshot,
+        weights: tuple[float, float, float, float] = (1, 1, 1, 1),
+        seed: int = 0,
+        without: Collection[str] = (),
     ) -> None:
         self.snapshot = snapshot
         self.weights = weights
         self.seed = seed
+        self.without = without
 
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
         rows, said = self._rows(X), np.asarray(list(y))
@@ -37,7 +42,8 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         require(not strange, "Each y", '1, 0, "spammer" or "genuine"', strange[:1])
         labels = np.zeros(len(self.snapshot.accounts), np.uint8)
         labels[rows] = np.where(said == self.classes_[1], SPAMMER, GENUINE)
-        self.model_, _ = training.train(self.snapshot, labels, WalkPlan(weights=self.weights, seed=self.seed))
+        plan = WalkPlan(weights=self.weights, seed=self.seed)
+        self.model_, _ = training.train(self.snapshot, labels, plan, without=self.without)
         self.report_ = self.model_.report
         return self
 

@@ -5,7 +5,7 @@ that fold's labels: not as targets, not through a neighbour, not through a vecto
 trained on still has a member that can judge it fairly, and all the labels serve both to train and to test.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -23,6 +23,8 @@ from graphstore.snapshot import Snapshot
 
 FOLDS = 5
 UNTRAINED = -1
+PARTS = ("behaviour", "neighbours", "labels", "vectors")
+"""The groups of features, any of which an ablation may leave out."""
 
 _LINEAR_SHARE = 0.25
 _WIDE_PENALTY = 3.0
@@ -95,6 +97,7 @@ def fit(
     seed: int,
     threads: int,
     advance: Advance,
+    without: Collection[str] = (),
 ) -> Fitted:
     """`grown` are the examples at matching ages. `advance` hears of each member as it is done."""
     chance = np.random.default_rng(seed)
@@ -134,7 +137,7 @@ def fit(
             features.with_labels(around_fold[k], table),
         )
 
-    names = [*plain, *seen[0, 1]]
+    names = [name for name in (*plain, *seen[0, 1]) if _part(name) not in without]
     members, margins = [], np.zeros(len(y))
     for k in range(FOLDS):
         others = [j for j in range(FOLDS) if j != k]
@@ -151,6 +154,14 @@ def fit(
         members.append(member)
         advance(1)
     return Fitted(Stack(surroundings, members, names), *np.split(margins, 2))
+
+
+def _part(feature: str) -> str:
+    if "/" not in feature:
+        return "behaviour"
+    if feature.endswith(("likeness", "company")):
+        return "vectors"
+    return "labels" if feature.endswith(("spammer", "genuine", "lean")) else "neighbours"
 
 
 def _stacked(parts: list[Columns]) -> Columns:

@@ -1,6 +1,7 @@
 """From a snapshot and its labels to a model, with an honest account of how good it is."""
 
 import dataclasses
+from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
@@ -15,7 +16,7 @@ from detector.supervision import Examples
 from detector.thresholds import HeldOut
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import DAY, UNDATED, Array
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, require
 from graphstore.progress import Stage, silent
 from graphstore.snapshot import Snapshot
 from walker import skipgram
@@ -44,12 +45,14 @@ def train(
     stage: Stage = silent,
     warm: Model | None = None,
     budget: float | None = None,
+    without: Collection[str] = (),
 ) -> tuple[Model, Trial | None]:
     """A model, and the accounts to compare it with others on.
 
     `labels` holds UNLABELLED, GENUINE or SPAMMER for each account of the snapshot. The embedding starts from the
-    vectors of `warm`, and takes about `budget` seconds at most.
+    vectors of `warm`, and takes about `budget` seconds at most. `without` names PARTS of the stack to leave out.
     """
+    require(set(without) < set(stack.PARTS), "without", f"some, but not all, of {', '.join(stack.PARTS)}", without)
     # A ban list names many accounts that were never seen. Learning from them would teach that empty means spammer.
     observed = snapshot.accounts.observed
     if not observed.any():
@@ -66,7 +69,16 @@ def train(
         examples, trial = trial_of(snapshot, labels, walks.seed)
         advance, seed = stage("Learning", stack.FOLDS), walks.seed % 2**31
         fitted = stack.fit(
-            snapshot, trial.graph, vectors, examples, trial.subjects, trial.mean_degree, seed, walks.threads, advance
+            snapshot,
+            trial.graph,
+            vectors,
+            examples,
+            trial.subjects,
+            trial.mean_degree,
+            seed,
+            walks.threads,
+            advance,
+            without,
         )
 
     y, weight = examples.spammer, examples.population
