@@ -71,6 +71,8 @@ class Reject(msgspec.Struct, frozen=True, omit_defaults=True):
     payload: bytes
     header: str | None = None
     """The header line, if the payload is a row of a table."""
+    options: str | None = None
+    """How it was to be read, in JSON, unless that is plain from the payload."""
 
     @property
     def place(self) -> str:

@@ -1,7 +1,7 @@
 """The event model: every reader's columns of text are checked here, and become a batch or rejects."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -37,6 +37,8 @@ class Unchecked:
     """The rows that gave no event, and why."""
     as_json: Sequence[bytes] | None = None
     """Each row as it came, if that was an event in JSON."""
+    passed: Mapping[str, int] = field(default_factory=dict)
+    """How many things of each kind were understood, but are no events."""
 
 
 def check(unchecked: Unchecked, lists: content.Lists) -> Batch:

@@ -1,8 +1,7 @@
 """Events as JSON objects, one to a line or to a message."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
-from urllib.parse import quote
 
 import msgspec
 import polars as pl
@@ -35,6 +34,8 @@ class _Event(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Event, strict=False).decode
 _SIGNS = {"mentions": "@", "hashtags": "#", "urls": ""}
 
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
 
 def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unchecked:
     events, rows, unreadable = [], [], {}
@@ -45,18 +46,14 @@ def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unc
         try:
             events.append(_decode(message))
             rows.append(row)
-        except msgspec.ValidationError as error:
-            unreadable[row] = f"not an event: {error}"
-        except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            unreadable[row] = f"not JSON: {error}" if is_text(message) else NOT_TEXT
-        except RecursionError:
-            unreadable[row] = "nested too deeply"
+        except UNDECODABLE as error:
+            unreadable[row] = why(error, message, "an event")
     columns = [pl.Series("row", rows, dtype=pl.Int64)]
     for name, kind in FIELDS.items():
         values = list(map(attrgetter(name), events))
         present = set(map(type, values)) - {type(None)}
         if list in present:
-            values = [None if value is None else _joined(value, _SIGNS[name]) for value in values]
+            values = [None if value is None else joined(value, _SIGNS[name]) for value in values]
         elif present & {int, float}:
             values = [None if value is None else str(value) for value in values]
         if present:
@@ -64,6 +61,23 @@ def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unc
     return Unchecked(pl.DataFrame(columns), reject, unreadable, messages)
 
 
-def _joined(items: list[str | int], sign: str) -> str:
-    words = (str(item).strip().removeprefix(sign).replace(" ", quote(" ")) for item in items)
-    return " ".join(sign + word for word in words if word)
+def written(events: pl.DataFrame) -> list[bytes]:
+    """Each event as the message that `read` would take it from."""
+    events = events.select(name for name in FIELDS if name in events and (name == "type" or events[name].count()))
+    lists = (pl.col(name).str.extract_all("[^ ]+") for name in _SIGNS if name in events)
+    return events.with_columns(lists).write_ndjson().encode().splitlines()
+
+
+def why(error: Exception, message: bytes, expected: str) -> str:
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    if isinstance(error, msgspec.ValidationError):
+        return f"not {expected}: {error}"
+    return f"not JSON: {error}" if is_text(message) else NOT_TEXT
+
+
+def joined(items: Iterable[str | int] | None, sign: str) -> str | None:
+    if items is None:
+        return None
+    words = [str(item).strip().removeprefix(sign).replace(" ", "%20") for item in items]
+    return " ".join([sign + word for word in words if word])

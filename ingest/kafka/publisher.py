@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from graphstore.batch import Reject
+from ingest import jsonl
 from ingest.events import Unchecked
 from ingest.kafka.sender import Message, Sender
 from ingest.lines import MAX_LINE_BYTES
@@ -41,10 +42,7 @@ def _messages(part: Unchecked, tweets: str, follows: str) -> dict[int, Message]:
     routes = events.select(
         "row", topic=pl.when(is_tweet).then(pl.lit(tweets)).otherwise(pl.lit(follows)), key=account.cast(pl.Binary)
     )
-    if part.as_json is not None:
-        values = [part.as_json[row] for row in events["row"]]
-    else:
-        values = events.drop("row").write_ndjson().encode().splitlines()
+    values = jsonl.written(events) if part.as_json is None else [part.as_json[row] for row in events["row"]]
     messages = {
         row: Message(topic, value, key) for (row, topic, key), value in zip(routes.iter_rows(), values, strict=True)
     }

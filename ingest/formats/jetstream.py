@@ -1,0 +1,158 @@
+"""Bluesky's Jetstream, in both its wire formats. An account is its DID."""
+
+from collections.abc import Set
+
+from msgspec import Raw, Struct, field, json
+
+from ingest.formats.found import Found, Time, Unreadable
+
+POST, REPOST, FOLLOW = COLLECTIONS = ("app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow")
+"""The collections that hold events."""
+
+_TAKEDOWNS = ("takendown", "suspended")
+
+
+class _Link(Struct, gc=False):
+    uri: str = ""
+
+
+class _Feature(Struct, gc=False):
+    uri: str | None = None
+    did: str | None = None
+    tag: str | None = None
+
+
+class _Facet(Struct, gc=False):
+    features: list[_Feature] = []
+
+
+class _Embed(Struct, gc=False):
+    external: _Link | None = None
+    media: "_Embed | None" = None
+
+
+class _Reply(Struct, gc=False):
+    parent: _Link | None = None
+
+
+class _Post(Struct, gc=False):
+    text: str | None = None
+    facets: list[_Facet] | None = None
+    tags: list[str] | None = None
+    embed: _Embed | None = None
+    reply: _Reply | None = None
+
+
+class _Repost(Struct, gc=False):
+    subject: _Link
+
+
+class _Follow(Struct, gc=False):
+    subject: str
+
+
+class _Commit(Struct, gc=False):
+    operation: str | None = None
+    collection: str | None = None
+    rkey: str | None = None
+    record: Raw = Raw(b"null")  # any application may define a collection, so its shape is known only from that
+
+
+class _Identity(Struct, gc=False):
+    handle: str | None = None
+
+
+class _Account(Struct, gc=False):
+    active: bool
+    status: str | None = None
+
+
+class _Frame(_Commit):
+    """Version 1 has a `commit`. Version 2 has a `payload`, with a commit's fields directly in it."""
+
+    type: str = field(name="$type", default="")
+    payload: "_Frame | None" = None
+    kind: str | None = None
+    did: str | None = None
+    time_us: int | None = None
+    time: str | None = None
+    commit: _Commit | None = None
+    identity: _Identity | None = None
+    account: _Account | None = None
+
+
+_frame = json.Decoder(_Frame).decode
+_post = json.Decoder(_Post).decode
+_repost = json.Decoder(_Repost).decode
+_follow = json.Decoder(_Follow).decode
+
+
+def recognises(keys: Set[str]) -> bool:
+    return keys >= {"did", "time_us"} or ("$type" in keys and not keys.isdisjoint(("payload", "error", "seq")))
+
+
+def read(message: bytes, found: Found) -> None:
+    """Events are dated by the server, since a client may write any time into its record."""
+    frame = _frame(message)
+    frame = frame.payload or frame
+    time, commit = frame.time_us or frame.time, frame.commit or frame
+    if commit.collection:
+        _read_commit(frame.did, time, commit, found)
+    elif frame.identity and frame.identity.handle not in (None, "handle.invalid"):
+        found.profile(frame.did, time, frame.identity.handle)
+    elif frame.account:
+        _read_account(frame.did, time, frame.account, found)
+    elif (kind := frame.kind or frame.type.rpartition("#")[2]) and kind != "commit":
+        found.pass_over(kind)
+    else:
+        raise Unreadable("not a Jetstream event")
+
+
+def _read_commit(did: str | None, time: Time, commit: _Commit, found: Found) -> None:
+    collection, deleted = commit.collection, commit.operation == "delete"
+    if collection not in COLLECTIONS:
+        found.pass_over(str(collection))
+    elif not commit.rkey:
+        raise Unreadable("rkey is missing")
+    elif collection == FOLLOW and deleted:
+        found.unfollow(did, None, time, commit.rkey)
+    elif collection == FOLLOW:
+        found.follow(did, _follow(commit.record).subject, time, commit.rkey)
+    elif deleted:
+        found.delete(did, f"{collection}/{commit.rkey}")
+    elif collection == REPOST:
+        author = _author(_repost(commit.record).subject)
+        found.tweet(did, f"{collection}/{commit.rkey}", time, None, [author], repost=True)
+    else:
+        _read_post(did, f"{collection}/{commit.rkey}", time, _post(commit.record), found)
+
+
+def _read_post(did: str | None, id: str, time: Time, post: _Post, found: Found) -> None:
+    features = [feature for facet in post.facets or () for feature in facet.features]
+    mentions = [feature.did for feature in features if feature.did]
+    tags = [feature.tag for feature in features if feature.tag] + (post.tags or [])
+    urls = [feature.uri for feature in features if feature.uri]
+    # On other platforms a reply mentions the account that it answers.
+    if post.reply and post.reply.parent and (parent := _author(post.reply.parent)) not in (did, *mentions):
+        mentions.append(parent)
+    if post.embed and (card := (post.embed.media or post.embed).external) and card.uri not in urls:
+        urls.append(card.uri)
+    found.tweet(did, id, time, post.text, mentions or None, tags or None, urls or None, repost=False)
+
+
+def _read_account(did: str | None, time: Time, account: _Account, found: Found) -> None:
+    if account.active:
+        for status in _TAKEDOWNS:
+            found.judged(did, time, status, "atproto", stands=False)
+        if found.options.spam_labels.isdisjoint(_TAKEDOWNS):
+            found.pass_over("active account")
+    elif account.status in _TAKEDOWNS:
+        found.judged(did, time, account.status, "atproto")
+    elif account.status == "deleted":
+        found.account_deleted(did)
+    else:
+        found.pass_over(f"{account.status or 'inactive'} account")
+
+
+def _author(record: _Link) -> str:
+    return record.uri.removeprefix("at://").partition("/")[0]

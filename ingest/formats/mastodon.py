@@ -1,0 +1,177 @@
+"""Mastodon's statuses and accounts: from its REST API, its streams and its admin webhooks."""
+
+import re
+from collections.abc import Iterable, Iterator, Set
+from html import unescape
+from urllib.parse import unquote
+
+import idna
+from msgspec import Raw, Struct, json, structs
+
+from ingest.formats.found import Found, Id, Time, Unowned, Unreadable
+from ingest.formats.options import Options
+
+_HOST = re.compile(r"https?://([^/?#]+)")
+_BREAK = re.compile(r"<br ?/?>|</(?:p|li|blockquote|pre)>")
+_SPAN = re.compile(r"</?span[^<>]*>")
+_ANCHOR = re.compile(r"<a(\s[^<>]*)>([^<]*)")
+_HREF = re.compile(r'\shref="([^"]*)"')
+_TAG = re.compile(r"<[^<>]*>")
+
+
+class _Account(Struct, gc=False):
+    acct: str | None = None
+    url: str | None = None
+    created_at: str | None = None
+    followers_count: int | None = None
+    following_count: int | None = None
+
+
+class _Tag(Struct, gc=False):
+    name: str
+
+
+class _Entity(_Account):
+    """A status, an account, a notification, a report, an admin's view of an account, or a frame around one of them."""
+
+    id: Id = None
+    account: "_Entity | None" = None
+    # A status:
+    content: str | None = None
+    spoiler_text: str | None = None
+    edited_at: str | None = None
+    reblog: "_Entity | None" = None
+    mentions: list[_Account] | None = None
+    tags: list[_Tag] | None = None
+    # A notification, an admin's view, and a report:
+    type: str | None = None
+    suspended: bool | None = None
+    silenced: bool | None = None
+    target_account: "_Entity | None" = None
+    # A frame of a stream, and a webhook:
+    event: str | None = None
+    payload: str | int | None = None
+    object: Raw = Raw()
+
+
+_entity = json.Decoder(_Entity).decode
+
+
+def account_id(acct: str, url: str | None = None) -> str | None:
+    """user@domain in lower case, the domain in ASCII. A server's own accounts get the host of their `url`."""
+    user, _, domain = acct.removeprefix("@").lower().partition("@")
+    if not domain and (host := _HOST.match(url or "")):
+        domain = host[1].lower()
+    try:
+        domain = domain if domain.isascii() else idna.encode(domain, uts46=True).decode()
+    except UnicodeError:
+        return None
+    return f"{user}@{domain}" if user and domain else None
+
+
+def frame(event: str, data: str) -> bytes:
+    """A server-sent event as the message that the WebSocket would have sent."""
+    return json.encode({"event": event, "payload": data})
+
+
+def recognises(keys: Set[str]) -> bool:
+    if "event" in keys:
+        return not keys.isdisjoint(("stream", "payload", "object"))
+    if keys >= {"id", "account", "created_at"}:
+        return not keys.isdisjoint(("uri", "username", "target_account", "group_key", "status"))
+    return keys >= {"acct", "url"}
+
+
+def read(message: bytes, found: Found) -> None:
+    entity = _entity(message)
+    if entity.event is None:
+        _read_entity(entity, None, found)
+    elif entity.object:
+        _read_entity(_entity(entity.object), entity.created_at, found)
+    elif entity.event == "delete":
+        found.delete(None, entity.payload)
+    elif entity.event in ("update", "status.update", "notification"):
+        _read_entity(_entity(str(entity.payload)), None, found)
+    else:
+        found.pass_over(entity.event)
+
+
+def _read_entity(entity: _Entity, time: Time, found: Found) -> None:
+    if entity.acct is not None:
+        found.listed([_id(entity)], _with_global_owner(found))
+        _read_profile(entity, time, found)
+    elif entity.target_account:
+        _read_admin_view(entity.target_account, time, found)
+        found.pass_over("report")
+    elif entity.account is None:
+        raise Unreadable("not a Mastodon status, account, notification or stream event")
+    elif entity.content is not None:
+        _read_status(entity, entity.account, found)
+    elif entity.type == "follow":
+        if not (owner := _with_global_owner(found).followers_of):
+            raise Unowned("this notification does not say who was followed; give --followers-of ACCOUNT")
+        found.follow(_id(entity.account), owner, entity.created_at)
+        _read_profile(entity.account, entity.created_at, found)
+    elif entity.type is not None:
+        found.pass_over(f"{entity.type} notification")
+    else:
+        _read_admin_view(entity, time, found)
+
+
+def _read_status(status: _Entity, author: _Account, found: Found) -> None:
+    """It keeps the id that its server gave it, because a delete names no other."""
+    time, shown = status.edited_at or status.created_at, status.reblog or status
+    named = [*([shown.account] if status.reblog and shown.account else []), *(shown.mentions or ())]
+    html = _SPAN.sub("", shown.content or "")
+    text = unescape(_TAG.sub("", _BREAK.sub("\n", html))).strip()
+    found.tweet(
+        _read_profile(author, time, found),
+        status.id,
+        time,
+        f"{shown.spoiler_text}\n{text}" if shown.spoiler_text else text,
+        filter(None, map(_id, named)),
+        [tag.name for tag in shown.tags or ()],
+        _links(html, named),
+        repost=status.reblog is not None,
+    )
+
+
+def _links(html: str, named: Iterable[_Account]) -> Iterator[str]:
+    """Mentions and hashtags are anchors too, but are no links."""
+    profiles = {account.url for account in named}
+    for attributes, shown in _ANCHOR.findall(html):
+        if (href := _HREF.search(attributes)) and (url := unescape(href[1])) not in profiles:
+            name = shown[1:].partition("@")[0].casefold()
+            if not (shown.startswith(("@", "#")) and name and unquote(url).casefold().rstrip("/").endswith(name)):
+                yield url
+
+
+def _read_admin_view(view: _Entity, time: Time, found: Found) -> None:
+    """Its email and IP addresses are never decoded."""
+    account = _read_profile(view.account or view, time, found)
+    for state, stands in (("suspended", view.suspended), ("silenced", view.silenced)):
+        if stands is not None:
+            found.judged(account, time or found.options.seen, state, "mastodon", stands)
+
+
+def _read_profile(account: _Account, time: Time, found: Found) -> str | None:
+    id = _id(account)
+    # An account that hides its counts shows -1.
+    followers, following = (None if n == -1 else n for n in (account.followers_count, account.following_count))
+    if id:
+        found.profile(id, time, id, followers, following, account.created_at)
+    return id
+
+
+def _id(account: _Account) -> str | None:
+    return account_id(account.acct or "", account.url)
+
+
+def _with_global_owner(found: Found) -> Options:
+    owners = {}
+    for name in ("followers_of", "followed_by"):
+        if given := getattr(found.options, name):
+            owners[name] = account_id(given)
+            if not owners[name]:
+                raise Unowned(f'--{name.replace("_", "-")} must be a Mastodon account as user@domain, not "{given}"')
+    return structs.replace(found.options, **owners)
