@@ -1,14 +1,217 @@
-"""The word lists and blocklists that the settings name."""
+"""The word lists and blocklists that the settings name: putting them in force, and keeping stored tweets true to them."""
 
-from itertools import chain
+import logging
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING
 
 from enwalk.settings import Settings
+from graphstore import marking
+from graphstore.errors import EnwalkError
+from graphstore.lease import Lease
+from graphstore.patience import patiently
+from graphstore.progress import Stage, silent
+from graphstore.store import Store, Transaction
+from ingest import editions, remarking
 from ingest.blocklists import Blocklist
-from ingest.content import Lists, entries
+from ingest.content import WORD_LISTS, Lists, entries
+from ingest.editions import BLOCKLIST, InForce
 from ingest.lines import text_lines
+
+if TYPE_CHECKING:
+    from ingest.lookups import Lookups
+
+log = logging.getLogger("enwalk.lists")
+
+_LOOK_EVERY = 2.0
+_BETWEEN_ROUNDS = 60.0
 
 
 def configured(settings: Settings) -> Lists:
-    paths = {name: getattr(settings, f"{name}_words") for name in ("promotional", "adult", "violent")}
-    words = {name: entries(text_lines(path)) for name, path in paths.items() if path}
-    return Lists(**words, blocklist=Blocklist.of(chain.from_iterable(map(text_lines, settings.blocklists))))
+    """Only what the settings name, for work that leaves the store alone."""
+    return editions.assembled(_read(settings))
+
+
+def in_force(settings: Settings, store: Store) -> Lists:
+    """For a writer. What the settings name replaces the store's list of that kind, and the others stay."""
+    editions.publish(store, _read(settings))
+    return InForce(store).now()
+
+
+def remark(store: Store, stage: Stage = silent) -> int:
+    """Bring the marks of stored tweets up to date, and say how many changed. Edges may then be stale."""
+    if not store.read(remarking.pending):
+        return 0
+    advance, total = stage("Marking stored tweets", 0), 0
+    for read, changed in remarking.steps(store, InForce(store)):
+        advance(read)
+        total += changed
+    return total
+
+
+def settle(store: Store, asking: Iterable["Lookups"] = (), stage: Stage = silent) -> int:
+    """Ask the services, mark again, and refresh the edges. If a service fails, what was learned until then counts."""
+    from graphstore.refresher import Refresher
+
+    failure = None
+    for lookups in asking:
+        try:
+            if not lookups.round(Event(), advance=stage(f"Asking {lookups.service.name}", 0)):
+                log.warning("Another process is asking %s.", lookups.service.name)
+        except EnwalkError as error:
+            failure = failure or error
+    changed = remark(store, stage)
+    with Refresher(store) as refresher:
+        refresher.settle()
+    if failure:
+        raise failure
+    return changed
+
+
+def reset(settings: Settings, store: Store) -> None:
+    """Drop every list that the settings do not name, and all that the services have said."""
+    from ingest import lookups
+
+    named, kept = _read(settings), store.read(editions.names)
+    lookups.forget(store)
+    editions.publish(store, dict.fromkeys([*WORD_LISTS, BLOCKLIST, *kept]) | named)
+
+
+def sizes(tx: Transaction) -> dict[str, int | None]:
+    """The number of entries in each list in force. A built-in list, or no blocklist, has None."""
+    kept = {name: len(editions.entries(tx, name)) for name in editions.names(tx)}
+    return dict.fromkeys([*WORD_LISTS, BLOCKLIST]) | kept
+
+
+def inherited(tx: Transaction) -> list[str]:
+    """The lists whose marks come from an earlier release, which did not keep them."""
+    unknown = marking.edition(tx).inherited
+    return [name for name in (*WORD_LISTS, BLOCKLIST) if unknown & editions.marks_of(name)]
+
+
+def services(settings: Settings, store: Store) -> list["Lookups"]:
+    """Those that the settings turn on."""
+    from ingest.lookups import Lookups
+
+    found = []
+    if settings.uribl:
+        from ingest.lookups.uribl import Uribl
+
+        found.append(Lookups(store, Uribl(settings.uribl_zone, settings.uribl_resolver), settings.uribl_per_minute))
+    if settings.safe_browsing_key:
+        from ingest.lookups.safe_browsing import SafeBrowsing
+
+        service = SafeBrowsing(settings.safe_browsing_url, settings.safe_browsing_key.get_secret_value())
+        found.append(Lookups(store, service, settings.safe_browsing_per_minute))
+    return found
+
+
+@contextmanager
+def kept_up(settings: Settings, store: Store, stop: Event) -> Iterator[Lists]:
+    """The lists for a writer that runs for long, until `stop` is set.
+
+    Beside it, changed files are read again, the services are asked, and stored tweets are marked again. If one of
+    those jobs fails, `stop` is set and the failure is raised.
+    """
+    done, files, asking = Event(), _Files(settings, store), services(settings, store)
+    lists = patiently(partial(in_force, settings, store), stop)
+    jobs: list[Callable[[Event], None]] = [
+        files.watch,
+        partial(_remark_always, store),
+        *(partial(_ask_always, each) for each in asking),
+    ]
+
+    def run(job: Callable[[Event], None]) -> None:
+        try:
+            patiently(partial(job, done), done)
+        except BaseException:
+            if not done.is_set():
+                stop.set()
+                raise
+
+    with ThreadPoolExecutor(len(jobs)) as beside:
+        running = [beside.submit(run, job) for job in jobs]
+        try:
+            yield lists
+        finally:
+            done.set()
+        for job in running:
+            job.result()
+
+
+class _Files:
+    """A process puts a list in force when it starts and when its file changes, so two that differ do not take turns."""
+
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings, self._store = settings, store
+        self._published = self._stamps()
+
+    def watch(self, done: Event) -> None:
+        """A file is read once it has stopped changing. One that cannot be read leaves its list as it was."""
+        last = self._published
+        while not done.wait(_LOOK_EVERY):
+            now = self._stamps()
+            for name in [name for name in now if self._published[name] != now[name] == last[name]]:
+                try:
+                    found = _entries(name, _paths(self._settings)[name])
+                except EnwalkError as error:
+                    log.warning("%s The list in force stays.", error)
+                else:
+                    if self._stamps()[name] == now[name]:
+                        editions.publish(self._store, {name: found})
+                self._published = self._published | {name: now[name]}
+            last = now
+
+    def _stamps(self) -> dict[str, list[object]]:
+        return {name: list(map(_stamp, paths)) for name, paths in _paths(self._settings).items()}
+
+
+def _remark_always(store: Store, done: Event) -> None:
+    """One process does it, with a rest as long as each step, so that ingest goes on."""
+    lease, lists = Lease("marker", 60), InForce(store)
+    while not done.wait(_LOOK_EVERY / 4):
+        if not store.read(remarking.pending) or not store.write(lease.take):
+            continue
+        began, total = time.monotonic(), 0
+        for _, changed in remarking.steps(store, lists):
+            total += changed
+            if done.wait(time.monotonic() - began) or not store.write(lease.take):
+                break
+            began = time.monotonic()
+        store.write(lease.release)
+        if total:
+            log.info("Stored tweets with new marks: %d.", total)
+
+
+def _ask_always(lookups: "Lookups", done: Event) -> None:
+    while not done.is_set():
+        began = time.monotonic()
+        lookups.round(done, patient=True)
+        done.wait(max(_BETWEEN_ROUNDS, 60 / lookups.per_minute, min(time.monotonic() - began, 10 * _BETWEEN_ROUNDS)))
+
+
+def _read(settings: Settings) -> dict[str, Collection[str]]:
+    return {name: _entries(name, paths) for name, paths in _paths(settings).items()}
+
+
+def _paths(settings: Settings) -> dict[str, list[Path]]:
+    words = {name: [path] for name in WORD_LISTS if (path := getattr(settings, f"{name}_words"))}
+    return words | ({BLOCKLIST: settings.blocklists} if settings.blocklists else {})
+
+
+def _entries(name: str, paths: list[Path]) -> Collection[str]:
+    if name in WORD_LISTS:
+        return entries(text_lines(paths[0]))
+    return frozenset[str]().union(*(Blocklist.of(text_lines(path), str(path)).entries for path in paths))
+
+
+def _stamp(path: Path) -> object:
+    with suppress(OSError):
+        found = path.stat()
+        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+    return None

@@ -25,9 +25,7 @@ def sum_into(accounts: Accounts, tweets: pl.DataFrame) -> None:
         state[name] += np.bincount(counted_rows, minlength=len(state))
 
     count("tweets", rows)
-    marks = tweets["marks"].to_numpy()
-    for name, mark in _MARK_COUNTS.items():
-        count(name, rows[marks & mark.value != 0])
+    count_marks(accounts, rows, tweets["marks"].to_numpy())
     count("link_tweets", rows[tweets["urls"].is_not_null().to_numpy()])
 
     times = tweets["time"].fill_null(UNDATED).to_numpy()
@@ -46,3 +44,9 @@ def sum_into(accounts: Accounts, tweets: pl.DataFrame) -> None:
     folded = hashes(pl.Series([name.casefold() for name in distinct], dtype=pl.String)) >> 32
     # One entry more than the sketch tells a set that overflowed from one that just fits.
     accounts.names = accounts.names.add(namers, folded[positions(named["name"], distinct)], MENTION_SKETCH + 1)
+
+
+def count_marks(accounts: Accounts, rows: Array, marks: Array, sign: int = 1) -> None:
+    """Add tweets' marks to the counts of their authors, who are at these rows, or take them away."""
+    for name, mark in _MARK_COUNTS.items():
+        accounts.state[name] += sign * np.bincount(rows[marks & mark.value != 0], minlength=len(accounts))

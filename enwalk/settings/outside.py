@@ -1,12 +1,14 @@
-"""Settings for what lies outside enwalk: lists of words and links, and the places that alerts go to."""
+"""Settings for what lies outside enwalk: lists of words and links, live platforms, and the places that alerts go to."""
 
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 from pydantic_settings import NoDecode
 
 from enwalk.settings.fields import Listed
+
+_Rate = Annotated[float, Field(ge=0.01, allow_inf_nan=False)]
 
 
 class Outside(BaseModel):
@@ -14,6 +16,14 @@ class Outside(BaseModel):
     adult_words: Path | None = None
     violent_words: Path | None = None
     blocklists: Annotated[list[Path], NoDecode, Listed] = []
+
+    uribl: bool = False
+    uribl_zone: str = "multi.uribl.com"
+    uribl_resolver: str | None = None
+    uribl_per_minute: _Rate = 60
+    safe_browsing_key: SecretStr | None = None
+    safe_browsing_url: str = "https://safebrowsing.googleapis.com"
+    safe_browsing_per_minute: _Rate = 6
 
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None

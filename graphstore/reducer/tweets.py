@@ -1,13 +1,17 @@
 """Tweets, edits and deletes."""
 
+from collections.abc import Callable
+
 import polars as pl
 
-from graphstore.batch import TWEET
+from graphstore import marking, watchlist
+from graphstore.batch import TWEET, Mark
 from graphstore.columns import UNDATED
 from graphstore.records import scoped
 from graphstore.reducer.claim import Claim
 from graphstore.store import Transaction
-from graphstore.timelines import sum_into
+from graphstore.timelines import count_marks, sum_into
+from graphstore.totals import Ledger
 
 DELETED = "deleted"
 """Tombstones of deletes, under their account, or under "" for a delete that gave none."""
@@ -18,7 +22,8 @@ _KEY = ["account", "id"]
 def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
     if tweets.is_empty():
         return
-    tweets = tweets.sort("time", "digest").unique(_KEY, keep="last").sort(_KEY)
+    in_force = marking.edition(claim.tx)
+    tweets = marking.admit(claim.tx, tweets, in_force).sort("time", "digest").unique(_KEY, keep="last").sort(_KEY)
     may_exist = claim.accounts.state["tweets"][claim.rows(tweets["account"])] > 0
     stored = claim.tx.tweets(tweets.filter(may_exist).select(_KEY))
     tweets = tweets.join(
@@ -27,6 +32,8 @@ def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
 
     time, time_was = pl.col("time").fill_null(UNDATED), pl.col("time_was").fill_null(UNDATED)
     digest, digest_was = pl.col("digest"), pl.col("digest_was")
+    inherited = pl.when(digest == digest_was).then(pl.col("marks_was") & in_force.inherited).otherwise(0)
+    tweets = tweets.with_columns(pl.col("marks") | inherited)
     remarked = (digest == digest_was) & (pl.col("marks") != pl.col("marks_was"))  # read again with other lists
     fresh = digest_was.is_null()
     tweets = tweets.filter(fresh | (time > time_was) | (time == time_was) & ((digest > digest_was) | remarked))
@@ -44,6 +51,29 @@ def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
             [tweets.filter(~pl.col("account").is_in(editors.implode())), claim.tx.tweets_of(editors, text=False)]
         )
     sum_into(claim.accounts, tweets)
+
+
+def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame], pl.Series], edition: int) -> int:
+    """Give these stored tweets the marks of an edition, and their authors the counts. Says how many changed."""
+    ledger = Ledger(tx)
+    claim = Claim(tx, ledger, keys["account"])
+    claim.absent |= claim.created
+    gone = claim.accounts.ids.filter(claim.absent | claim.accounts.state["erased"])
+    stored = tx.tweets(keys.filter(~pl.col("account").is_in(gone.implode())))
+    tweets = stored.with_columns(was="marks", marks=marks_of(stored) + edition * marking.EDITION)
+    tweets = marking.admit(tx, tweets, marking.edition(tx)).filter(pl.col("marks") != pl.col("was"))
+    tx.remove_tweets(tweets.select(_KEY))
+    tx.add_tweets(tweets.select(TWEET.names()))
+    rows = claim.rows(tweets["account"])
+    count_marks(claim.accounts, rows, tweets["was"].to_numpy(), -1)
+    count_marks(claim.accounts, rows, tweets["marks"].to_numpy())
+    claim.save()
+    # A link that has just been listed is news, and may raise an alert. A change of words is a backlog.
+    listed = (pl.col("marks") & Mark.BLOCKLISTED.value) > (pl.col("was") & Mark.BLOCKLISTED.value)
+    for (live,), authors in tweets.group_by("account").agg(live=listed.any()).group_by("live"):
+        watchlist.add(tx, authors["account"].to_list(), bool(live))
+    ledger.save()
+    return len(tweets)
 
 
 def with_authors(tx: Transaction, deletes: pl.DataFrame) -> pl.DataFrame:
