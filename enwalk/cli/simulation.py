@@ -42,13 +42,17 @@ def simulate(
     truth: Annotated[
         Path | None, Option(help="Also write every account's true label and role to this CSV file.")
     ] = None,
+    evade: Annotated[
+        list[str] | None,
+        Option(help="What spammers do to hide: buy-followers, drop-words or keep-apart. May be repeated."),
+    ] = None,
 ) -> None:
     """Write a labelled stream of simulated events."""
     from enwalk import simulation
     from enwalk.outputs import write_csv
 
     with progress.shown() as stage:
-        roles = simulation.simulate(out, accounts=accounts, days=days, seed=seed, progress=stage)
+        roles = simulation.simulate(out, accounts=accounts, days=days, seed=seed, evasions=evade or (), progress=stage)
     if truth:
         with output(truth) as file:
             write_csv(file, [roles])

@@ -3,13 +3,16 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.simulator.population import Ints, Lottery, Population
-from ingest.simulator.scenario import DAY, PAPER_DAYS
+from ingest.simulator.population import Evading, Ints, Lottery, Population
+from ingest.simulator.scenario import BUY_FOLLOWERS, DAY, KEEP_APART, PAPER_DAYS
+
+AVOIDED = 0.8  # of the follows between spammers, where one keeps apart
+BOUGHT = 0.65  # followers for each follow that a buyer makes and would not drop
 
 
 class Follows:
-    def __init__(self, people: Population, rng: np.random.Generator) -> None:
-        self._people, self._rng = people, rng
+    def __init__(self, people: Population, evading: Evading, rng: np.random.Generator) -> None:
+        self._people, self._evading, self._rng = people, evading, rng
         self._anyone = Lottery(np.zeros(people.size, np.int64))
         self._community, self._circle = Lottery(people.community), Lottery(people.circle)
         self._pairs = np.array([np.iinfo(np.int64).max])  # sorted; the sentinel keeps every search in bounds
@@ -18,7 +21,7 @@ class Follows:
     def on(self, day: int) -> Ints:
         """Four rows: time, follower, followed, and 1 for a follow or -1 for an unfollow. Call once a day, in order."""
         people, rng = self._people, self._rng
-        follows = self._choose(day)
+        follows = self._evaded(self._choose(day), day)
         follows = follows[:, self._claim(follows[1], follows[2])]
         time, actor, target, one = follows
         later = time + 1 + (rng.exponential(0.7, len(time)) * people.paper_day).astype(np.int64)
@@ -58,6 +61,21 @@ class Follows:
             undecided &= ~chosen
         possible = (target != actor) & (people.arrives[target] <= time) & (time < people.suspended[target])
         return np.compress(possible, np.stack([time, actor, target, np.ones_like(time)]), axis=1)
+
+    def _evaded(self, follows: Ints, day: int) -> Ints:
+        people, rng = self._people, self._rng
+        if (apart := self._evading.get(KEEP_APART)) is not None:
+            _, actor, target, _ = follows
+            risky = people.spammer[actor] & people.spammer[target] & (apart[actor] | apart[target])
+            follows = follows[:, ~(risky & (rng.random(len(risky)) < AVOIDED))]
+        if (buying := self._evading.get(BUY_FOLLOWERS)) is not None:
+            # About as many as make up for the follows that are neither returned nor dropped. More would stand out.
+            bought = rng.random(follows.shape[1]) < BOUGHT * (1 - people.prunes[follows[1]])
+            time, buyer, _, one = follows[:, buying[follows[1]] & bought]
+            start, stop = people.span(day)
+            seller = self._anyone.draw(buyer, 1.0 * (~people.spammer & (stop - start == DAY)), rng)
+            follows = np.hstack([follows, np.stack([time, seller, buyer, one])[:, seller != buyer]])
+        return follows
 
     def _claim(self, actor: Ints, target: Ints) -> NDArray[np.intp]:
         """The places of the pairs that are new. They are remembered, so that no follow is made twice."""

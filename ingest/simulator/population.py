@@ -10,6 +10,8 @@ from ingest.simulator.scenario import DAY, Scenario
 
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating]
+Evading = dict[str, NDArray[np.bool_]]
+"""For each evasion that is in use, the accounts that use it."""
 NEVER = 2**40
 
 

@@ -1,5 +1,6 @@
 """What a user may ask of the simulator."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -7,6 +8,8 @@ from graphstore.errors import require
 
 DAY = 86_400
 PAPER_DAYS = 180
+
+EVASIONS = BUY_FOLLOWERS, DROP_WORDS, KEEP_APART = "buy-followers", "drop-words", "keep-apart"
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,7 @@ class Scenario:
     spammer_share: float = 0.05
     labelled_spammers: float = 0.85  # the share that ever gets a label, which may fall after the last day
     labelled_genuine: float = 0.2
+    evasions: Collection[str] = ()
 
     def __post_init__(self) -> None:
         for name, least, most in (("accounts", 20, 10**9), ("days", 1, 2000), ("seed", 0, 2**64 - 1)):
@@ -26,6 +30,9 @@ class Scenario:
         require(0 < self.spammer_share <= 0.5, "spammer_share", "above 0 and at most 0.5", self.spammer_share)
         for name in ("labelled_spammers", "labelled_genuine"):
             require(0 <= getattr(self, name) <= 1, name, "from 0 to 1", getattr(self, name))
+        require(not isinstance(self.evasions, str), "evasions", "a list of names", self.evasions)
+        for evasion in self.evasions:
+            require(evasion in EVASIONS, "An evasion", f"one of {', '.join(EVASIONS)}", evasion)
 
     @property
     def paper_day(self) -> float:

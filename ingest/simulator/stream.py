@@ -1,7 +1,7 @@
 """A scenario played out day by day, as JSON lines."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 import polars as pl
@@ -18,14 +18,19 @@ CHUNK_LINES = 50_000
 
 
 class Simulation:
-    """`truth` says what each account is; `lines()` is what a platform would see of it."""
+    """`truth` says what each account is; `lines()` is what a platform would see of it.
 
-    def __init__(self, scenario: Scenario) -> None:
+    Evasions change what spammers do, never who the accounts are. All spammers take part, or those among `evaders`.
+    """
+
+    def __init__(self, scenario: Scenario, evaders: Collection[str] | None = None) -> None:
         self.scenario = scenario
         rng, n = np.random.default_rng([scenario.seed, 0]), scenario.accounts
         self._people = people = Population(scenario, rng)
         self._ids = pl.Series(10**11 + rng.choice(9 * 10**11, n, replace=False)).cast(pl.String)
         self._handles = coin(rng.integers(2**40, size=n), 3) + pl.Series(rng.permutation(n)).cast(pl.String)
+        evading = people.spammer if evaders is None else people.spammer & self._ids.is_in(list(evaders)).to_numpy()
+        self._evading = dict.fromkeys(scenario.evasions, evading)
         self._labels = pl.Series(["genuine", "spammer"]).gather(people.spammer.astype(np.int64))
         campaign = pl.Series(people.circle).set(pl.Series(~(people.spammer & people.in_circle)), None)
         self.truth = pl.DataFrame(
@@ -47,7 +52,7 @@ class Simulation:
 
     def _days(self) -> Iterator[list[pl.DataFrame]]:
         people, rng = self._people, np.random.default_rng([self.scenario.seed, 1])
-        follows, tweets = Follows(people, rng), Tweets(people, self._handles, rng)
+        follows, tweets = Follows(people, self._evading, rng), Tweets(people, self._evading, self._handles, rng)
         degrees, tweeted = np.zeros((2, people.size), np.int64), 0
         for day in range(self.scenario.days):
             new = np.flatnonzero(people.arrives // DAY == day)

@@ -4,17 +4,19 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ingest.simulator.population import Floats, Ints, Lottery, Population
-from ingest.simulator.scenario import DAY
+from ingest.simulator.population import Evading, Floats, Ints, Lottery, Population
+from ingest.simulator.scenario import DAY, DROP_WORDS
 from ingest.simulator.vocabulary import ADULT, PLAIN, PROMOTIONAL, SHORTENERS, TRENDS, coin, pick, scramble
 
 TEMPLATES = 4  # per circle
 BUSY_DAYS = 0.6
+KEPT_PITCH_IN = 10  # one in so many stays where words are dropped, since none at all would stand out
 
 
 class Tweets:
-    def __init__(self, people: Population, handles: pl.Series, rng: np.random.Generator) -> None:
+    def __init__(self, people: Population, evading: Evading, handles: pl.Series, rng: np.random.Generator) -> None:
         self._people, self._handles, self._rng = people, handles, rng
+        self._discreet = evading.get(DROP_WORDS, np.zeros(people.size, np.bool_))
         self._community = Lottery(people.community)
         self._style = rng.integers(2**40, size=people.size)[people.circle]
 
@@ -39,7 +41,9 @@ class Tweets:
         wording = np.where(stock, style + rng.integers(TEMPLATES, size=count), rng.integers(2**50, size=count))
         words = [pick(PLAIN, " ", language, scramble(wording, place)) for place in range(9)]
         adult = ADULT.gather(scramble(wording, 9) % len(ADULT))
-        pitch = _either(has(people.adult), adult, pick(PROMOTIONAL, ",", language, scramble(wording, 9)))
+        lewd = has(people.adult)
+        fraud &= lewd | ~self._discreet[author] | ((np.arange(count) + day) % KEPT_PITCH_IN == 0)
+        pitch = _either(lewd, adult, pick(PROMOTIONAL, ",", language, scramble(wording, 9)))
         own = rng.random(count) < np.where(people.in_circle[author] | stock, 0.6, 0.15)
         topic = np.where(
             own, style + rng.integers(2, size=count), 64 * people.community[author] + rng.geometric(0.1, count)

@@ -247,3 +247,31 @@ def test_no_single_feature_separates_the_classes(scenario):
     table = accounts(scenario)
     areas = {feature: separation(table, table[feature]) for feature in FEATURES}
     assert max(areas.values()) < 0.9, areas
+
+
+def test_each_evasion_hides_what_it_names_and_keeps_the_accounts():
+    def seen(*evasions):
+        scenario = Scenario(accounts=600, days=20, spammer_share=0.2, evasions=evasions)
+        table = accounts(scenario)
+        spammers, flood = table.filter(label="spammer")["account"].implode(), table.filter(role="follow-flood")
+        among = live_follows(scenario).filter(pl.col("account").is_in(spammers), pl.col("target").is_in(spammers))
+        return table["account"].to_list(), flood["success_rate"].median(), flood["fraudulence"].mean(), len(among)
+
+    ids, success, fraudulence, among = seen()
+    bought, dropped, apart = seen("buy-followers"), seen("drop-words"), seen("keep-apart")
+    assert bought[0] == dropped[0] == apart[0] == ids
+    assert success < 0.7 and 0.85 < bought[1] < 1.3
+    assert dropped[2] < fraudulence / 2 and (dropped[1], dropped[3]) == (success, among)
+    assert apart[3] < among / 3
+
+
+def test_only_the_evaders_evade():
+    evader = Simulation(SMALL).truth.filter(role="follow-flood")["account"][0]
+    simulation = Simulation(Scenario(accounts=300, days=10, evasions=["drop-words"]), [evader])
+    changed = set(b"".join(simulation.lines()).splitlines()) - set(stream(SMALL).splitlines())
+    assert {json.loads(line)["account"] for line in changed} == {evader}
+
+
+def test_an_unknown_evasion_is_refused():
+    with pytest.raises(EnwalkError, match=r"one of buy-followers, drop-words, keep-apart.*'hide'"):
+        Scenario(evasions=["hide"])
