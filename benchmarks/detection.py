@@ -1,4 +1,8 @@
-"""AUPRC of the default detector and of its peers, on the accounts whose labels they were not given."""
+"""AUPRC of the default detector and of its peers, on the accounts whose labels they were not given.
+
+"Missed" is the detector's missed area, 1 − AUPRC, over the best peer's. With shuffled labels there is nothing to learn,
+so a figure above guessing would show a leak.
+"""
 
 import argparse
 from pathlib import Path
@@ -8,10 +12,12 @@ import numpy as np
 from sklearn.metrics import average_precision_score
 
 import enwalk
-from benchmarks import detection_peers as peers
 from benchmarks import harness, labelled_graphs
 from benchmarks.embedding import gensim_vectors
 from benchmarks.harness import heading, row, timed
+from detector.baselines.neighbours import boosted_trees, follow_matrix, label_propagation
+from detector.baselines.vectors import logistic_log_odds
+from detector.evaluation.splits import share_of_each_class
 
 
 def deepwalk_vectors(folder, ids):
@@ -29,39 +35,36 @@ def main():
     parser.add_argument("--splits", type=int, default=5)
     given = parser.parse_args()
 
-    heading(
-        "graph", "labels", "enwalk", "boosted trees", "DeepWalk", "label propagation", "lead", "seconds, in that order"
-    )
+    models = "enwalk", "boosted trees", "DeepWalk", "label propagation"
+    heading("graph", "labels", *models, "guessing", "lead", "missed", "seconds, in that order")
     for graph in given.graphs:
-        snapshot, y = labelled_graphs.read(given.data / graph)
-        ids, follows = snapshot.accounts.ids.to_numpy(), labelled_graphs.matrix(snapshot)
+        snapshot, spammer = labelled_graphs.read(given.data / graph)
+        ids, follows = snapshot.accounts.ids.to_numpy(), follow_matrix(snapshot)
         embedding_seconds, vectors = deepwalk_vectors(given.data / graph, ids)
 
         def ours(_, y, train, snapshot=snapshot, ids=ids):
             return enwalk.Detector(snapshot).fit(ids[train], y[train]).predict_proba(ids)[:, 1]
 
-        rivals = (
-            (ours, None),
-            (peers.boosted_trees, follows),
-            (peers.vectors_and_logistic, vectors),
-            (peers.label_propagation, follows),
-        )
-        for share in (0.5, 0.05):
+        rivals = (ours, None), (boosted_trees, follows), (logistic_log_odds, vectors), (label_propagation, follows)
+        for share, shuffled in ((0.5, False), (0.05, False), (0.5, True)):
             runs = []
             for seed in range(given.splits):
-                train = labelled_graphs.split(y, share, 100 + seed)
+                y = np.random.default_rng(seed).permutation(spammer) if shuffled else spammer
+                train = share_of_each_class(y, share, 100 + seed)
                 found = [timed(rival, data, y, train) for rival, data in rivals]
                 runs.append(
                     [(seconds, average_precision_score(y[~train], scores[~train])) for seconds, scores in found]
                 )
             (seconds, means), (_, spreads) = np.mean(runs, axis=0).T, np.std(runs, axis=0).T
             seconds[2] += embedding_seconds
-            cells = (f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means, spreads, strict=True))
+            best = means[1:].max()
             row(
                 graph,
-                f"{share:.0%}",
-                *cells,
-                f"{means[0] - means[1:].max():+.3f}",
+                f"{share:.0%}" + ", shuffled" * shuffled,
+                *(f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means, spreads, strict=True)),
+                f"{spammer.mean():.3f}",
+                f"{means[0] - best:+.3f}",
+                f"{(1 - means[0]) / (1 - best):.2f}",
                 ", ".join(f"{s:.1f}" for s in seconds),
             )
 

@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from benchmarks import detection_peers as peers
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
 from detector import scoring, training
+from detector.baselines.neighbours import follow_matrix, neighbour_means, trees
+from detector.evaluation.splits import share_of_each_class
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
@@ -27,15 +28,15 @@ def first_ten(snapshot, new, chance):
 
 
 def one_split(snapshot, y, seed):
-    new = labelled_graphs.split(y, 0.2, seed)
-    known = ~new & labelled_graphs.split(y, 0.5, 1000 + seed)
+    new = share_of_each_class(y, 0.2, seed)
+    known = ~new & share_of_each_class(y, 0.5, 1000 + seed)
     labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
     model, _ = training.train(before, labels, WalkPlan())
-    trees = peers.trees(peers.neighbour_means(labelled_graphs.matrix(before))[known], y[known])
+    peer = trees(neighbour_means(follow_matrix(before))[known], y[known])
     for graph in (snapshot, with_edges(snapshot, first_ten(snapshot, new, np.random.default_rng(seed)))):
         retrained, _ = training.train(graph, labels, WalkPlan())
         scores = [each.scores(*scoring.subjects_of(each, graph)) for each in (model, retrained)]
-        scores.append(trees.predict_proba(peers.neighbour_means(labelled_graphs.matrix(graph)))[:, 1])
+        scores.append(peer.predict_proba(neighbour_means(follow_matrix(graph)))[:, 1])
         yield [average_precision_score(y[new], each[new]) for each in scores]
 
 
@@ -49,15 +50,15 @@ def main():
     for graph in given.graphs:
         snapshot, y = labelled_graphs.read(given.data / graph)
         found = np.mean([list(one_split(snapshot, y, seed)) for seed in range(given.splits)], axis=0)
-        for follows, (ours, retrained, trees) in zip(("all", "first ten"), found, strict=True):
+        for follows, (ours, retrained, peer) in zip(("all", "first ten"), found, strict=True):
             row(
                 graph,
                 follows,
                 f"{ours:.3f}",
                 f"{retrained:.3f}",
                 f"{ours / retrained:.0%}",
-                f"{trees:.3f}",
-                f"{ours - trees:+.3f}",
+                f"{peer:.3f}",
+                f"{ours - peer:+.3f}",
             )
 
 

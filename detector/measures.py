@@ -33,6 +33,32 @@ def precision_at(top: int, spammer: Array, score: Array, weight: Array) -> float
     return float(np.interp(top, np.append(0, accounts), np.append(0, spammers)) / min(top, accounts[-1]))
 
 
+def cdf_area(spammer: Array, score: Array) -> float:
+    """The area under `cdf`. Guessing gives a half, and a perfect ranking 1 less half the share of spammers."""
+    share = float(spammer.mean())
+    return share / 2 + (1 - share) * roc_auc(spammer, score)
+
+
+def cdf(spammer: Array, score: Array, percentiles: Array) -> Array:
+    """The share of the spammers that is among each top share of the ranking."""
+    accounts, spammers = _from_the_top(spammer, score, np.ones(len(score)))
+    return np.asarray(
+        np.interp(percentiles, np.append(0, accounts) / len(score), np.append(0, spammers) / spammers[-1])
+    )
+
+
+def reliability(spammer: Array, probability: Array, bins: int = 10) -> Array:
+    """Three rows, over equal steps of probability: the accounts, the spammers expected, and the spammers found."""
+    step = np.minimum((probability * bins).astype(int), bins - 1)
+    return np.array([np.bincount(step, each, bins) for each in (None, probability, spammer)])
+
+
+def calibration_error(spammer: Array, probability: Array) -> float:
+    """The mean gap between the probability and the share of spammers among accounts that were given about that."""
+    _, expected, found = reliability(spammer, probability)
+    return float(np.abs(expected - found).sum() / len(spammer))
+
+
 def _from_the_top(spammer: Array, score: Array, weight: Array) -> tuple[Array, Array]:
     """The accounts, and the spammers, at or above each distinct score."""
     _, level = np.unique(-score, return_inverse=True)

@@ -1,0 +1,1 @@
+"""The detectors that the default one is measured against. Each scores every account; higher is more suspicious."""

@@ -1,0 +1,1 @@
+"""The protocols of the two papers, and the tuning of the walk."""
