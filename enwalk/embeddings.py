@@ -54,7 +54,7 @@ def embed(
     suffix = Path(out).suffix.lower() if out is not None else ".npz"
     require(suffix in WRITERS, "The output's ending", ".npz, .kv, .txt or .parquet", suffix)
     with created(out) if out is not None else nullcontext() as file:
-        walker = Walker(_graph(graph, directed, progress), walks)
+        walker = Walker(graph_of(graph, directed, progress), walks)
         vectors = embedding.embed(walker, skip_gram, progress("Embedding", len(walker)))
         if file:
             WRITERS[suffix](vectors, file)
@@ -85,7 +85,7 @@ def _walks(
         querying = QueryingWalker(source.store, plan, directed, starts)
         total, chunks = len(querying), (embedding.named(nodes, spelled(ids)) for nodes, ids in querying)
     else:
-        graph = _graph(source, directed, progress)
+        graph = graph_of(source, directed, progress)
         walker, words = Walker(graph, plan, None if starts is None else rows_of(starts, graph.ids)), spelled(graph.ids)
         total, chunks = len(walker), (embedding.named(nodes, words) for nodes in walker)
 
@@ -108,7 +108,7 @@ def _plan(source: Any, options: dict[str, Any]) -> WalkPlan:
     return plan
 
 
-def _graph(source: Any, directed: bool, progress: Stage) -> Graph:
+def graph_of(source: Any, directed: bool, progress: Stage) -> Graph:
     source = source.snapshot() if hasattr(source, "snapshot") else source
     if isinstance(source, Snapshot):
         if not len(source.follower):

@@ -1,0 +1,118 @@
+"""The study of classifiers on node2vec's vectors, kept on disk as it goes so that it can be resumed."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from threading import Event
+from typing import Any
+
+import msgspec
+import polars as pl
+from threadpoolctl import threadpool_limits
+from xxhash import xxh3_128
+
+from detector.evaluation import node_classes
+from detector.evaluation.node_classes import GRID, Cell, Nodes, Study
+from enwalk import reports
+from enwalk.embeddings import graph_of
+from enwalk.outputs import Place, created
+from graphstore.errors import require
+from graphstore.progress import Advance, Stage, silent
+from ingest.study_tables import read_classes
+from walker.graph import Graph
+from walker.plans import WalkPlan, cores
+
+
+def evaluate_classifiers(
+    graph: Any,
+    classes: Place | Mapping[Any, Any],
+    out: Place | None = None,
+    *,
+    p: Iterable[float] = GRID,
+    q: Iterable[float] = GRID,
+    walks: int = 100,
+    length: int = 10,
+    seed: int = 0,
+    threads: int | None = None,
+    progress: Stage = silent,
+) -> Study:
+    """`graph` is anything that `embed` takes. `classes` is a table's path, or each node's class or list of classes.
+
+    `out` names the HTML report. With it, a study that was stopped goes on where it was.
+    """
+    base = WalkPlan("node2vec", walks, length, seed=seed, threads=cores() if threads is None else threads)
+    qs = sorted(set(q))
+    # One thread for each plan, so that its figures depend on the seed alone.
+    plans = [replace(base, p=float(p), q=float(q), threads=1) for p in sorted(set(p)) for q in qs]
+    require(bool(plans), "Each of p and q", "at least one number", [])
+    reports.check_place(out)
+    walked = graph_of(graph, False, progress)
+    nodes = Nodes.of(walked, _memberships(classes), seed)
+
+    place = None if out is None else Path(out).with_suffix(".unfinished.json")
+    done, inputs = _resumed(place), _fingerprint(walked, nodes)
+    keys = {f"{inputs} {plan}": plan for plan in plans}
+    left = [key for key in keys if key not in done]
+    kept = f", of which {len(keys) - len(left)} are done" if len(left) < len(keys) else ""
+    advance = progress(f"Classifying with {len(keys)} pairs of p and q{kept}", len(left))
+    with threadpool_limits(1, "blas"), _workers(base.threads) as (pool, pulse):
+        running = {pool.submit(node_classes.cells, walked, nodes, keys[key], pulse): key for key in left}
+        for finished in as_completed(running):
+            done[running[finished]] = finished.result()
+            if place:
+                with created(place) as file:
+                    file.write(msgspec.json.encode(done))
+            advance(1)
+
+    name = "/".join(Path(graph).absolute().parts[-2:]) if isinstance(graph, str | os.PathLike) else "the graph"
+    study = node_classes.concluded(name, nodes, base, (cell for key in keys for cell in done[key]))
+    if out and place:
+        reports.write(out, study)
+        place.unlink(missing_ok=True)
+    return study
+
+
+@contextmanager
+def _workers(threads: int) -> Iterator[tuple[Executor, Advance]]:
+    """A pool, and what its work must call now and then so that an interruption need not wait for all of it."""
+    stopped = Event()
+
+    def pulse(_: int) -> None:
+        if stopped.is_set():
+            raise CancelledError
+
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool, pulse
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
+
+
+def _memberships(classes: Place | Mapping[Any, Any]) -> pl.DataFrame:
+    if isinstance(classes, str | os.PathLike):
+        return read_classes(Path(classes))
+    require(hasattr(classes, "items"), "classes", "a table's path, or a mapping of nodes", type(classes).__name__)
+    rows = [
+        (str(node), str(kind))
+        for node, own in classes.items()
+        for kind in (own if isinstance(own, Iterable) and not isinstance(own, str) else [own])
+    ]
+    return pl.DataFrame(rows, {"node": pl.String, "class": pl.String}, orient="row")
+
+
+def _fingerprint(graph: Graph, nodes: Nodes) -> str:
+    digest = xxh3_128()
+    for part in (graph.offsets, graph.neighbours, graph.weights, nodes.rows, nodes.member):
+        digest.update(part.tobytes())
+    return digest.hexdigest()
+
+
+def _resumed(place: Path | None) -> dict[str, list[Cell]]:
+    try:
+        return msgspec.json.decode(place.read_bytes(), type=dict[str, list[Cell]]) if place else {}
+    except (FileNotFoundError, msgspec.DecodeError):
+        return {}

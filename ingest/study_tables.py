@@ -1,0 +1,46 @@
+"""The tables that a study reads beside its graph: the classes of nodes, and a published split of accounts."""
+
+from pathlib import Path
+
+import polars as pl
+
+from graphstore.errors import EnwalkError
+from ingest import tables
+from ingest.edge_lists import _whole
+from ingest.files import opened, unrecognised
+from ingest.tables import Shape
+
+_CLASSES = [Shape("classes", (node, kind)) for node in ("node", "id", "account") for kind in ("class", "label")]
+_SPLITS = [Shape("split", (account, "split")) for account in ("account", "id")]
+_PARTS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    "support": "support",
+}
+
+
+def read_classes(path: Path) -> pl.DataFrame:
+    """node and class, a row for each membership."""
+    return _read(path, _CLASSES).drop("line")
+
+
+def read_split(path: Path) -> pl.DataFrame:
+    """account and split, which is train, validation, test or support."""
+    rows = _read(path, _SPLITS).with_columns(
+        part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None)
+    )
+    for line, said in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():
+        raise EnwalkError(f'{path}, line {line}: the split must be train, val, test or support, but it is "{said}".')
+    rows = rows.unique(["account", "part"], keep="first", maintain_order=True)
+    for line, account in rows.filter(~pl.col("account").is_first_distinct()).select("line", "account").iter_rows():
+        raise EnwalkError(f'{path}, line {line}: the account "{account}" is in two parts of the split.')
+    return rows.select("account", split="part")
+
+
+def _read(path: Path, shapes: list[Shape]) -> pl.DataFrame:
+    first, every = opened(path)
+    header, names = tables.find_header(first, shapes), shapes[0].required
+    if header is None:
+        raise unrecognised(path, first, f"the columns {','.join(names)}")
+    return _whole(path, tables.rows(every, header), header).rename(dict(zip(header.shape.required, names, strict=True)))
