@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import CancelledError, Executor, ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -60,7 +60,7 @@ def evaluate_classifiers(
     advance = progress(f"Classifying with {len(keys)} pairs of p and q{kept}", len(left))
     with threadpool_limits(1, "blas"), _workers(base.threads) as (pool, pulse):
         running = {pool.submit(node_classes.cells, walked, nodes, keys[key], pulse): key for key in left}
-        for finished in as_completed(running):
+        for finished in _as_completed(running):
             done[running[finished]] = finished.result()
             if place:
                 with created(place) as file:
@@ -90,6 +90,14 @@ def _workers(threads: int) -> Iterator[tuple[Executor, Advance]]:
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def _as_completed(futures: Iterable[Future[list[Cell]]]) -> Iterator[Future[list[Cell]]]:
+    """In short waits, since under polars' signal handler Ctrl-C does not end a wait that has no timeout."""
+    pending = set(futures)
+    while pending:
+        finished, pending = wait(pending, 0.2, FIRST_COMPLETED)
+        yield from finished
 
 
 def _memberships(classes: Place | Mapping[Any, Any]) -> pl.DataFrame:

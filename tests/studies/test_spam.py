@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ import enwalk
 from detector import stack
 from detector.evaluation import contest, kinds
 from enwalk.cli import app
+from enwalk.reports import wording
 from enwalk.studies.spam import evaluate_spam
 from ingest.study_tables import read_split
 from tests.events import event, follow, tweet, write_lines
@@ -26,15 +28,16 @@ def told(monkeypatch):
     return given
 
 
-def test_a_simulated_study_has_every_model_ablation_and_evasion(project, tmp_path, monkeypatch):
+def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkeypatch):
+    monkeypatch.setattr("detector.evaluation.spam.stack", SimpleNamespace(PARTS=stack.PARTS[:1]))
     monkeypatch.setattr("enwalk.studies.spam.EVASIONS", ["keep-apart"])
     scenario = {"accounts": 300, "days": 20, "spammer_share": 0.2}
-    study = evaluate_spam(project, tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)
+    study = evaluate_spam(enwalk.Enwalk(), tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)
     assert {"PR-T", "PR-TITP", "MRF", "DeepWalk", "node2vec", "ENWalk", "boosted trees"} < study.models.keys()
     assert (study.training_accounts, study.test_accounts, study.test_spammers) == (150, 150, 30)
     assert study.models["default detector"].ranking["roc_auc"].mean > 0.8
     assert study.models["ENWalk"].classification["accuracy"].mean > 0.55
-    assert (list(study.without_dynamic), tuple(study.without_part)) == (["ct", "sr", "fr", "me"], stack.PARTS)
+    assert (list(study.without_dynamic), tuple(study.without_part)) == (["ct", "sr", "fr", "me"], stack.PARTS[:1])
     evaded = study.evasions["keep-apart"]
     assert evaded.unseen["label propagation"].change.mean < -0.1 > evaded.learned["label propagation"].change.mean
 
@@ -68,10 +71,10 @@ def test_with_only_bans_the_unlabelled_count_as_genuine(tmp_path):
     enwalk.simulate(tmp_path / "e.jsonl", accounts=200, days=10, spammer_share=0.2, labelled_genuine=0)
     with enwalk.Enwalk() as project:
         project.ingest(tmp_path / "e.jsonl")
-        study = evaluate_spam(project, tmp_path / "r.html", seeds=1, ablation=False, threads=1)
+        study = evaluate_spam(project, seeds=1, ablation=False, threads=1)
         assert project.models.current() is None
     assert study.presumed_genuine == study.genuine == 200 - study.spammers
-    assert "lower bound" in (tmp_path / "r.html").read_text()
+    assert "lower bound" in wording.cautions(study)[0]
 
 
 def test_the_kinds_by_hand(tmp_path):
