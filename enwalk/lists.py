@@ -2,8 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from enwalk.settings import Settings
 from graphstore import marking
+from graphstore.beside import Job, beside
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease
 from graphstore.patience import patiently
@@ -118,30 +118,11 @@ def kept_up(settings: Settings, store: Store, stop: Event) -> Iterator[Lists]:
     Beside it, changed files are read again, the services are asked, and stored tweets are marked again. If one of
     those jobs fails, `stop` is set and the failure is raised.
     """
-    done, files, asking = Event(), _Files(settings, store), services(settings, store)
+    files, asking = _Files(settings, store), services(settings, store)
     lists = patiently(partial(in_force, settings, store), stop)
-    jobs: list[Callable[[Event], None]] = [
-        files.watch,
-        partial(_remark_always, store),
-        *(partial(_ask_always, each) for each in asking),
-    ]
-
-    def run(job: Callable[[Event], None]) -> None:
-        try:
-            patiently(partial(job, done), done)
-        except BaseException:
-            if not done.is_set():
-                stop.set()
-                raise
-
-    with ThreadPoolExecutor(len(jobs)) as beside:
-        running = [beside.submit(run, job) for job in jobs]
-        try:
-            yield lists
-        finally:
-            done.set()
-        for job in running:
-            job.result()
+    jobs: list[Job] = [files.watch, partial(_remark_always, store), *(partial(_ask_always, each) for each in asking)]
+    with beside(stop, *(partial(_patiently, job) for job in jobs)):
+        yield lists
 
 
 class _Files:
@@ -169,6 +150,10 @@ class _Files:
 
     def _stamps(self) -> dict[str, list[object]]:
         return {name: list(map(_stamp, paths)) for name, paths in _paths(self._settings).items()}
+
+
+def _patiently(job: Job, done: Event) -> None:
+    patiently(partial(job, done), done)
 
 
 def _remark_always(store: Store, done: Event) -> None:

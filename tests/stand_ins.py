@@ -1,11 +1,14 @@
 """Loopback servers that answer as a test says."""
 
 import json
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
+
+from websockets.exceptions import ConnectionClosed
+from websockets.sync.server import serve
 
 
 @contextmanager
@@ -38,3 +41,25 @@ def http_server(answer):
             yield server
         finally:
             server.shutdown()
+
+
+@contextmanager
+def socket_server(talk, refuse=lambda request: None):
+    """`talk` gets each connection and its request, unless `refuse` gives a status for that request."""
+
+    def parsed(request):
+        url = urlsplit(request.path)
+        return SimpleNamespace(path=url.path, query=parse_qs(url.query), headers=request.headers)
+
+    def admit(connection, request):
+        server.requests.append(parsed(request))
+        return (status := refuse(parsed(request))) and connection.respond(status, "")
+
+    def handle(connection):
+        with suppress(ConnectionClosed):
+            talk(connection, parsed(connection.request))
+
+    with serve(handle, "127.0.0.1", 0, process_request=admit, compression=None) as server:
+        server.requests, server.url = [], f"ws://127.0.0.1:{server.socket.getsockname()[1]}"
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield server

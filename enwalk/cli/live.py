@@ -2,12 +2,14 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option
 
 from enwalk import progress
-from enwalk.cli.common import Home, Json, counted, note
+from enwalk.cli.common import Home, Json, counted, note, opened
+from enwalk.cli.streaming import stop_signal
+from enwalk.terminal import plain
 from graphstore.errors import WrongCall
 
 
@@ -40,4 +42,39 @@ def lists(
         note(f"Marks from an earlier release stay until these lists are named, or reset: {', '.join(inherited)}.")
 
 
-COMMANDS = (lists,)
+def listen(
+    platform: Literal["jetstream", "mastodon"],
+    url: Annotated[str | None, Argument(help="Its address. [default: jetstream_url or mastodon_url]")] = None,
+    to: Annotated[Literal["store", "kafka"], Option(help="Where the events go.")] = "store",
+    home: Home = None,
+) -> None:
+    """Follow Bluesky's Jetstream or a Mastodon server's public stream, from where it was left, until Ctrl-C."""
+    from enwalk import listening
+    from graphstore.patience import patiently
+
+    stop = stop_signal()
+    with opened(home, **{f"{platform}_url": url}) as project:
+        summary = listening.listen(project.settings, patiently(lambda: project.store, stop), platform, to, stop)
+    verb = "Stored" if to == "store" else "Delivered"
+    print(f"{verb} {counted(summary.stored, 'event')}; {summary.rejected:,} rejected.")
+
+
+def gaps(as_json: Json = False, home: Home = None) -> None:
+    """Show how far each live stream has been heard, and what was missed."""
+    from msgspec.structs import asdict
+
+    from ingest import live
+
+    with opened(home) as project:
+        cursors, found = project.store.read(lambda tx: (live.cursors(tx), live.gaps(tx)))
+    heard = {name: live.written(cursor.time) for name, cursor in cursors.items()}
+    if as_json:
+        rows = [asdict(gap) | {"since": live.written(gap.since), "until": live.written(gap.until)} for gap in found]
+        print(json.dumps({"heard_until": heard, "gaps": rows}))
+        return
+    for line in (*(f"{name} has been heard until {time}." for name, time in heard.items()), *found):
+        print(plain(line))
+    print(f"{counted(len(found), 'gap')}.")
+
+
+COMMANDS = (listen, gaps, lists)

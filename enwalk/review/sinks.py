@@ -1,22 +1,25 @@
-"""Where alerts go: a Kafka topic, a signed webhook, Slack."""
+"""Where alerts go: a Kafka topic, a signed webhook, Slack, and reports in Ozone and Mastodon."""
 
 import html
 import json
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-import httpx
 import msgspec
 from standardwebhooks import Webhook
 
-from enwalk import connections
+from enwalk import connections, listening
 from enwalk.review.alerts import Alert
 from enwalk.review.outbox import Sink
+from enwalk.review.platforms import MastodonSink, OzoneSink
 from enwalk.settings import Settings
 from graphstore.errors import EnwalkError, WrongCall
+from ingest.api import Api
 
 if TYPE_CHECKING:
     from ingest.kafka.cluster import Brokers
+
+_JSON = {"content-type": "application/json"}
 
 
 def configured(settings: Settings) -> list[Sink]:
@@ -31,6 +34,14 @@ def configured(settings: Settings) -> list[Sink]:
         sinks.append(WebhookSink(settings.webhook_url.get_secret_value(), settings.webhook_secret.get_secret_value()))
     if settings.slack_url:
         sinks.append(SlackSink(settings.slack_url.get_secret_value()))
+    if settings.ozone_url:
+        if not settings.ozone_password or not settings.ozone_did:
+            raise WrongCall(
+                "Ozone needs its admin password and a reporter: set ENWALK_OZONE_PASSWORD and ENWALK_OZONE_DID."
+            )
+        sinks.append(OzoneSink(settings.ozone_url, settings.ozone_password.get_secret_value(), settings.ozone_did))
+    if settings.mastodon_reports:
+        sinks.append(MastodonSink(listening.mastodon_server(settings)))
     return sinks
 
 
@@ -63,31 +74,13 @@ class KafkaSink:
         self._exists = True
 
 
-class _Posting:
-    name: str
-
-    def __init__(self, url: str) -> None:
-        if not url.startswith(("https://", "http://")):
-            raise WrongCall(f"The {self.name} address must start with https:// or http://.")
-        self._url, self._client = url, httpx.Client(timeout=10)
-
-    def _post(self, body: str, headers: dict[str, str]) -> None:
-        """The address is a secret, so no message shows it."""
-        try:
-            answer = self._client.post(self._url, content=body, headers={"content-type": "application/json", **headers})
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise EnwalkError(f"The {self.name} sink cannot be reached ({type(error).__name__}).") from error
-        if not answer.is_success:
-            raise EnwalkError(f"The {self.name} sink answered {answer.status_code}.")
-
-
-class WebhookSink(_Posting):
+class WebhookSink:
     """As the Standard Webhooks specification says."""
 
     name = "webhook"
 
     def __init__(self, url: str, secret: str) -> None:
-        super().__init__(url)
+        self._api = Api("The webhook sink", url, _JSON)
         try:
             self._signer = Webhook(secret)
         except (ValueError, RuntimeError) as error:
@@ -97,14 +90,19 @@ class WebhookSink(_Posting):
         told, now = public(alert), datetime.now(UTC)
         body = json.dumps({"type": "alert.raised", "timestamp": told["time"], "data": told})
         signature = self._signer.sign(alert.id, now, body)
-        self._post(
-            body,
-            {"webhook-id": alert.id, "webhook-timestamp": str(int(now.timestamp())), "webhook-signature": signature},
-        )
+        headers = {
+            "webhook-id": alert.id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": signature,
+        }
+        self._api.call("POST", content=body, headers=headers)
 
 
-class SlackSink(_Posting):
+class SlackSink:
     name = "slack"
+
+    def __init__(self, url: str) -> None:
+        self._api = Api("The slack sink", url, _JSON)
 
     def send(self, alert: Alert) -> None:
         who = f"{alert.account} ({alert.handle})" if alert.handle else alert.account
@@ -117,4 +115,4 @@ class SlackSink(_Posting):
             "type": "section",
             "text": {"type": "plain_text", "text": html.escape("\n".join(lines), quote=False), "emoji": False},
         }
-        self._post(json.dumps({"text": f"enwalk alert {alert.id}", "blocks": [block]}), {})
+        self._api.call("POST", content=json.dumps({"text": f"enwalk alert {alert.id}", "blocks": [block]}))

@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,9 @@ from graphstore import watchlist
 from graphstore.columns import Array
 from graphstore.store import Store, Transaction
 
+if TYPE_CHECKING:
+    from ingest.live.bluesky import Profiles
+
 
 @dataclass(frozen=True)
 class Round:
@@ -28,6 +32,14 @@ class Round:
 
 
 @dataclass
+class _Unprofiled(Exception):
+    """Undoes a round's write, so that no transaction waits for the network."""
+
+    dids: list[str]
+    live: bool
+
+
+@dataclass
 class Watcher:
     store: Store
     registry: Registry
@@ -36,10 +48,20 @@ class Watcher:
     clock: Callable[[Transaction], int] = lambda tx: tx.now()
     fence: Callable[[Transaction], None] = lambda _: None
     """Fails a write if another watcher has taken over."""
+    profiles: "Profiles | None" = None
+    """Fetches a suspect's profile, after which it is scored again."""
     _loaded: tuple[str, Model] | None = None
 
     def step(self) -> Round | None:
         """None if there is nothing to score, or no model yet to score it with."""
+        while True:
+            try:
+                return self._round()
+            except _Unprofiled as suspects:
+                assert self.profiles
+                self.profiles.fetch(self.store, suspects.dids, suspects.live, self.fence)
+
+    def _round(self) -> Round | None:
         entries = self.store.read(watchlist.oldest)
         if not entries or not (loaded := self.model()):
             return None
@@ -47,7 +69,8 @@ class Watcher:
         ids = pl.Series([account for entry in entries.values() for account in entry.accounts]).unique()
         subjects, degree = self.store.read(lambda tx: live.read(tx, model, ids))
         scores, line = model.scores(subjects, degree), threshold(model, self.policy)
-        may_send = line is not None and not self.policy.shadow and all(entry.live for entry in entries.values())
+        is_live = all(entry.live for entry in entries.values())
+        may_send = line is not None and not self.policy.shadow and is_live
         urgent = scores >= (line if line and may_send else np.inf)
 
         def write(tx: Transaction) -> list[Alert]:
@@ -60,6 +83,8 @@ class Watcher:
             lesser = {account: offered[account] for account, row in zip(offered, rows, strict=True) if not urgent[row]}
             queued = alerts.admitted(tx, lesser, self.policy.review_budget, now)
             rows = rows[[account in queued or account not in lesser for account in offered]] if offered else rows
+            if self.profiles and (dids := self.profiles.wanted(subjects.accounts.take(rows))):
+                raise _Unprofiled(dids, is_live)
             raised = (
                 _alerts(model, name, subjects.take(rows), scores[rows], urgent[rows], degree, now) if len(rows) else []
             )

@@ -15,6 +15,7 @@ from enwalk.service.monitoring import Monitor
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease, LeaseLost
 from graphstore.patience import patiently
+from ingest.live.bluesky import Profiles
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -30,8 +31,10 @@ class Detection:
         settings, self._store, self._monitor, self._stop = project.settings, project.store, monitor, stop
         outlets = sinks.configured(settings)
         self._lease, self._held_until, self._announced = Lease("detector", _LEASE_SECONDS), 0.0, ""
+        names = [sink.name for sink in outlets]
+        profiles = Profiles(settings.bluesky_url) if settings.bluesky_url else None
         self._watcher = Watcher(
-            self._store, project.models, project.policy(), [sink.name for sink in outlets], fence=self._lease.fence
+            self._store, project.models, project.policy(), names, fence=self._lease.fence, profiles=profiles
         )
         self._couriers = [
             Courier(self._store, sink, settings.alerts_per_hour) for sink in outlets if not settings.shadow

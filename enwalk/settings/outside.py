@@ -1,7 +1,7 @@
 """Settings for what lies outside enwalk: lists of words and links, live platforms, and the places that alerts go to."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, SecretStr
 from pydantic_settings import NoDecode
@@ -25,6 +25,16 @@ class Outside(BaseModel):
     safe_browsing_url: str = "https://safebrowsing.googleapis.com"
     safe_browsing_per_minute: _Rate = 6
 
+    jetstream_url: str | None = None
+    bluesky_url: str | None = None
+    mastodon_url: str | None = None
+    mastodon_token: SecretStr | None = None
+    mastodon_stream: Literal["public", "public:local", "public:remote"] = "public"
+
     webhook_url: SecretStr | None = None
     webhook_secret: SecretStr | None = None
     slack_url: SecretStr | None = None
+    ozone_url: str | None = None
+    ozone_password: SecretStr | None = None
+    ozone_did: str | None = None
+    mastodon_reports: bool = False
