@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
@@ -62,31 +62,25 @@ class Enwalk:
             raise
         return store
 
-    def ingest(self, *files: Place) -> "Summary":
-        """Store the files' events, and leave nothing stale. Running it again, whole or in part, changes nothing."""
-        from ingest import files as readers
-        from ingest.loader import Summary, load
+    def ingest(self, *files: Place, dry_run: bool = False, **reading: Any) -> "Summary":
+        """Store the files' events, and leave nothing stale. Running it again, whole or in part, changes nothing.
 
-        paths, lists, summary = readers.recognised(files), self._lists(), Summary()
-        useless = None
-        for path in paths:
-            advance = self._stage(f"Reading {path.name}", path.stat().st_size)
-            found = load(self.store, readers.read(path, advance), lists)
-            summary.add(found)
-            if found.rejected and not found.stored + found.dropped:
-                useless = useless or (path, found.first_rejects[0])
-        self._settle()
-        if useless:
-            raise EnwalkError(
-                f"No line of {useless[0]} could be stored; line {useless[1].position}: {useless[1].reason}."
-            )
+        Keywords are the options of `enwalk ingest`, such as format="jetstream" or columns={"account": "user_id"}.
+        """
+        from enwalk import inputs
+
+        summary = inputs.ingest(self, inputs.recognised(self, files, reading), self._lists(), self._stage, dry_run)
+        if not dry_run:
+            self._settle()
+            inputs.require_use(summary)
         return summary
 
-    def publish(self, *files: Place) -> int:
+    def publish(self, *files: Place, **reading: Any) -> int:
         """Send the files' events to Kafka, and return their number. Sending them again does no harm."""
-        from enwalk import streaming
+        from enwalk import inputs, streaming
 
-        return streaming.publish(self.settings, files, self._stage)
+        connections.brokers(self.settings)
+        return streaming.publish(self.settings, inputs.recognised(self, files, reading), self._stage)
 
     def consume(
         self, *, until_idle: bool = False, accept_gap: bool = False, dry_run: bool = False, stop: Event | None = None
@@ -109,9 +103,10 @@ class Enwalk:
 
     def replay(self, *, discard: bool = False) -> "Summary":
         """Read the kept rejects again. Those that are still wrong stay, unless they are to be discarded."""
+        from enwalk.inputs import of_topic
         from ingest.replay import replay
 
-        summary = replay(self.store, self._lists(), discard)
+        summary = replay(self.store, self._lists(), discard, cache(partial(of_topic, self.settings)))
         self._settle()
         return summary
 
@@ -220,25 +215,24 @@ class Enwalk:
         return promotion.compare(training.trial_of(snapshot, labels)[1], *pair)
 
     def evaluate_replay(
-        self, *files: Place, truth: Place | None = None, **script: float
+        self, *files: Place, truth: Place | None = None, **given: Any
     ) -> "tuple[Outcome, pl.DataFrame]":
-        """Detection over time, and each account's record. The store is not touched."""
+        """Detection over time, and each account's record. The store is not touched.
+
+        Keywords are those of the command, and those of `ingest` for the files.
+        """
+        from enwalk import inputs
         from enwalk.review import replay
-        from graphstore.batch import Batch
-        from ingest import files as readers
-        from ingest.events import check
 
-        def whole(*places: Place) -> Batch:
-            batch = Batch.concat(
-                [Batch(), *(check(part, lists) for path in readers.recognised(places) for part in readers.read(path))]
-            )
-            for reject in batch.rejects:
-                raise EnwalkError(f"{reject.place}: {reject.reason}.")
-            return batch
-
-        plan, lists = replay.Script(**script), self._lists()
-        spammers = None if truth is None else whole(truth).labels.filter(label="spammer")["account"]
-        return replay.play(whole(*files), spammers, plan, replace(self.policy(), shadow=False), self._stage)
+        reading = {name: given.pop(name) for name in inputs.OPTIONS if name in given}
+        plan, lists = replay.Script(**given), self._lists()
+        stream = inputs.whole(self.settings, files, lists, **reading)
+        spammers = (
+            None
+            if truth is None
+            else inputs.whole(self.settings, [truth], lists).labels.filter(label="spammer")["account"]
+        )
+        return replay.play(stream, spammers, plan, replace(self.policy(), shadow=False), self._stage)
 
     def policy(self) -> "Policy":
         from enwalk.review.alerts import Policy

@@ -1,13 +1,11 @@
 """Publishing to Kafka and consuming from it, as the settings say."""
 
 import logging
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import TYPE_CHECKING
 
 from enwalk.connections import brokers
-from enwalk.outputs import Place
 from enwalk.settings import Settings
 from graphstore.batch import BACKLOG
 from graphstore.errors import EnwalkError, Unavailable
@@ -18,6 +16,7 @@ from ingest.kafka import offsets
 from ingest.kafka.cluster import Cluster
 
 if TYPE_CHECKING:
+    from ingest.files import Inputs
     from ingest.kafka.consumer import Consumer
 
 log = logging.getLogger("enwalk")
@@ -25,7 +24,8 @@ log = logging.getLogger("enwalk")
 
 def topics(settings: Settings) -> tuple[str, ...]:
     """Those to read."""
-    return tuple(settings.topics) or _own_topics(settings)
+    described = (*_own_topics(settings), *settings.topic_formats, *settings.field_maps)
+    return tuple(settings.topics or dict.fromkeys(described))
 
 
 def lag(settings: Settings, store: Store) -> int | None:
@@ -37,17 +37,17 @@ def lag(settings: Settings, store: Store) -> int | None:
         return None
 
 
-def publish(settings: Settings, files: Iterable[Place], stage: Stage) -> int:
-    from ingest import files as readers
+def publish(settings: Settings, inputs: "Inputs", stage: Stage) -> int:
     from ingest.kafka import publisher
     from ingest.kafka.sender import Sender
 
-    servers, paths, done = brokers(settings), readers.recognised(files), publisher.Published()
+    servers, done = brokers(settings), publisher.Published()
     with Cluster(servers) as cluster, Sender(servers) as sender:
         cluster.create(_own_topics(settings))
-        for path in paths:
-            events = readers.read(path, stage(f"Publishing {path.name}", path.stat().st_size))
-            publisher.publish(sender, events, *_own_topics(settings), done)
+        events = (part for _, part in inputs.read(stage(f"Publishing {inputs.title}", inputs.size)))
+        publisher.publish(sender, events, *_own_topics(settings), done)
+    for note in inputs.notes():
+        log.warning("%s", note)
     if done.too_large:
         count, first = len(done.too_large), done.too_large[0]
         raise EnwalkError(
@@ -59,11 +59,13 @@ def publish(settings: Settings, files: Iterable[Place], stage: Stage) -> int:
 def consumer(
     settings: Settings, store: Store, lists: Lists, accept_gap: bool, dry_run: bool, stop: Event
 ) -> "Consumer":
+    from enwalk.inputs import of_topic
     from ingest.kafka.consumer import Consumer
     from ingest.kafka.feed import Subscription
 
     group = None if dry_run else settings.kafka_group or settings.topic_prefix + offsets.default_group(store)
-    subscription = Subscription(topics(settings), group, accept_gap)
+    reading = {topic: of_topic(settings, topic) for topic in topics(settings)}
+    subscription = Subscription(tuple(reading), group, accept_gap, reading.__getitem__)
     return Consumer(store, brokers(settings), subscription, f"{settings.topic_prefix}rejects", lists, stop)
 
 

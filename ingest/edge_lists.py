@@ -1,17 +1,18 @@
 """Edge lists for walks and embeddings, and bare lists of ids. These are read whole, so a bad line refuses the file."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from graphstore.errors import EnwalkError
-from ingest import tables
-from ingest.files import EDGES, FOLLOWS, opened, unrecognised
-from ingest.lines import Block
+from ingest import sources, tables
+from ingest.formats.table import FOLLOWS
+from ingest.lines import Block, blocks
 from ingest.tables import Header, Shape
 
+EDGES = Shape("edge", ("source", "target"), ("weight",))
 _IDS = tuple(Shape("ids", (name,), ("label",)) for name in ("account", "account_id", "user_id", "id"))
 
 
@@ -23,11 +24,14 @@ class EdgeList:
 
 
 def read_edges(path: Path) -> EdgeList:
-    first, every = opened(path)
+    source = sources.file(path)
+    first = tables.first_block(source)
     header = tables.find_header(first, (EDGES, FOLLOWS)) or _bare_numbers(first)
     if header is None:
-        raise unrecognised(path, first, "the columns source,target or source,target,weight or follower,followed")
-    edges = _whole(path, tables.rows(every, header), header)
+        raise tables.unrecognised(
+            source, first, "the columns source,target or source,target,weight or follower,followed"
+        )
+    edges = _whole(path, tables.rows(blocks(source.chunks()), header), header)
     if edges.is_empty():
         raise EnwalkError(f"{path} has no edges.")
     edges = edges.rename({"follower": "source", "followed": "target"}, strict=False)
@@ -48,9 +52,12 @@ def read_edges(path: Path) -> EdgeList:
 
 def read_ids(path: Path, label: str) -> pl.Series:
     """Accounts that are all to get one label: one id a line, or a table's column of them."""
-    first, every = opened(path)
+    source = sources.file(path)
+    first = tables.first_block(source)
     header = tables.find_header(first, _IDS) or Header(_IDS[0], first.first - 1, "", ",", ["account"])
-    ids = _whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
+    ids = _whole(path, tables.rows(blocks(source.chunks()), header), header).rename(
+        {header.shape.required[0]: "account"}
+    )
     if "label" in ids.columns:
         for line, other in ids.filter(pl.col("label").str.to_lowercase() != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
@@ -58,15 +65,8 @@ def read_ids(path: Path, label: str) -> pl.Series:
 
 
 def _bare_numbers(first: Block) -> Header | None:
-    """Two or three numbers a line with no header, under any comments: how graph collections publish edge lists."""
-    for number, line in tables.opening(first):
-        if not line.startswith(("#", "%")):
-            separator = next((mark for mark in "\t;," if mark in line), " ")
-            cells = line.split(separator if separator != " " else None)
-            if len(cells) in (2, 3) and cells[0].strip().isdigit() and cells[1].strip().isdigit():
-                return Header(EDGES, number - 1, "", separator, ["source", "target", "weight"][: len(cells)])
-            break
-    return None
+    header = tables.bare_numbers(first)
+    return header and replace(header, shape=EDGES, cells=["source", "target", "weight"][: len(header.cells)])
 
 
 def _whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:

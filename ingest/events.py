@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import polars as pl
 
@@ -29,9 +30,9 @@ FIELDS = pl.Schema(
 class Unchecked:
     """What a reader made of a stretch of its input."""
 
-    events: pl.DataFrame
-    """Some of the FIELDS, and each event's `row`."""
-    reject: Callable[[int, str], Reject]
+    events: pl.DataFrame = field(default_factory=partial(pl.DataFrame, schema={"row": pl.Int64}))
+    """Some of the FIELDS, and each event's `row`. A row may give several."""
+    reject: Callable[[int, str], Reject] = lambda row, reason: Reject("", row, reason, b"")
     """Makes the reject for a row, given the reason."""
     unreadable: dict[int, str] = field(default_factory=dict)
     """The rows that gave no event, and why."""

@@ -1,96 +1,94 @@
-"""Files of events, recognised by their content."""
+"""All the files that one command names, recognised before any of them is read."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import partial
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
-from pathlib import Path
 
 import polars as pl
 
-from graphstore.batch import Reject
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, WrongCall
 from graphstore.progress import Advance, unheard
-from ingest import jsonl, tables
+from ingest import formats, sources, workbooks
 from ingest.events import Unchecked
-from ingest.lines import MAX_LINE_BYTES, Block, blocks
-from ingest.tables import Shape
+from ingest.formats import Options, kwak
+from ingest.recognition import NAMES, PAIRS, Input, recognise
+from ingest.sources import Source, Unrecognised
 
-FOLLOWS = Shape("follow", ("follower", "followed"), ("time",))
-SHAPES = (
-    FOLLOWS,
-    Shape("tweet", ("id", "account", "text"), ("time",)),
-    *(
-        Shape("profile", ("account", one), ("time", "handle", "created", "followers", "following", "label"))
-        for one in ("handle", "created", "followers", "following")
-    ),
-    Shape("label", ("account", "label"), ("time", "source")),
-)
-EDGES = Shape("edge", ("source", "target"), ("weight",))
-
-_EXPECTED = (
-    "JSON lines, or a table with the columns follower,followed or account,label or id,account,time,text "
-    "or account,handle,created,followers,following"
-)
+Place = str | PathLike[str]
 
 
-def recognised(files: Iterable[str | PathLike[str]]) -> list[Path]:
-    """Refuse now, before anything is stored or sent, any file that `read` would refuse."""
-    paths = [Path(file) for file in files]
-    for path in paths:
-        if path.is_file() or path.is_dir() or not path.exists():  # a pipe can be read only once
-            read(path)
-    return paths
+def _nobody() -> pl.Series:
+    return pl.Series(dtype=pl.String)
 
 
-def read(path: Path, advance: Advance = unheard) -> Iterator[Unchecked]:
-    """A file that is of no known kind is refused by this call itself, before anything is read from the result."""
-    first, every = opened(path, advance)
-    source = str(path.absolute()).encode(errors="replace").decode()
-    header = tables.find_header(first, (*SHAPES, EDGES))
-    objects = [number for number, line in tables.opening(first) if line.lstrip().startswith("{")]
-    if objects and (header is None or objects[0] <= header.line):
-        return (_json_lines(block, source) for block in every)
-    if header is None:
-        raise unrecognised(path, first, _EXPECTED)
-    if header.shape is EDGES:
-        raise EnwalkError(
-            f"{path}, line {header.line}: source,target does not say who follows whom; "
-            "name the columns follower,followed, or give the file to enwalk embed."
-        )
-    return table_events(every, header, source)
+class Inputs:
+    """Whatever cannot be read is refused here, before anything is stored or sent.
+
+    `stored_authors` gives the accounts that have tweets already. It is asked only if an edge list is joined to them.
+    """
+
+    def __init__(
+        self, places: Iterable[Place], options: Options, stored_authors: Callable[[], pl.Series] = _nobody
+    ) -> None:
+        self._options = formats.checked(options)
+        self._join = kwak.Join(options, stored_authors)
+        self.skipped: list[str] = []
+        """Why each file of no known kind was passed over. These lay in a folder or archive beside known ones."""
+        found = [each for pattern in places for place in sources.matching(pattern) for each in self._within(place)]
+        # An edge list is joined to the names, and those to the tweets.
+        self.each = sorted(found, key=lambda one: {NAMES: 1, PAIRS: 2}.get(one.format, 0))
+        kinds = {one.format for one in found}
+        self._joining = NAMES in kinds or options.only_with_tweets
+        if PAIRS not in kinds and NAMES in kinds:
+            raise EnwalkError(f"{self.each[-1].source} has ids and handles, which are read only with an edge list.")
+        if PAIRS not in kinds and options.only_with_tweets:
+            raise WrongCall("--only-with-tweets prunes an edge list of bare numbers, but none was given.")
+        for ours, theirs in options.columns.items():
+            if not any(one.columns.get(ours, "").lower() == theirs.lower() for one in found):
+                raise WrongCall(f'--columns reads {ours} from "{theirs}", but no file has that column.')
+
+    @property
+    def size(self) -> int:
+        return sum(one.source.size for one in self.each)
+
+    @property
+    def title(self) -> str:
+        return self.each[0].source.path.name if len(self.each) == 1 else f"{len(self.each):,} files"
+
+    def read(self, advance: Advance = unheard) -> Iterator[tuple[Input, Unchecked]]:
+        for one in self.each:
+            for part in one.read(advance):
+                yield one, self._join.hear(part) if self._joining else part
+
+    def notes(self) -> list[str]:
+        """What the user should know, once all is read."""
+        notes = [f"Passed over {reason}" for reason in self.skipped[:3]]
+        if len(self.skipped) > 3:
+            notes.append(f"Passed over {len(self.skipped) - 3:,} more files of no known kind.")
+        if not self._joining and {"twitter7", PAIRS} <= {one.format for one in self.each}:
+            notes.append(
+                "The edge list has numbers and the tweets have handles: give numeric2screen too, to join them."
+            )
+        return notes + list(filter(None, [self._join.report()]))
+
+    def _within(self, place: Place) -> list[Input]:
+        found, unknown = [], []
+        for source in sources.within(place):
+            try:
+                tables: Iterable[Source] = list(workbooks.sheets(source)) if sources.is_zip(source) else [source]
+            except Unrecognised as error:
+                unknown.append(error)
+                continue
+            for each in tables:
+                try:
+                    found.append(recognise(each, self._options, self._join))
+                except Unrecognised as error:
+                    unknown.append(error)
+        if not found:
+            raise unknown[0] if unknown else EnwalkError(f"{place} is empty.")
+        self.skipped += map(str, unknown)
+        return found
 
 
-def opened(path: Path, advance: Advance = unheard) -> tuple[Block, Iterator[Block]]:
-    """The file's first block that has text, and all its blocks from that one on."""
-    every = blocks(path, advance)
-    for first in every:
-        if tables.opening(first):
-            return first, chain([first], every)
-    raise EnwalkError(f"{path} is empty.")
-
-
-def unrecognised(path: Path, first: Block, expected: str) -> EnwalkError:
-    number, line = tables.opening(first)[0]
-    if "\0" in line or "\ufffd" in line:
-        return EnwalkError(f"{path} is not UTF-8 text: expected {expected}.")
-    return EnwalkError(f'{path}, line {number}: expected {expected}, but found "{line[:80]}".')
-
-
-def table_events(every: Iterable[Block], header: tables.Header, source: str) -> Iterator[Unchecked]:
-    names = {"follower": "account", "followed": "target"}
-    for rows in tables.rows(every, header):
-        events = rows.cells.rename(names, strict=False).with_columns(type=pl.lit(header.shape.name))
-        yield Unchecked(events, partial(rows.reject, source), rows.unreadable)
-        if header.shape.name == "profile" and "label" in events:
-            labels = events.select("row", "account", "label", type=pl.lit("label")).drop_nulls()
-            yield Unchecked(labels, partial(rows.reject, source))
-
-
-def _json_lines(block: Block, source: str) -> Unchecked:
-    def reject(row: int, reason: str) -> Reject:
-        return Reject(source, block.first + row, reason, block.lines[row][: MAX_LINE_BYTES + 1])
-
-    found = jsonl.read(block.lines, reject)
-    return replace(found, unreadable={row: why for row, why in found.unreadable.items() if block.lines[row].strip()})
+def read(place: Place, options: Options | None = None) -> Iterator[Unchecked]:
+    """What is of no known kind is refused by this call itself, before anything is read from the result."""
+    return (part for _, part in Inputs([place], options or Options()).read())

@@ -1,5 +1,6 @@
 """Events as JSON objects, one to a line or to a message."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from operator import attrgetter
 
@@ -32,8 +33,10 @@ class _Event(msgspec.Struct, gc=False):
 
 
 _decode = msgspec.json.Decoder(_Event, strict=False).decode
+_BINARY = re.compile(rb"Obj\x01|\xc3\x01|[^{]{0,200}?[\x00-\x08\x0e-\x1a].", re.DOTALL)
 _SIGNS = {"mentions": "@", "hashtags": "#", "urls": ""}
 
+BINARY = "Avro and Protobuf are not read; convert them to JSON"
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -71,6 +74,8 @@ def written(events: pl.DataFrame) -> list[bytes]:
 def why(error: Exception, message: bytes, expected: str) -> str:
     if isinstance(error, RecursionError):
         return "nested too deeply"
+    if _BINARY.match(message):
+        return f"not JSON: {BINARY}"
     if isinstance(error, msgspec.ValidationError):
         return f"not {expected}: {error}"
     return f"not JSON: {error}" if is_text(message) else NOT_TEXT

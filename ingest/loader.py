@@ -1,20 +1,53 @@
 """Takes readers' events into a store, in large batches, checking the next while the last is written."""
 
+from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
+import polars as pl
+
 from graphstore import reducer
 from graphstore.batch import Batch, Reject
 from graphstore.errors import EnwalkError, TooLarge
 from graphstore.store import Store
+from ingest import jsonl
 from ingest.content import Lists
 from ingest.events import Unchecked, check
 
 BATCH_BYTES = 2**26
 _EXAMPLES = 5
+
+
+@dataclass
+class Understood:
+    """What one file was found to hold."""
+
+    name: str
+    format: str
+    columns: dict[str, str]
+    """For each of our fields, the column or path that it was read from."""
+    events: Counter[str] = field(default_factory=Counter)
+    """The sound ones, by type."""
+    passed: Counter[str] = field(default_factory=Counter)
+    """What is no event, such as likes, by kind."""
+    rejected: int = 0
+    first_reject: Reject | None = None
+    examples: dict[str, str] = field(default_factory=dict)
+    """The first event of each type, in our own JSON."""
+
+    def add(self, part: Unchecked, batch: Batch) -> None:
+        follows = int(batch.follows["live"].sum())
+        sizes = {name.removesuffix("s"): len(frame) for name, frame in batch.frames.items()}
+        self.events += Counter(sizes | {"follow": follows, "unfollow": len(batch.follows) - follows})
+        self.passed.update(part.passed)
+        self.rejected += len(batch.rejects)
+        self.first_reject = self.first_reject or next(iter(batch.rejects), None)
+        for kind in sorted(self.events.keys() - self.examples.keys()):
+            first = part.events.filter(pl.col("type").str.strip_chars().str.to_lowercase() == kind).head(1)
+            self.examples[kind] = jsonl.written(first)[0].decode()
 
 
 @dataclass
@@ -25,6 +58,9 @@ class Summary:
     dropped: int = 0
     """Events that named an erased account."""
     first_rejects: list[Reject] = field(default_factory=list)
+    files: list[Understood] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """Such as which files were passed over, and how well an edge list matched the tweets."""
 
     def add(self, other: "Summary") -> None:
         self.stored += other.stored
@@ -38,8 +74,12 @@ class Summary:
 
 
 def load(store: Store, events: Iterable[Unchecked], lists: Lists) -> Summary:
+    return load_batches(store, (check(part, lists) for part in events))
+
+
+def load_batches(store: Store, parts: Iterator[Batch]) -> Summary:
     """If reading fails part way, what came before is stored, and then the failure is raised."""
-    with closing(_ahead(_gathered((check(part, lists) for part in events), store))) as batches:
+    with closing(_ahead(_gathered(parts, store))) as batches:
         return store_batches(store, batches)
 
 

@@ -1,27 +1,25 @@
-"""Takes email addresses, phone numbers and IP addresses out of what is kept of a rejected message or row.
-
-It works on bytes, because such a payload may be cut short, or no text at all.
-"""
+"""Takes email addresses, phone numbers and IP addresses out of what is kept of a rejected message or row."""
 
 import re
 from collections.abc import Collection
 
-REMOVED = b"[removed]"
+import msgspec
+
+from ingest.jsonl import UNDECODABLE
+
+REMOVED = "[removed]"
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PRIVATE_WORD = re.compile(r"(e?mail|(tele)?phone|tel|mobile|msisdn|ip|ipv)(s|number|addr|address|addresses)?")
 _ADDRESS = re.compile(
-    rb"(?<![\w.+%-])[\w.+%\x80-\xff-]{1,64}(?:@|\\u0040|%40)[\w\x80-\xff.-]+"
-    rb"|(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}"
-    rb"|(?<![\w:])(?:(?:[0-9a-f]{1,4}:){4,7}[0-9a-f]{1,4}|(?:[0-9a-f]{1,4}(?::[0-9a-f]{1,4}){0,6})?::[0-9a-f][0-9a-f:.]*)"
-    rb"|(?<![\w+])\+\d(?:[ ().-]{0,2}\d){6,14}"
-    rb"|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?!\d)",
+    r"(?<![\w.+%-])[\w.+%-]++(?:@|\\u0040)[\w.-]*"
+    r"|(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}"
+    r"|(?<!\w)(?:(?:[0-9a-f]{1,4}:){4,7}[0-9a-f]{1,4}|[0-9a-f]{0,4}(?::[0-9a-f]{1,4}){0,6}::[0-9a-f][0-9a-f:.]*)"
+    r"|(?<![\w+])\+[1-9](?:[ ().-]{0,2}\d){8,14}"
+    r"|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?!\d)",
     re.IGNORECASE,
 )
-_STRING = rb'"(?:[^"\\]|\\.)*+"?'
-_MEMBER = re.compile(
-    rb'"(?P<name>[^"\\]{1,80})"\s*:\s*(?P<value>%b|[+\d][\d.]*|\[[^\[\]{}]*+(?:\]|\Z))?|%b' % (_STRING, _STRING)
-)
+_MEMBER = re.compile(r'("([^"\\]{1,80})"\s*+:\s*+)("(?:[^"\\]|\\.)*+"?|[+\d][\d.]*|\[[^\[\]{}]*+(?:\]|\Z))')
 
 
 def is_private(name: str) -> bool:
@@ -29,18 +27,29 @@ def is_private(name: str) -> bool:
     return any(_PRIVATE_WORD.fullmatch(word.lower()) for word in _WORD.findall(name))
 
 
-def without_addresses(text: bytes) -> bytes:
+def without_addresses(text: str) -> str:
     return _ADDRESS.sub(REMOVED, text)
 
 
-def scrubbed_json(message: bytes, stored: Collection[str]) -> bytes:
-    """The `stored` fields stay whole: a replay must store the same ids and text as if nothing had been wrong."""
-    pieces, end = [], 0
-    for member in _MEMBER.finditer(message):
-        if member["value"] is not None:
-            name = member["name"].decode(errors="replace")
-            if name in stored or is_private(name):
-                value = member["value"] if name in stored else b'"%b"' % REMOVED
-                pieces += [without_addresses(message[end : member.start("value")]), value]
-                end = member.end()
-    return b"".join([*pieces, without_addresses(message[end:])])
+def scrubbed(message: bytes, stored: Collection[str] = ()) -> bytes:
+    """In sound JSON the `stored` fields stay whole, so that a replay stores the ids and the text that were sent."""
+    try:
+        value = msgspec.json.decode(message)
+        clean = _cleaned(value, stored)
+        return message if clean == value else msgspec.json.encode(clean)
+    except UNDECODABLE:
+        text = message.decode(errors="surrogateescape")
+        text = _MEMBER.sub(lambda pair: f'{pair[1]}"{REMOVED}"' if is_private(pair[2]) else pair[0], text)
+        return without_addresses(text).encode(errors="surrogateescape")
+
+
+def _cleaned(value: object, stored: Collection[str], name: str = "") -> object:
+    if name not in stored and is_private(name) and value is not None and not isinstance(value, bool):
+        return REMOVED
+    if isinstance(value, dict):
+        return {without_addresses(key): _cleaned(inner, stored, key) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_cleaned(inner, stored, name) for inner in value]
+    if not isinstance(value, str) or name in stored:
+        return value
+    return scrubbed(value.encode(), stored).decode() if value.startswith("{") else without_addresses(value)

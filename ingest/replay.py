@@ -1,36 +1,75 @@
-"""Reads kept rejects again: a time may no longer lie ahead, and a newer release may understand more."""
+"""Reads kept rejects again: a time may no longer lie ahead, a field map may be mended, a release may understand more."""
 
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 
-from msgspec import structs
+from msgspec import json, structs
 
 from graphstore import reducer, rejects
-from graphstore.batch import Batch, Reject
+from graphstore.batch import KAFKA, Batch, Reject
 from graphstore.store import Store
-from ingest import files, jsonl, tables
+from ingest import formats, tables
 from ingest.content import Lists
-from ingest.events import check
+from ingest.events import Unchecked, check
+from ingest.formats import Options, cresci, table, twitter7
+from ingest.formats.options import AS_EVENT
 from ingest.lines import Block
 from ingest.loader import Summary
 
+Reading = Callable[[str | None], Options]
+"""What the settings now say about a topic, or with None about files."""
 
-def replay(store: Store, lists: Lists, discard: bool) -> Summary:
+
+def replay(store: Store, lists: Lists, discard: bool, reading: Reading) -> Summary:
     summary = Summary()
     for page in rejects.pages(store):
-        batch = _read_again(page, lists)
+        cut = [old for old in page if old.reason in formats.CUT]
+        whole = [old for old in page if old.reason not in formats.CUT]
+        batch = Batch.concat([Batch(rejects=cut), *(check(part, lists) for part in _read_again(whole, reading))])
         kept = replace(batch, rejects=[]) if discard else batch
         summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=kept, replayed=page))))
     return summary
 
 
-def _read_again(page: list[Reject], lists: Lists) -> Batch:
-    lines = [old for old in page if old.header is None]
-    parts = [jsonl.read([old.payload for old in lines], lambda row, reason: structs.replace(lines[row], reason=reason))]
+def _read_again(page: list[Reject], reading: Reading) -> Iterator[Unchecked]:
+    messages: dict[str | None, list[Reject]] = defaultdict(list)
     for old in page:
+        options = _options(old, reading)
         if old.header is not None:
-            block = Block(old.position - 1, [old.header.encode(), *old.payload.split(b"\n")])
-            header = tables.find_header(block, files.SHAPES)
-            assert header  # it was recognised when the row was rejected
-            parts += files.table_events([block], header, old.source)
-    return Batch.concat([check(part, lists) for part in parts])
+            yield from _row(old, old.header, options)
+        elif options.format == "twitter7":
+            yield from twitter7.read([Block(old.position, old.payload.split(b"\n"))], old.source)
+        else:
+            messages[options.kept()].append(old)
+    for alike in messages.values():
+        places = [(old.source, old.position) for old in alike]
+        yield formats.read([old.payload for old in alike], _options(alike[0], reading), places.__getitem__)
+
+
+def _options(old: Reject, reading: Reading) -> Options:
+    if old.source.startswith(KAFKA) and old.options != AS_EVENT:
+        return reading(old.source.removeprefix(KAFKA).rpartition("/")[0])
+    given, now = json.decode(old.options or "{}", type=Options), reading(None)
+    if old.options == AS_EVENT:
+        return given
+    return structs.replace(given, spam_labels=now.spam_labels, erase_deleted=now.erase_deleted)
+
+
+def _row(old: Reject, titles: str, options: Options) -> Iterator[Unchecked]:
+    block = Block(old.position - 1, [titles.encode(), *old.payload.split(b"\n")])
+    is_cresci = options.format == "cresci"
+    above = replace(block, lines=block.lines[:1])
+    header = (
+        cresci.find_header(above, PurePath(old.source), is_cresci)
+        if is_cresci
+        else tables.find_header(above, table.shapes(options), options.columns)
+    )
+    if header is None:  # a column was left unread between spaces, which only a header of numbers allows
+        yield Unchecked(reject=lambda _, reason: old, unreadable={0: old.reason})
+    else:
+        yield from (
+            cresci.read([block], header, old.source) if is_cresci else table.read([block], header, old.source, options)
+        )

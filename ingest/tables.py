@@ -1,22 +1,30 @@
 """Delimited text as people save it: any common separator, titles above the header, empty rows, broken rows."""
 
 import csv
+import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 
 import polars as pl
 
 from graphstore.batch import Reject
-from ingest.lines import MAX_LINE_BYTES, NOT_TEXT, TOO_LONG, Block, is_text
+from ingest import private
+from ingest.lines import MAX_LINE_BYTES, Block, blocks, decoded
+from ingest.sources import Source, Unrecognised
 
 HEADER_WITHIN = 30
 """The header is among this many lines that are not empty."""
 
 FORMULA = r"^'*[=+\-@\t\r]"
 """A spreadsheet may run a cell that starts so. Writers put an apostrophe before it, and readers take one away."""
+
+_SEPARATORS = ",;\t| "
+_TOTALS = re.compile(rb"""(?x) [\s,;|]* "? (?: (?:Grand[ ]|Sub-?)[Tt]otal | Totals? | (?:GRAND[ ]|SUB)?TOTALS? | Sum | SUM
+    | Average | Summe | Gesamt | Totale | Totaal ) :? "? (?: [\s,;|] [\s\d,;|."%+-]* )?""")
+_FIGURES = ("time", "created", "followers", "following", "label")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
@@ -37,11 +45,19 @@ class Header:
     text: str
     separator: str
     cells: list[str]
+    mapped: Mapping[str, int] = field(default_factory=dict)
+    """The columns that the user has named, and their places."""
 
     @property
     def columns(self) -> Mapping[str, int]:
         names = (*self.shape.required, *self.shape.optional)
-        return {name: self.cells.index(name) for name in names if name in self.cells}
+        own = {name: self.cells.index(name) for name in names if name in self.cells}
+        return {**{name: at for name, at in own.items() if at not in self.mapped.values()}, **self.mapped}
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The table's own name for each column that is read."""
+        return {name: self.cells[at] for name, at in self.columns.items()}
 
 
 @dataclass(frozen=True)
@@ -53,10 +69,29 @@ class Rows:
     header: Header
     extents: dict[int, int]
     """The number of lines in each row that has several."""
+    totals: int = 0
+    """How many rows under the table were left out, since they only sum it up."""
 
-    def reject(self, source: str, row: int, reason: str) -> Reject:
-        payload = b"\n".join(self.block.lines[row : row + self.extents.get(row, 1)])
-        return Reject(source, self.block.first + row, reason, payload[: MAX_LINE_BYTES + 1], self.header.text)
+    def reject(self, source: str, row: int, reason: str, options: str | None = None) -> Reject:
+        text = b"\n".join(self.block.lines[row : row + self.extents.get(row, 1)])[: MAX_LINE_BYTES + 1]
+        payload = _scrubbed(text.decode(errors="surrogateescape"), self.header).encode(errors="surrogateescape")
+        reason = private.without_addresses(reason)
+        return Reject(source, self.block.first + row, reason, payload, self.header.text, options)
+
+
+def first_block(source: Source) -> Block:
+    """The first that has text."""
+    for block in blocks(source.peek()):
+        if opening(block):
+            return block
+    raise Unrecognised(f"{source} is empty.")
+
+
+def unrecognised(source: Source, first: Block, expected: str, advice: str = "") -> Unrecognised:
+    number, line = opening(first)[0]
+    if "\0" in line or "\ufffd" in line:
+        return Unrecognised(f"{source} is not UTF-8 text: expected {expected}.")
+    return Unrecognised(f'{source}, line {number}: expected {expected}, but found "{line[:80]}". {advice}'.strip())
 
 
 def opening(block: Block) -> list[tuple[int, str]]:
@@ -68,34 +103,106 @@ def opening(block: Block) -> list[tuple[int, str]]:
     ]
 
 
-def find_header(block: Block, shapes: Iterable[Shape]) -> Header | None:
-    """The first line that names all the required columns of a shape. Earlier shapes are preferred."""
+def find_header(block: Block, shapes: Iterable[Shape], names: Mapping[str, str] | None = None) -> Header | None:
+    """The first line that names all the required columns of a shape. Earlier shapes are preferred.
+
+    `names` gives the table's own name for some of our columns.
+    """
     for number, text in opening(block):
-        for separator in ",;\t| ":
-            cells = next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))
-            cells = [cell.strip().lower() for cell in cells]
-            for shape in shapes:
-                known = (*shape.required, *shape.optional)
-                # Words between spaces are more likely a title than a header, unless each is a column.
-                if set(shape.required) <= set(cells) and (separator != " " or set(cells) <= set(known)):
-                    return Header(shape, number, text, separator, cells)
+        for separator in _SEPARATORS:
+            if header := header_of(_cells(text, separator), shapes, names, number, text, separator):
+                return header
     return None
+
+
+def header_of(
+    cells: list[str],
+    shapes: Iterable[Shape],
+    names: Mapping[str, str] | None,
+    line: int = 0,
+    text: str = "",
+    separator: str = ",",
+) -> Header | None:
+    cells = [cell.strip().lower() for cell in cells]
+    mapped = {ours: cells.index(theirs.lower()) for ours, theirs in (names or {}).items() if theirs.lower() in cells}
+    for shape in shapes:
+        header = Header(shape, line, text, separator, cells, mapped)
+        columns = header.columns
+        # Words between spaces are more likely a title than a header, unless each is a column.
+        if columns.keys() >= set(shape.required) and (separator != " " or len(set(columns.values())) == len(cells)):
+            return header
+    return None
+
+
+def numbered(block: Block) -> tuple[Header, list[list[str]]]:
+    """For a table that has no header: one that numbers its columns from 1, and its first rows under any comments."""
+    lines = [(number, text) for number, text in opening(block) if not text.startswith(("#", "%"))] or opening(block)
+    separator = next((mark for mark in "\t;,|" if all(mark in text for _, text in lines[:2])), " ")
+    first = [[cell.strip() for cell in _cells(text, separator)] for _, text in lines]
+    cells = [str(number) for number in range(1, len(first[0]) + 1)]
+    return Header(Shape("", ()), lines[0][0] - 1, separator.join(cells), separator, cells), first
+
+
+def bare_numbers(block: Block) -> Header | None:
+    """Two or three numbers a line with no header, under any comments: how graph collections publish edge lists."""
+    header, (cells, *_) = numbered(block)
+    return header if len(cells) in (2, 3) and cells[0].isdigit() and cells[1].isdigit() else None
 
 
 def rows(blocks: Iterable[Block], header: Header) -> Iterator[Rows]:
     carried = Block(header.line + 1, [])
     for block in chain(blocks, [None]):
         fresh = block.lines[max(0, carried.first - block.first) :] if block else []
-        joined = Block(carried.first, carried.lines + fresh)
-        if joined.lines:
-            found, used = _split(joined, header, more_to_come=block is not None)
-            carried = Block(joined.first + used, joined.lines[used:])
-            yield found
+        lines = carried.lines + fresh
+        if lines:
+            # What looks like totals waits, to see whether the table goes on below.
+            end, totals = _above_totals(lines)
+            found, used = _split(Block(carried.first, lines[:end]), header, more_to_come=block is not None)
+            carried = Block(carried.first + used, lines[used:])
+            yield replace(found, totals=0 if block else totals)
+
+
+def _cells(text: str, separator: str) -> list[str]:
+    return next(csv.reader([text.strip(" ")], delimiter=separator, skipinitialspace=True))
+
+
+def _above_totals(lines: list[bytes]) -> tuple[int, int]:
+    """Where the last rows begin that have only a word such as "Total" and numbers, and how many those are."""
+    end, totals = len(lines), 0
+    for row in range(len(lines) - 1, max(-1, len(lines) - 1 - HEADER_WITHIN), -1):
+        if _TOTALS.fullmatch(lines[row]):
+            end, totals = row, totals + 1
+        elif lines[row].strip(b" \t,;|"):
+            break
+    return end, totals
+
+
+def _scrubbed(text: str, header: Header) -> str:
+    """A sound row keeps only the cells that are read. In a broken one, any cell may have slipped into another's place."""
+    reader = csv.reader([text], delimiter=header.separator, skipinitialspace=True, strict=True)
+    cells, width = _next_row(reader), len(header.cells)
+    if cells is not None and _fits(cells, max(header.columns.values()) + 1, width):
+        whole = {at for name, at in header.columns.items() if name not in _FIGURES}
+        kept = [
+            cell if at in whole else private.without_addresses(cell) if at in header.columns.values() else ""
+            for at, cell in enumerate(cells)
+        ]
+        written = io.StringIO()
+        csv.writer(written, delimiter=header.separator).writerow(kept)
+        return text if kept == cells else written.getvalue().removesuffix("\r\n")
+    cells = text.split(header.separator)
+    surplus = len(cells) - width
+    places = [at for at, name in enumerate(header.cells) if private.is_private(name)]
+    suspect = {near for at in places for near in range(at + min(0, surplus), at + max(0, surplus) + 1)}
+    return header.separator.join(
+        re.sub('[^"]+', private.REMOVED, cell) if at in suspect else private.without_addresses(cell)
+        for at, cell in enumerate(cells)
+    )
 
 
 def _split(block: Block, header: Header, more_to_come: bool) -> tuple[Rows, int]:
     """Lines with no quotation mark, which are most, are split a column at a time."""
-    lines, unreadable = _decoded(block.lines)
+    lines, unreadable = decoded(block.lines)
     table = lines.to_frame("line").with_row_index("row").with_columns(pl.col("row").cast(pl.Int64))
     has_quote = pl.col("line").str.contains('"', literal=True)
     quoted, extents, used = _quoted_rows(lines, table.filter(has_quote)["row"], header, more_to_come, unreadable)
@@ -119,10 +226,15 @@ def _split(block: Block, header: Header, more_to_come: bool) -> tuple[Rows, int]
 
     found = found.with_columns(_tidy(found[name].str.strip_chars()) for name in columns)
     is_empty = pl.all_horizontal(pl.col(*columns).is_null())
-    header_again = pl.all_horizontal(pl.col(name).str.to_lowercase().eq_missing(name) for name in columns)
+    header_again = pl.all_horizontal(
+        pl.col(name).str.to_lowercase().eq_missing(header.cells[at]) for name, at in columns.items()
+    )
     first, *_ = columns
-    if found[first].has_nulls() or found[first].str.contains(f"(?i)^{first}$").any():
-        found = found.filter(~is_empty, ~header_again)
+    if found[first].has_nulls():
+        found = found.filter(~is_empty)
+    title = header.cells[columns[first]]
+    if not title.isdigit() and found[first].str.contains(f"(?i)^{pl.escape_regex(title)}$").any():
+        found = found.filter(~header_again)
     return Rows(found, {row: why for row, why in unreadable.items() if row < used}, block, header, extents), used
 
 
@@ -134,16 +246,6 @@ def _tidy(cells: pl.Series) -> pl.Series:
 
 def _fits(cells: list[str], least: int, width: int) -> bool:
     return len(cells) >= least and not "".join(cells[width:]).strip()
-
-
-def _decoded(lines: list[bytes]) -> tuple[pl.Series, dict[int, str]]:
-    raw = pl.Series(lines, dtype=pl.Binary)
-    unreadable = dict.fromkeys((raw.bin.size() > MAX_LINE_BYTES).arg_true(), TOO_LONG)
-    if not is_text(b"\n".join(lines)):
-        unreadable = {row: NOT_TEXT for row, line in enumerate(lines) if not is_text(line)} | unreadable
-    if unreadable:
-        raw = pl.Series([b"" if row in unreadable else line for row, line in enumerate(lines)])
-    return raw.cast(pl.String), unreadable
 
 
 def _quoted_rows(

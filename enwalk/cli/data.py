@@ -2,20 +2,25 @@
 
 import json
 import time
+from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
 from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
+from enwalk.cli.reading import Files, with_reading_options
 from enwalk.terminal import plain
 
 if TYPE_CHECKING:
-    from ingest.loader import Summary
+    from ingest.loader import Summary, Understood
 
 
+@with_reading_options
 def ingest(
-    files: Annotated[list[Path], Argument(help="JSON lines or tables, plain or gzip.")],
+    files: Files,
+    reading: dict[str, Any],
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what is understood, and store nothing.")] = False,
     blocklist: Annotated[list[Path] | None, Option(help="A file of bad domains or URLs. May be repeated.")] = None,
     promotional_words: Annotated[Path | None, Option(help="A word list to use in place of the built-in one.")] = None,
     adult_words: Annotated[Path | None, Option(help="Likewise.")] = None,
@@ -26,8 +31,29 @@ def ingest(
     began = time.perf_counter()
     words = {"promotional_words": promotional_words, "adult_words": adult_words, "violent_words": violent_words}
     with opened(home, blocklists=blocklist, **words) as project:
-        summary = project.ingest(*files)
-    summarise(summary, time.perf_counter() - began)
+        summary = project.ingest(*files, dry_run=dry_run, **reading)
+    for file in summary.files if dry_run else ():
+        _describe(file)
+    summarise(summary, time.perf_counter() - began, dry_run)
+    if passed := sum((file.passed for file in summary.files), Counter[str]()):
+        note(f"Not events: {_tally(passed)}.")
+    for each in summary.notes:
+        note(each)
+
+
+def _describe(file: "Understood") -> None:
+    columns = ", ".join(ours if ours == theirs else f"{ours}={theirs}" for ours, theirs in file.columns.items())
+    held = [counted(count, kind) for kind, count in file.events.items()] or ["no events"]
+    print(plain(f"{file.name}: {file.format}{f' ({columns})' if columns else ''}"))
+    print(f"  {', '.join(held)}; {file.rejected:,} rejected")
+    for example in file.examples.values():
+        print(plain(f"  {example[:300]}{'…' * (len(example) > 300)}"))
+
+
+def _tally(kinds: Counter[str]) -> str:
+    shown = kinds.most_common(8)
+    others = kinds.total() - sum(count for _, count in shown)
+    return ", ".join([f"{count:,} × {kind}" for kind, count in shown] + [f"{others:,} others"] * bool(others))
 
 
 def summarise(summary: "Summary", seconds: float, dry_run: bool = False) -> None:
@@ -64,9 +90,13 @@ def status(as_json: Json = False, home: Home = None) -> None:
         found = project.status()
     if as_json:
         print(json.dumps(found))
-        return
-    for name, value in found.items():
+    for name, value in () if as_json else found.items():
         print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else plain(value)}")
+    if found["accounts"] and not found["follows"]:
+        note(
+            "The graph has no edges, so accounts can be judged by their behaviour only. Ingest follows too: "
+            "most streams and dumps of posts have none."
+        )
 
 
 def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, home: Home = None) -> None:

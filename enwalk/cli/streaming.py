@@ -5,18 +5,20 @@ import signal
 import time
 from pathlib import Path
 from threading import Event
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from enwalk.cli.common import Home, counted, note, opened
 from enwalk.cli.data import summarise
+from enwalk.cli.reading import Files, with_reading_options
 
 
-def publish(files: Annotated[list[Path], Argument(help="As for ingest.")], home: Home = None) -> None:
+@with_reading_options
+def publish(files: Files, reading: dict[str, Any], home: Home = None) -> None:
     """Send files of events to Kafka, and create the topics if they are missing."""
     with opened(home) as project:
-        print(f"Delivered {counted(project.publish(*files), 'event')}.")
+        print(f"Delivered {counted(project.publish(*files, **reading), 'event')}.")
 
 
 def consume(

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
-from enwalk.settings.fields import Listed, Upper, between_commas
+from enwalk.settings.fields import Listed, Paired, Upper, between_commas
 from enwalk.settings.outside import Outside
 from enwalk.settings.serving import Serving
 from graphstore.errors import EnwalkError
@@ -28,10 +28,16 @@ class Settings(Outside, Serving, BaseSettings):
     neo4j_ca_file: Path | None = None
     batch_events: PositiveInt | None = None
 
+    spam_labels: Annotated[list[str], NoDecode, Listed] = ["spam"]
+    erase_deleted: bool = False
+
     kafka: str | None = None
     kafka_group: str | None = None
     topic_prefix: str = ""
     topics: Annotated[list[str], NoDecode, Listed] = []
+    topic_formats: Annotated[dict[str, str], NoDecode, Paired] = {}
+    field_maps: dict[str, Annotated[dict[str, str], Paired]] = {}
+    field_values: Annotated[dict[str, str], NoDecode, Paired] = {}
     # kafka-python's own settings, behind the prefix.
     kafka_security_protocol: Annotated[Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] | None, Upper] = None
     kafka_sasl_mechanism: Annotated[str | None, Upper] = None
@@ -69,6 +75,8 @@ def load(**options: Any) -> Settings:
         first = error.errors()[0]
         cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
         raise EnwalkError(f"The setting {first['loc'][0]} is wrong: {cause}.") from None
+    except SettingsError:
+        raise EnwalkError("The setting field_maps is wrong: in the environment it must be written in JSON.") from None
 
 
 def _from_file(home: Path) -> dict[str, Any]:

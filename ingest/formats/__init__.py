@@ -1,56 +1,143 @@
-"""The platforms' own JSON, one small reader for each.
+"""One small reader for each format, and the way from messages in JSON to events:
 
     unchecked = formats.read(messages, Options(format="jetstream"), lambda index: (source, position_of(index)))
 
-gives what `events.check`, `loader.load` and `publisher.publish` take. A reader is a module with `recognises(keys)`, which
-is given the names in a message's outermost object, and `read(message, found)`.
+gives what `events.check`, `loader.load` and `publisher.publish` take. A reader of a platform's JSON is a module with
+`recognises(keys)`, which is given the names in a message's outermost object, and `read(message, found)`.
 """
 
-from collections.abc import Callable, Sequence
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
 
-import msgspec
 import polars as pl
 
 from graphstore.batch import Reject
+from graphstore.errors import WrongCall, require
 from ingest import jsonl, private
-from ingest.events import FIELDS, Unchecked
-from ingest.formats import atproto, jetstream, mastodon
+from ingest.events import FIELDS, LABELS, TYPES, Unchecked
+from ingest.formats import (
+    atproto,
+    field_map,
+    jetstream,
+    mastodon,
+    table,
+    twibot20,
+    twitter_archive,
+    twitter_v1,
+    twitter_v2,
+)
 from ingest.formats.found import Found, Unreadable
-from ingest.formats.options import Options
+from ingest.formats.options import Options, kept_as_event
+from ingest.json_files import MAX_MESSAGE_BYTES, outline
+from ingest.lines import MAX_LINE_BYTES, TOO_LONG
 
-__all__ = ["Options", "Place", "read"]
+__all__ = ["Options", "Place", "checked", "read", "recognised"]
 
 Place = Callable[[int], tuple[str, int]]
 """The source and the position of a message, given its index."""
 
-READERS = {"jetstream": jetstream, "atproto": atproto, "mastodon": mastodon}
-_STORED = {*FIELDS, "acct", "url", "uri", "content", "payload"}
+READERS = {
+    "jetstream": jetstream,
+    "mastodon": mastodon,
+    "atproto": atproto,
+    "twibot20": twibot20,
+    "twitter-v2": twitter_v2,
+    "twitter-v1": twitter_v1,
+    "twitter-archive": twitter_archive,
+}
+OF_MESSAGES = ("events", "mapped", *sorted(READERS))
+NAMES = (*OF_MESSAGES, "table", "cresci", "twitter7", "kwak")
+
+_TOO_LONG = "the message is over 16 MiB"
+CUT = (TOO_LONG, _TOO_LONG)
+"""The reasons of the rejects that keep only their start."""
+
+_STORED = {*FIELDS, "full_text", "tweet", "content", "acct", "url", "uri", "expanded_url"}
+
+
+def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
+    """Refuses options that cannot be meant."""
+    if options.format in ("avro", "protobuf", "proto"):
+        raise WrongCall(f"{jsonl.BINARY}.")
+    require(options.format in (None, *names), "The format", f"one of {', '.join(names)}", options.format)
+    for ours in options.columns:
+        require(ours in table.COLUMNS, "The left side of a mapped column", f"one of {', '.join(table.COLUMNS)}", ours)
+    words = (*TYPES, *LABELS, "skip")
+    for ours in options.values.values():
+        require(ours in words, "The right side of a mapped value", f"one of {', '.join(words)}", ours)
+    orders = ("follower,followed", "followed,follower")
+    require(options.edges in (None, *orders), "edges", " or ".join(orders), options.edges)
+    if sum(map(bool, (options.followers_of, options.followed_by, options.profiles_only))) > 1:
+        raise WrongCall("Give only one of --followers-of, --followed-by and --profiles-only.")
+    if options.format == "mapped":
+        field_map.shape(options)
+    return options
+
+
+def recognised(message: bytes) -> str | None:
+    """The name of its format."""
+    keys = outline(message)
+    name = next((name for name, reader in READERS.items() if reader.recognises(keys.keys())), None)
+    is_ours = "type" in keys and (name is None or bytes(keys.get("account", b"{"))[:1] != b"{")
+    return "events" if is_ours else name
 
 
 def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked:
     """A message may give several events, or none. One that cannot be read is rejected alone.
 
-    A wrong event is kept as one of our own, and an unreadable message as it came, but for its private addresses.
+    If the options name no format, each message may be in any.
     """
-    assert options.format
-    found, unreadable, reader = Found(options), {}, READERS[options.format].read
-    for found.message, message in enumerate(messages):
-        try:
-            reader(message, found)
-        except Unreadable as error:
-            unreadable[found.message] = str(error)
-        except jsonl.UNDECODABLE as error:
-            unreadable[found.message] = jsonl.why(error, message, f"in the format {options.format}")
-    events = found.events()
-    # The rows of the events come after those of the messages.
-    events = events.with_columns(row=pl.int_range(len(messages), len(messages) + len(events)))
-    written = cache(lambda: jsonl.written(events))
+    stored = field_map.stored(options) if options.format == "mapped" else _STORED
 
     def reject(row: int, reason: str) -> Reject:
-        if row >= len(messages):
-            return Reject(*place(events["message"][row - len(messages)]), reason, written()[row - len(messages)])
-        payload = private.scrubbed_json(messages[row], _STORED)
-        return Reject(*place(row), reason, payload, options=msgspec.json.encode(options, order="sorted").decode())
+        message = messages[row][: MAX_LINE_BYTES + 1] if reason in CUT else messages[row]
+        return Reject(*place(row), reason, private.scrubbed(message, stored), options=options.kept())
 
-    return Unchecked(events.drop("message"), reject, unreadable, passed=found.passed)
+    if options.format == "mapped":
+        return field_map.read(messages, options, reject)
+    if options.format in READERS:
+        return _read_platforms(messages, dict.fromkeys(range(len(messages)), options.format), options, place, reject)
+    ours = jsonl.read(messages, reject)
+    if options.format:
+        return ours
+    untyped = ours.events.filter(pl.col("type").is_null()) if "type" in ours.events else ours.events
+    names = {row: recognised(messages[row]) for row in sorted([*ours.unreadable, *untyped["row"]])}
+    foreign = {row: name for row, name in names.items() if name in READERS}
+    if not foreign:
+        return ours
+    theirs = _read_platforms(messages, foreign, options, place, reject)
+    events = pl.concat([ours.events.filter(~pl.col("row").is_in(list(foreign))), theirs.events], how="diagonal")
+    unreadable = {row: reason for row, reason in ours.unreadable.items() if row not in foreign}
+    return replace(theirs, events=events, unreadable=unreadable | theirs.unreadable)
+
+
+def _read_platforms(
+    messages: Sequence[bytes],
+    names: Mapping[int, str],
+    options: Options,
+    place: Place,
+    reject_message: Callable[[int, str], Reject],
+) -> Unchecked:
+    """The rows of the events come after those of the messages, so that a wrong event is rejected without its page."""
+    found, unreadable = Found(options), {}
+    for row, name in names.items():
+        found.message, message = row, messages[row]
+        try:
+            if len(message) > MAX_MESSAGE_BYTES:
+                raise Unreadable(_TOO_LONG)
+            READERS[name].read(message, found)
+        except Unreadable as error:
+            unreadable[row] = str(error)
+        except jsonl.UNDECODABLE as error:
+            unreadable[row] = jsonl.why(error, message, f"in the format {name}")
+    first, events = len(messages), found.events()
+    written = cache(partial(jsonl.written, events))
+
+    def reject(row: int, reason: str) -> Reject:
+        if row < first:
+            return reject_message(row, reason)
+        return kept_as_event(*place(events["message"][row - first]), reason, written()[row - first])
+
+    numbered = events.drop("message").with_columns(row=pl.int_range(first, first + len(events)))
+    return Unchecked(numbered, reject, unreadable, passed=found.passed)

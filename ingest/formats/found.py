@@ -24,7 +24,12 @@ class Unreadable(Exception):
 
 
 class Unowned(Unreadable):
-    """A list of accounts that does not say whose it is."""
+    """A list that does not say whose it is."""
+
+    MARK = "an owner is needed"
+
+    def __init__(self, advice: str) -> None:
+        super().__init__(f"{self.MARK}: {advice}")
 
 
 class Found:
@@ -103,7 +108,7 @@ class Found:
                 self.follow(options.followed_by, account)
         elif not options.profiles_only:
             raise Unowned(
-                "this list of accounts does not say whose it is; "
+                "this list of accounts does not say whose it is, so "
                 "give --followers-of ACCOUNT, --followed-by ACCOUNT or --profiles-only"
             )
 

@@ -10,7 +10,10 @@ from msgspec import Raw, Struct, json, structs
 
 from ingest.formats.found import Found, Id, Time, Unowned, Unreadable
 from ingest.formats.options import Options
+from ingest.json_files import MAX_MESSAGE_BYTES, Messages
+from ingest.lines import blocks, is_text
 
+_EVENT_STREAM = re.compile(rb"(?m)^event: ?[\w.]+\r?\ndata:")
 _HOST = re.compile(r"https?://([^/?#]+)")
 _BREAK = re.compile(r"<br ?/?>|</(?:p|li|blockquote|pre)>")
 _SPAN = re.compile(r"</?span[^<>]*>")
@@ -74,6 +77,26 @@ def frame(event: str, data: str) -> bytes:
     return json.encode({"event": event, "payload": data})
 
 
+def is_event_stream(head: bytes) -> bool:
+    return _EVENT_STREAM.search(head, 0, 2**16) is not None
+
+
+def frames(chunks: Iterable[bytes]) -> Iterator[Messages]:
+    """A saved stream of server-sent events. Mastodon writes each one's data on one line."""
+    event = None
+    for block in blocks(chunks, MAX_MESSAGE_BYTES):
+        values, numbers = [], []
+        for number, line in enumerate(block.lines, block.first):
+            if line.startswith(b"event:"):
+                event = line[6:].strip().decode(errors="replace")
+            elif line.strip() and not line.startswith((b":", b"id:", b"retry:")):
+                sound = line.startswith(b"data:") and is_text(line)
+                values.append(frame(event, line[5:].strip().decode()) if event and sound else line)
+                numbers.append(number)
+                event = None
+        yield Messages(values, numbers)
+
+
 def recognises(keys: Set[str]) -> bool:
     if "event" in keys:
         return not keys.isdisjoint(("stream", "payload", "object"))
@@ -109,7 +132,7 @@ def _read_entity(entity: _Entity, time: Time, found: Found) -> None:
         _read_status(entity, entity.account, found)
     elif entity.type == "follow":
         if not (owner := _with_global_owner(found).followers_of):
-            raise Unowned("this notification does not say who was followed; give --followers-of ACCOUNT")
+            raise Unowned("this notification does not say who was followed, so give --followers-of ACCOUNT")
         found.follow(_id(entity.account), owner, entity.created_at)
         _read_profile(entity.account, entity.created_at, found)
     elif entity.type is not None:

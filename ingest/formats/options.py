@@ -1,8 +1,8 @@
 """What a user says about an input that the input does not say itself."""
 
-from typing import Literal
-
 import msgspec
+
+from graphstore.batch import Reject
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -16,10 +16,12 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     """The account that a list's members follow."""
     followed_by: str | None = None
     """The account that follows a list's members."""
+    owner: str | None = None
+    """The account that a Twitter archive is of."""
     profiles_only: bool = False
     """A list of accounts states no follows."""
-    edges: Literal["follower,followed", "followed,follower"] | None = None
-    """The order in an edge list that has no header."""
+    edges: str | None = None
+    """The order in an edge list that has no header: "follower,followed" or "followed,follower"."""
     only_with_tweets: bool = False
     """Leave out such a list's edges unless both their accounts have tweets."""
     spam_labels: frozenset[str] = frozenset({"spam"})
@@ -28,3 +30,15 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     """Erase an account when its platform says that it was deleted."""
     seen: str | None = None
     """When the profiles that carry no time were fetched."""
+
+    def kept(self) -> str | None:
+        """For a reject."""
+        return None if self == Options() else msgspec.json.encode(self, order="sorted").decode()
+
+
+AS_EVENT = Options(format="events").kept()
+
+
+def kept_as_event(source: str, position: int, reason: str, event: bytes) -> Reject:
+    """A reject that holds one of our own events in place of what it was read from."""
+    return Reject(source, position, reason, event, options=AS_EVENT)

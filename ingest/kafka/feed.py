@@ -2,23 +2,23 @@
 
 import logging
 import time
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from threading import Event
 from typing import Any
 
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 
-from graphstore.batch import KAFKA, Batch, Reject
+from graphstore.batch import Batch
 from graphstore.errors import EnwalkError
 from graphstore.store import Store
-from ingest import jsonl
 from ingest.content import Lists
 from ingest.events import check
-from ingest.kafka import offsets
+from ingest.formats import Options
+from ingest.kafka import offsets, values
 from ingest.kafka.cluster import Cluster
 from ingest.kafka.offsets import Moves, Offset
-from ingest.lines import MAX_LINE_BYTES
 from ingest.loader import BATCH_BYTES
 
 log = logging.getLogger("enwalk.consumer")
@@ -44,6 +44,8 @@ class Subscription:
     group: str | None
     """None reads every partition without joining a group or committing to one."""
     accept_gap: bool = False
+    reading: Callable[[str], Options] = lambda topic: Options()
+    """How each topic's messages are read."""
 
 
 @dataclass(frozen=True)
@@ -181,18 +183,12 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
             coordinator.request_rejoin()
             coordinator.ensure_active_group(timeout_ms=5_000)
 
-    def _checked(self, messages: list[Any]) -> Batch:
-        def reject(row: int, reason: str) -> Reject:
-            message = messages[row]
-            reason = "the message is null" if message.value is None else reason
-            payload = (message.value or b"")[: MAX_LINE_BYTES + 1]
-            return Reject(KAFKA + offsets.name(message), message.offset, reason, payload)
-
-        return (
-            check(jsonl.read([message.value or b"" for message in messages], reject), self._lists)
-            if messages
-            else Batch()
-        )
+    def _checked(self, records: list[Any]) -> Batch:
+        by_topic = defaultdict(list)
+        for record in records:
+            by_topic[record.topic].append(record)
+        parts = (values.read(alike, self._subscription.reading(topic)) for topic, alike in by_topic.items())
+        return Batch.concat([Batch(), *(check(part, self._lists) for part in parts)])
 
     def _seek(self) -> None:
         self._adrift.clear()

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 import polars as pl
 
-from graphstore.batch import Reject
 from ingest import jsonl
 from ingest.events import Unchecked
+from ingest.formats import CUT
 from ingest.kafka.sender import Message, Sender
-from ingest.lines import MAX_LINE_BYTES
+from ingest.lines import MAX_LINE_BYTES, TOO_LONG
 
 _IN_FLIGHT = 20_000
 
@@ -25,17 +26,17 @@ def publish(sender: Sender, events: Iterable[Unchecked], tweets: str, follows: s
     """Keyed by account. A bad line is sent too, so that the consumer rejects and keeps it as an ingest would."""
     for part in events:
         messages = _messages(part, tweets, follows)
-        rows = sorted(messages)
-        for start in range(0, len(rows), _IN_FLIGHT):
-            some = rows[start : start + _IN_FLIGHT]
-            whole = [row for row in some if len(messages[row].value) <= MAX_LINE_BYTES]  # a longer line may be cut
-            refused = {whole[place] for place in sender.send([messages[row] for row in whole])}
-            lost: list[Reject] = [part.reject(row, "") for row in sorted(refused | set(some).difference(whole))]
+        for start in range(0, len(messages), _IN_FLIGHT):
+            some = messages[start : start + _IN_FLIGHT]
+            whole = [(row, message) for row, message in some if message]
+            refused = [whole[place][0] for place in sender.send([message for _, message in whole])]
+            lost = sorted(refused + [row for row, message in some if not message])
             published.delivered += len(some) - len(lost)
-            published.too_large += [reject.place for reject in lost]
+            published.too_large += [part.reject(row, TOO_LONG).place for row in lost]
 
 
-def _messages(part: Unchecked, tweets: str, follows: str) -> dict[int, Message]:
+def _messages(part: Unchecked, tweets: str, follows: str) -> list[tuple[int, Message | None]]:
+    """With their rows. A line that is too long to have been read whole gives None."""
     events = part.events
     kind, account = (pl.col(name) if name in events else pl.lit(None, pl.String) for name in ("type", "account"))
     is_tweet = kind.str.strip_chars().str.to_lowercase().is_in(["tweet", "delete"])
@@ -43,7 +44,11 @@ def _messages(part: Unchecked, tweets: str, follows: str) -> dict[int, Message]:
         "row", topic=pl.when(is_tweet).then(pl.lit(tweets)).otherwise(pl.lit(follows)), key=account.cast(pl.Binary)
     )
     values = jsonl.written(events) if part.as_json is None else [part.as_json[row] for row in events["row"]]
-    messages = {
-        row: Message(topic, value, key) for (row, topic, key), value in zip(routes.iter_rows(), values, strict=True)
-    }
-    return messages | {row: Message(follows, part.reject(row, "").payload) for row in part.unreadable}
+    sound = [
+        (row, Message(topic, value, key)) for (row, topic, key), value in zip(routes.iter_rows(), values, strict=True)
+    ]
+    bad = [(row, Message(follows, part.reject(row, reason).payload)) for row, reason in part.unreadable.items()]
+    return [
+        (row, None if part.unreadable.get(row) in CUT or len(message.value) > MAX_LINE_BYTES else message)
+        for row, message in sorted(sound + bad, key=itemgetter(0))
+    ]

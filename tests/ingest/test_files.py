@@ -7,7 +7,7 @@ import pytest
 
 from graphstore.batch import Batch
 from graphstore.errors import EnwalkError
-from ingest import files, lines
+from ingest import files, lines, sources
 from ingest.edge_lists import read_edges, read_ids
 from ingest.events import check
 from ingest.loader import load
@@ -88,7 +88,7 @@ def test_broken_rows_are_rejected_with_their_lines_and_the_rest_is_kept(saved):
 
 @pytest.mark.parametrize("seed", range(5))
 def test_whatever_a_csv_writer_wrote_is_read_back_across_block_ends(saved, monkeypatch, seed):
-    monkeypatch.setattr(lines, "_BLOCK_BYTES", 97)
+    monkeypatch.setattr(sources, "_CHUNK_BYTES", 97)
     chance, text = random.Random(seed), io.StringIO()
     posts = [(str(n), "a", "x" + "".join(chance.choices('ab,"\n é', k=chance.randrange(30))) + "x") for n in range(60)]
     csv.writer(text).writerows([("id", "account", "text"), *posts])

@@ -1,0 +1,102 @@
+"""How files and topics are to be read, from the user's options and the settings."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import polars as pl
+
+from enwalk.outputs import Place
+from enwalk.settings import Settings
+from enwalk.settings.fields import between_commas, paired
+from graphstore.batch import Batch
+from graphstore.errors import EnwalkError, WrongCall
+from graphstore.progress import Stage
+from ingest import formats
+from ingest.content import Lists
+from ingest.events import check
+from ingest.files import Inputs
+from ingest.formats import Options
+from ingest.loader import Summary, Understood, load_batches
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+OPTIONS = Options.__struct_fields__
+
+
+def options(settings: Settings, **given: Any) -> Options:
+    """`columns` and `values` may be written as on the command line: "follower=from,followed=to"."""
+    given = {name: value for name, value in given.items() if value is not None}
+    for name in ("columns", "values"):
+        try:
+            given[name] = paired(given.get(name, {}))
+        except ValueError as error:
+            raise WrongCall(f'--{name}: {error}, but it is "{given[name]}".') from None
+    if isinstance(given["columns"], Mapping):
+        given["columns"] = {ours.lower(): str(theirs) for ours, theirs in given["columns"].items()}
+    given["spam_labels"] = between_commas(given.get("spam_labels", settings.spam_labels))
+    for name in ("format", "edges"):
+        if isinstance(given.get(name), str):
+            given[name] = given[name].lower().replace("_", "-").replace(" ", "")
+    try:
+        return formats.checked(msgspec.convert({"erase_deleted": settings.erase_deleted, **given}, Options))
+    except msgspec.ValidationError as error:
+        raise WrongCall(f"An option is wrong: {error}.") from None
+
+
+def of_topic(settings: Settings, topic: str | None) -> Options:
+    name, columns = settings.topic_formats.get(topic or ""), settings.field_maps.get(topic or "")
+    try:
+        found = options(settings, format=name or (columns and "mapped"), columns=columns, values=settings.field_values)
+        return formats.checked(found, formats.OF_MESSAGES)
+    except WrongCall as error:
+        raise EnwalkError(f"The settings for the topic {topic} are wrong. {error}") from None
+
+
+def recognised(project: "Enwalk", files: Iterable[Place], given: Mapping[str, Any]) -> Inputs:
+    def stored_authors() -> pl.Series:
+        from graphstore.snapshot import read_accounts
+
+        if project.settings.store == "sqlite" and not project.settings.home.exists():
+            return pl.Series(dtype=pl.String)
+        accounts = read_accounts(project.store)
+        return accounts.ids.filter(accounts.state["tweets"] > 0)
+
+    return Inputs(files, options(project.settings, **given), stored_authors)
+
+
+def ingest(project: "Enwalk", inputs: Inputs, lists: Lists, stage: Stage, dry_run: bool) -> Summary:
+    understood = {id(one): Understood(str(one.source), one.format, one.columns) for one in inputs.each}
+
+    def batches() -> Iterator[Batch]:
+        for one, part in inputs.read(stage(f"Reading {inputs.title}", inputs.size)):
+            batch = check(part, lists)
+            understood[id(one)].add(part, batch)
+            yield batch
+
+    if dry_run:
+        summary = Summary()
+        for batch in batches():
+            summary.add(Summary.of(batch, dropped=0))
+    else:
+        summary = load_batches(project.store, batches())
+    summary.files, summary.notes = list(understood.values()), inputs.notes()
+    return summary
+
+
+def whole(settings: Settings, files: Iterable[Place], lists: Lists, **given: Any) -> Batch:
+    """For an evaluation, which a rejected event would falsify."""
+    parts = Inputs(files, options(settings, **given)).read()
+    batch = Batch.concat([Batch(), *(check(part, lists) for _, part in parts)])
+    for reject in batch.rejects:
+        raise EnwalkError(f"{reject.place}: {reject.reason}.")
+    return batch
+
+
+def require_use(summary: Summary) -> None:
+    for file in summary.files:
+        if file.first_reject and not file.events.total() and not file.passed:
+            raise EnwalkError(
+                f"No line of {file.name} could be stored; line {file.first_reject.position}: {file.first_reject.reason}."
+            )

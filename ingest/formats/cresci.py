@@ -1,0 +1,57 @@
+"""The tables of Cresci and others, 2015 and 2017: users, tweets, and friends or followers."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import PurePath
+
+import polars as pl
+
+from ingest import tables
+from ingest.events import Unchecked
+from ingest.formats import table
+from ingest.formats.options import Options
+from ingest.lines import Block
+
+_GROUPS = {
+    **dict.fromkeys(("E13", "TFP", "genuine_accounts"), "genuine"),
+    **dict.fromkeys(("FSF", "INT", "TWT", "fake_followers", "social_spambots", "traditional_spambots"), "spammer"),
+}
+_GROUP = re.compile(rf"(?<![A-Za-z0-9])({'|'.join(_GROUPS)})(?![A-Za-z0-9])")
+
+_USERS = {
+    "account": "id",
+    "handle": "screen_name",
+    "followers": "followers_count",
+    "following": "friends_count",
+    "created": "created_at",
+}
+_TWEETS = {"id": "id", "account": "user_id", "text": "text", "time": "created_at"}
+_FOLLOWS = {"follower": "source_id", "followed": "target_id"}
+
+
+def find_header(block: Block, path: PurePath, is_cresci: bool) -> tables.Header | None:
+    """Any table may have source_id,target_id, so they say who follows whom only in a file known to be of this set."""
+    is_cresci |= path.name.startswith(("friends.csv", "followers.csv")) and label_of(path) is not None
+    for columns in (_TWEETS, {**_USERS, "label": "dataset"}, _USERS, *([_FOLLOWS] if is_cresci else [])):
+        header = tables.find_header(block, table.SHAPES, columns)
+        if header and header.mapped.keys() == columns.keys():
+            return header
+    return None
+
+
+def label_of(path: PurePath) -> str | None:
+    """Each group of accounts has a folder of its own."""
+    groups = [group for part in path.parts[-2:] for group in _GROUP.findall(part)]
+    return _GROUPS[groups[-1]] if groups else None
+
+
+def read(blocks: Iterable[Block], header: tables.Header, source: str) -> Iterator[Unchecked]:
+    group = pl.col("label").replace_strict(_GROUPS, default=None) if "label" in header.mapped else None
+    label = pl.coalesce(pl.lit(label_of(PurePath(source)), pl.String), group)
+    for rows in tables.rows(blocks, header):
+        cells = rows.cells.with_columns(pl.col(pl.String).replace("NULL", None))
+        if header.shape.name == "profile":
+            # One group has its times in milliseconds, with Python's mark of a long number.
+            cells = cells.with_columns(pl.col("created").str.strip_suffix("L"), label=label)
+        yield table.of_rows(replace(rows, cells=cells), source, Options(format="cresci"))

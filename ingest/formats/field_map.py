@@ -1,0 +1,87 @@
+"""A platform's own JSON, through a map from our fields to paths in it, such as author.id."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import polars as pl
+from msgspec import json
+
+from graphstore.batch import Reject
+from graphstore.errors import WrongCall
+from ingest import jsonl
+from ingest.events import Unchecked
+from ingest.formats import table
+from ingest.formats.found import Unreadable
+from ingest.formats.options import Options
+from ingest.lines import MAX_LINE_BYTES, TOO_LONG
+from ingest.tables import Shape
+
+_LISTS = ("mentions", "hashtags", "urls")
+
+_object = json.Decoder(dict[str, object]).decode
+
+
+def shape(options: Options) -> Shape:
+    """The kind of event that the mapped fields make up."""
+    for each in table.shapes(options):
+        if options.columns.keys() >= set(each.required):
+            return each
+    raise WrongCall(
+        f"A map of JSON fields must name type,account or {table.EXPECTED}, but it names {','.join(options.columns)}."
+    )
+
+
+def fits(message: bytes, options: Options) -> bool:
+    """Whether it has an account where the map looks for one."""
+    path = options.columns.get("account") or options.columns.get("follower")
+    try:
+        return path is not None and _at(_object(message), path.split(".")) is not None
+    except jsonl.UNDECODABLE:
+        return False
+
+
+def stored(options: Options) -> set[str]:
+    return {path.rpartition(".")[2] for path in options.columns.values()}
+
+
+def read(messages: Sequence[bytes], options: Options, reject: Callable[[int, str], Reject]) -> Unchecked:
+    paths = [(name, path.split(".")) for name, path in options.columns.items()]
+    rows, unreadable = [], {}
+    for row, message in enumerate(messages):
+        try:
+            if len(message) > MAX_LINE_BYTES:
+                raise Unreadable(TOO_LONG)
+            value = _object(message)
+            rows.append((row, *[_text(_at(value, path), name) for name, path in paths]))
+        except Unreadable as error:
+            unreadable[row] = str(error)
+        except jsonl.UNDECODABLE as error:
+            unreadable[row] = jsonl.why(error, message, "an object")
+    schema = pl.Schema({"row": pl.Int64, **dict.fromkeys(options.columns, pl.String)})
+    cells = pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col")
+    found = table.events(cells, shape(options), options, reject)
+    return replace(found, unreadable=unreadable | found.unreadable)
+
+
+def _at(value: object, path: Sequence[str]) -> object:
+    """A step into a list is taken in each of its items, unless it is a number, which picks one."""
+    for taken, step in enumerate(path):
+        if type(value) is dict:
+            value = value.get(step)
+        elif type(value) is not list:
+            return None
+        elif step.isdecimal():
+            value = value[int(step)] if int(step) < len(value) else None
+        else:
+            return [_at(item, path[taken:]) for item in value]
+    return value
+
+
+def _text(value: object, name: str) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    if type(value) is list and name in _LISTS:
+        return " ".join(filter(None, [_text(item, name) for item in value]))
+    if isinstance(value, list | dict):
+        raise Unreadable(f"{name} is mapped to {'a list' if type(value) is list else 'an object'}, not to one value")
+    return str(value).lower()

@@ -1,0 +1,92 @@
+"""SNAP's twitter7: a record is a line each of T (time), U (the author's page) and W (text), and an empty one.
+
+It has no ids, so an account is its handle in lower case, and a tweet is known by its time and text.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import polars as pl
+
+from graphstore.batch import Reject
+from graphstore.columns import hashes
+from ingest import private
+from ingest.events import Unchecked
+from ingest.formats.options import Options
+from ingest.lines import MAX_LINE_BYTES, Block, decoded
+
+_RECORD = re.compile(rb"(?m)^T[\t ]+\d.*\r?\nU[\t ]+https?://")
+_AUTHOR = r"^U[\t ]+https?://[^/\s]+/(?:#!/)?([^/\s]+)/?\s*$"
+_NO_TEXT = "No Post Title"
+_MAX_LINES = 1_000
+
+
+def recognises(head: bytes) -> bool:
+    return _RECORD.search(head, 0, 4_096) is not None
+
+
+def read(blocks: Iterable[Block], source: str) -> Iterator[Unchecked]:
+    carried = Block(1, [])
+    for block in chain(blocks, [None]):
+        joined = Block(block.first - len(carried.lines), carried.lines + block.lines) if block else carried
+        used = _last_start(joined.lines) if block else len(joined.lines)
+        carried = Block(joined.first + used, joined.lines[used:])
+        if used:
+            yield _records(Block(joined.first, joined.lines[:used]), source)
+
+
+def _last_start(lines: list[bytes]) -> int:
+    """The last record may go on in the next block."""
+    for row in range(len(lines) - 2, max(-1, len(lines) - _MAX_LINES), -1):
+        if _RECORD.match(b"\n".join(lines[row : row + 2])):
+            return row
+    return max(0, len(lines) - 2) if len(lines) > _MAX_LINES else 0
+
+
+def _records(block: Block, source: str) -> Unchecked:
+    texts, spoiled = decoded(block.lines)
+    line, row = pl.col("line"), pl.col("row")
+    lines = texts.to_frame("line").with_row_index("row").with_columns(row.cast(pl.Int64))
+    is_time, is_author = line.str.contains(r"^T[\t ]+\d"), line.str.contains(r"^U[\t ]+http")
+    after_gap = (line == "").shift(fill_value=True)
+    # Text may run over several lines, and one of those may start with a T. A record that is cut short starts one too.
+    starts = line.str.starts_with("T") & is_author.shift(-1, fill_value=False) | (is_time | is_author) & after_gap
+    is_count = line.str.starts_with("total number:") | (row + block.first == 1) & line.str.contains(r"^\d+\s*$")
+    lines = lines.with_columns(record=pl.when(starts).then(row).forward_fill().fill_null(0))
+    lines = lines.filter((line != "") & ~is_count | row.is_in(list(spoiled)))
+    first = lines.with_columns(author=line.shift(-1), words=line.shift(-2), last=pl.col("record").shift(-2))
+    first = first.filter(pl.col("record").is_first_distinct())
+
+    records = first.select(
+        row="record",
+        time=pl.when(is_time).then(line.str.slice(2)),
+        account=pl.col("author").str.extract(_AUTHOR).str.to_lowercase(),
+        text=pl.when(pl.col("last") == pl.col("record"), pl.col("words").str.contains(r"^W(?:[\t ]|$)")).then(
+            pl.col("words").str.slice(2)
+        ),
+    )
+    further = lines.filter(pl.col("record") == pl.col("record").shift(3))
+    if len(further):
+        further = further.group_by(row="record").agg(line.str.join("\n"))
+        records = records.join(further, on="row", how="left", maintain_order="left")
+        records = records.with_columns(text=pl.col("text") + ("\n" + line).fill_null("")).drop("line")
+
+    broken = records.filter(pl.any_horizontal(pl.all().is_null()))["row"]
+    unreadable = dict.fromkeys(broken, "not a record of the lines T, U and W")
+    unreadable |= {start: spoiled[at] for at, start in lines.filter(row.is_in(list(spoiled)))["row", "record"].rows()}
+    ends = records["row"].shift(-1, fill_value=len(block.lines))
+
+    def reject(start: int, reason: str) -> Reject:
+        payload = b"\n".join(block.lines[start : ends[records["row"].search_sorted(start)]]).strip()
+        payload = private.scrubbed(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
+        return Reject(source, block.first + start, reason, payload, options=Options(format="twitter7").kept())
+
+    text = pl.col("text").str.strip_chars()
+    for escaped, sign in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
+        text = text.str.replace_all(escaped, sign, literal=True)
+    tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
+    ids = pl.Series(hashes(tweets["time"] + tweets["text"])).cast(pl.String)
+    return Unchecked(
+        tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids), reject, unreadable
+    )

@@ -1,0 +1,145 @@
+"""Twitter's API 2: pages, lines of a stream, and what twarc saves of them, flattened or not."""
+
+import re
+from collections.abc import Set
+
+from msgspec import Struct, field, json
+
+from ingest.formats.found import Count, Found, Id, Time, Unreadable
+from ingest.formats.options import Options
+from ingest.formats.twitter_v1 import retweeted, unescaped
+
+_LIST = re.compile(r"/2/users/(\d+)/(followers|following)\b")
+
+
+class _Url(Struct, gc=False):
+    url: str | None = None
+    expanded_url: str | None = None
+    display_url: str | None = None
+
+
+class _Mention(Struct, gc=False):
+    username: str = ""
+
+
+class _Hashtag(Struct, gc=False):
+    tag: str
+
+
+class _Entities(Struct, gc=False):
+    urls: list[_Url] = []
+    mentions: list[_Mention] = []
+    hashtags: list[_Hashtag] = []
+
+
+class _Metrics(Struct, gc=False):
+    followers_count: Count = None
+    following_count: Count = None
+
+
+class _Item(Struct, gc=False):
+    """A tweet or a user."""
+
+    id: Id = None
+    created_at: str | None = None
+    username: str | None = None
+    public_metrics: _Metrics | None = None
+    text: str | None = None
+    entities: _Entities | None = None
+    note_tweet: "_Item | None" = None
+    author_id: Id = None
+    author: "_Item | None" = None
+    edit_history_tweet_ids: list[str] | None = None
+    referenced_tweets: "list[_Item] | None" = None
+    type: str | None = None
+
+
+class _Includes(Struct, gc=False):
+    users: list[_Item] = []
+    tweets: list[_Item] = []
+
+
+class _Request(Struct, gc=False):
+    url: str = ""
+    retrieved_at: str | None = None
+
+
+class _Empty(Struct, gc=False):
+    pass
+
+
+class _Message(_Item):
+    data: list[_Item] | _Item | None = None
+    includes: _Includes = field(default_factory=_Includes)
+    request: _Request | None = field(name="__twarc", default=None)
+    meta: _Empty | None = None
+    errors: list[_Empty] | None = None
+
+
+_message = json.Decoder(_Message).decode
+
+
+def recognises(keys: Set[str]) -> bool:
+    if keys and keys <= {"data", "includes", "meta", "errors", "matching_rules", "__twarc"}:
+        return True
+    is_tweet = "text" in keys and not keys.isdisjoint(("author_id", "edit_history_tweet_ids", "__twarc"))
+    return "id" in keys and (is_tweet or keys >= {"username", "name"})
+
+
+def read(message: bytes, found: Found) -> None:
+    page = _message(message)
+    if page.data is None and (page.meta or page.errors):
+        found.pass_over("error" if page.errors else "empty page")
+        return
+    items = page.data if isinstance(page.data, list) else [page.data or page]
+    if any(item.text is None and item.username is None for item in items):
+        raise Unreadable("not a tweet, user or page of Twitter's API 2")
+    fetched = page.request.retrieved_at if page.request else None
+    if users := [item for item in items if item.text is None]:
+        found.listed((user.id for user in users), _with_owner(found.options, page.request))
+        for user in users:
+            _read_user(user, fetched, found)
+    authors = {user.id: user for user in page.includes.users}
+    originals = {tweet.id: tweet for tweet in page.includes.tweets}
+    for tweet in items:
+        if tweet.text is not None:
+            author = tweet.author or authors.get(tweet.author_id)
+            _read_tweet(tweet, tweet.author_id or (author.id if author else None), originals, found)
+            if author and author.username:
+                _read_user(author, fetched or tweet.created_at, found)
+
+
+def _read_tweet(tweet: _Item, account: Id, originals: dict[Id, _Item], found: Found) -> None:
+    whole, author, repost = tweet, [], None
+    for other in tweet.referenced_tweets or ():
+        if other.type == "retweeted":
+            original, repost = originals.get(other.id, other), True
+            if original.text is not None:
+                whole, author = original, retweeted(tweet.text)
+    whole = whole.note_tweet or whole
+    text = unescaped(whole.text or "", author)
+    id = tweet.edit_history_tweet_ids[0] if tweet.edit_history_tweet_ids else tweet.id
+    if (entities := whole.entities) is None:
+        found.tweet(account, id, tweet.created_at, text, repost=repost)
+        return
+    # A tweet's own pictures are among its links here, and not in API 1.1.
+    links = (
+        link for link in entities.urls if not (link.display_url or "").startswith(("pic.twitter.com/", "pic.x.com/"))
+    )
+    urls = [url for link in links if (url := link.expanded_url or link.url)]
+    mentions = author + [mention.username for mention in entities.mentions]
+    found.tweet(account, id, tweet.created_at, text, mentions, [tag.tag for tag in entities.hashtags], urls, repost)
+
+
+def _read_user(user: _Item, time: Time, found: Found) -> None:
+    counts = user.public_metrics or _Metrics()
+    found.profile(user.id, time, user.username, counts.followers_count, counts.following_count, user.created_at)
+
+
+def _with_owner(options: Options, request: _Request | None) -> Options:
+    """twarc notes the address that it asked for, which says whose list this is, if anyone's."""
+    if request is None or not request.url:
+        return options
+    if not (asked := _LIST.search(request.url)):
+        return Options(profiles_only=True)
+    return Options(followers_of=asked[1]) if asked[2] == "followers" else Options(followed_by=asked[1])

@@ -1,0 +1,221 @@
+"""Tells a file's format from its content, and refuses what it cannot read without a guess."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, islice
+from pathlib import PurePath
+
+from msgspec import structs
+
+from graphstore.errors import EnwalkError
+from graphstore.progress import Advance
+from ingest import formats, json_files, jsonl, tables
+from ingest.edge_lists import EDGES
+from ingest.events import Unchecked
+from ingest.formats import Options, cresci, field_map, kwak, mastodon, parquet, table, twitter7, twitter_archive
+from ingest.formats.found import Unowned
+from ingest.json_files import Messages, Splitter
+from ingest.lines import Block, blocks
+from ingest.sources import Source, Unrecognised
+from ingest.tables import Header, Shape
+
+NAMES, PAIRS = "kwak names", "edge list"
+
+_SAMPLE = 200
+_UNDIRECTED = (EDGES, Shape("edge", ("source_id", "target_id")))
+_NOT_READ = {
+    (0, b"Obj\x01"): f"an Avro file: {jsonl.BINARY}",
+    (0, b"\xd0\xcf\x11\xe0"): "an old or protected Office file; save it as xlsx or CSV",
+    (0, b"BZh"): "packed with bzip2; unpack it, or pipe it in",
+    (0, b"\xfd7zXZ"): "packed with xz; unpack it, or pipe it in",
+    (257, b"ustar"): "a tar archive; unpack it",
+}
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    format: str
+    read: Callable[[Advance], Iterator[Unchecked]]
+    columns: dict[str, str] = field(default_factory=dict)
+    """For each of our fields, the column or path that it is read from."""
+
+
+def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
+    for (offset, magic), what in _NOT_READ.items():
+        if source.start.startswith(magic, offset):
+            raise Unrecognised(f"{source} is {what}.")
+    if parquet.recognises(source.start):
+        return _parquet(source, options)
+    if part := twitter_archive.part(source.start):
+        return _archive(source, part, options)
+    head = next(source.peek(), b"")
+    if options.format not in ("table", "cresci"):
+        if json_files.starts_as_json(head):
+            return _json(source, json_files.splitter(head, str(source)), options)
+        if mastodon.is_event_stream(head):
+            return _json(source, mastodon.frames, structs.replace(options, format="mastodon"))
+        if twitter7.recognises(head):
+            return Input(source, "twitter7", lambda advance: twitter7.read(_blocks(source, advance), source.place))
+    first = tables.first_block(source)
+    if options.format not in formats.OF_MESSAGES and (found := _table(source, first, options, join)):
+        return found
+    if options.format != "table" and any(line.lstrip().startswith("{") for _, line in tables.opening(first)):
+        return _json(source, json_files.splitter(b"", str(source)), options)
+    if options.format in formats.OF_MESSAGES:
+        raise tables.unrecognised(source, first, f"JSON in the format {options.format}")
+    raise tables.unrecognised(
+        source,
+        first,
+        f"JSON, a platform's export, or a table with the columns {table.EXPECTED}",
+        "Name a table's own columns as in --columns follower=from,followed=to.",
+    )
+
+
+def _blocks(source: Source, advance: Advance) -> Iterator[Block]:
+    return blocks(source.chunks(advance))
+
+
+def _table(source: Source, first: Block, options: Options, join: kwak.Join) -> Input | None:
+    header = tables.find_header(first, table.shapes(options), options.columns)
+    if not (header and header.mapped) and options.columns and all(map(str.isdecimal, options.columns.values())):
+        header = header or _numbered(source, first, options)
+    is_cresci = options.format == "cresci" or source.beside("users.csv") is not None
+    may_be_cresci = options.format == "cresci" or not (header or options.format)
+    if may_be_cresci and (theirs := cresci.find_header(first, PurePath(source.place), is_cresci)):
+        return _of_header(source, "cresci", theirs, lambda every: cresci.read(every, theirs, source.place))
+    if header:
+        return _of_header(source, "table", header, lambda every: table.read(every, header, source.place, options))
+    if edges := tables.find_header(first, _UNDIRECTED):
+        raise _undirected(f"{source}, line {edges.line}", edges)
+    if names := kwak.names_header(first):
+        return _of_header(source, NAMES, names, lambda every: join.read_names(every, names, source.place))
+    if bare := tables.bare_numbers(first):
+        return _pairs(source, bare, options, join)
+    return None
+
+
+def _of_header(
+    source: Source, name: str, header: Header, read: Callable[[Iterable[Block]], Iterator[Unchecked]]
+) -> Input:
+    return Input(source, name, lambda advance: read(_blocks(source, advance)), header.names)
+
+
+def _numbered(source: Source, first: Block, options: Options) -> Header | None:
+    bare, rows = tables.numbered(first)
+    header = tables.header_of(bare.cells, table.shapes(options), options.columns, bare.line, bare.text)
+    has_digits = [any(map(str.isdigit, "".join(row))) for row in rows]
+    if header and not has_digits[0] and len(rows) > 1 and all(has_digits[1:]):
+        raise EnwalkError(
+            f"{source}, line {bare.line + 1} looks like a header, so give --columns its names, not numbers."
+        )
+    return header and replace(header, separator=bare.separator)
+
+
+def _pairs(source: Source, bare: Header, options: Options, join: kwak.Join) -> Input:
+    order = options.edges or ("followed,follower" if options.format in ("kwak", "twitter7") else None)
+    if order is None:
+        raise EnwalkError(
+            f"{source}: pairs of numbers do not say who follows whom; give --edges follower,followed "
+            "or, as for the graph of Kwak and others, --edges followed,follower."
+        )
+    columns = dict(zip(order.split(","), "12", strict=True))
+    header = replace(bare, shape=table.FOLLOWS, mapped={name: int(at) - 1 for name, at in columns.items()})
+    return _of_header(
+        source, PAIRS, header, lambda every: join.read_edges(every, header, source.place, Options(columns=columns))
+    )
+
+
+def _undirected(place: str, header: Header) -> EnwalkError:
+    one, other = header.shape.required
+    return EnwalkError(
+        f"{place}: {one},{other} does not say who follows whom; give --columns follower={one},followed={other} "
+        "or the reverse, or give the file to enwalk embed."
+    )
+
+
+def _parquet(source: Source, options: Options) -> Input:
+    names = list(parquet.columns(source))
+    header = tables.header_of(names, table.shapes(options), options.columns)
+    if header is None:
+        if edges := tables.header_of(names, _UNDIRECTED, None):
+            raise _undirected(str(source), edges)
+        raise Unrecognised(
+            f'{source}: expected the columns {table.EXPECTED}, but found "{",".join(names)[:200]}". Map them with --columns.'
+        )
+    return Input(source, "parquet", lambda advance: parquet.read(source, header, options, advance), header.names)
+
+
+def _archive(source: Source, part: str, options: Options) -> Input:
+    def split(chunks: Iterable[bytes]) -> Iterator[Messages]:
+        every = twitter_archive.array(chunks)
+        head = next(every, b"")
+        return json_files.splitter(head, str(source))(chain([head], every))
+
+    if not twitter_archive.has_events(part):
+        return Input(source, "twitter-archive", lambda _: iter([Unchecked(passed={"archive file without events": 1})]))
+    owner = options.owner
+    if account := source.beside("account.js"):
+        try:
+            owner = next(filter(None, map(twitter_archive.owner, _sample(account, split))), owner)
+        except jsonl.UNDECODABLE as error:
+            if not owner:
+                raise EnwalkError(f"{account} cannot be read ({error}); give --owner ACCOUNT.") from error
+    return _json(source, split, structs.replace(options, format="twitter-archive", owner=owner))
+
+
+def _json(source: Source, split: Splitter, options: Options) -> Input:
+    sample = _sample(source, split)
+    if options.format not in formats.OF_MESSAGES:
+        options = structs.replace(options, format=_voted(source, sample, options))
+    if options.format in formats.READERS:
+        _try(source, sample, options)
+
+    def read(advance: Advance) -> Iterator[Unchecked]:
+        for messages in split(source.chunks(advance)):
+            if messages.values:
+                yield _read(messages, source, options)
+
+    return Input(source, options.format or "events", read, options.columns if options.format == "mapped" else {})
+
+
+def _read(messages: Messages, source: Source, options: Options) -> Unchecked:
+    return formats.read(messages.values, options, lambda index: (source.place, messages.lines[index]))
+
+
+def _sample(source: Source, split: Splitter) -> list[bytes]:
+    """The first messages: a few, or more if none of those is JSON."""
+    sample: list[bytes] = []
+    for messages in islice(split(source.peek()), json_files.MAX_MESSAGE_BYTES // 2**16):
+        sample += messages.values[:_SAMPLE]
+        if len(sample) >= _SAMPLE or sum(map(json_files.is_json, sample)) > 1:
+            break
+    return sample
+
+
+def _voted(source: Source, sample: list[bytes], options: Options) -> str | None:
+    """None for our own events or a mixture, in which each message is recognised by itself."""
+    votes = Counter(map(formats.recognised, sample))
+    if options.columns and any(field_map.fits(message, options) for message in sample):
+        field_map.shape(options)
+        return "mapped"
+    known = [name for name in votes if name]
+    sound = next(filter(json_files.is_json, sample), None)
+    if sound and not known:
+        value = json_files.outline(sound)
+        found = f"the fields {','.join(value)[:200]}" if value else f'"{sound[:80].decode(errors="replace")}"'
+        raise Unrecognised(
+            f"{source}: expected events or a platform's JSON, but found {found}. "
+            "Map your own fields as in --columns id=id,account=author.id,text=body."
+        )
+    return known[0] if len(known) == 1 and known != ["events"] else None
+
+
+def _try(source: Source, sample: list[bytes], options: Options) -> None:
+    """A file that is only a list without an owner is refused. Within a stream, such a list is rejected alone."""
+    tried = formats.read(sample, options, lambda index: (source.place, index))
+    if tried.events.is_empty():
+        for reason in tried.unreadable.values():
+            if reason.startswith(Unowned.MARK):
+                raise EnwalkError(f"{source}: {reason}.")
