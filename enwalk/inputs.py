@@ -36,6 +36,7 @@ def options(settings: Settings, **given: Any) -> Options:
     if isinstance(given["columns"], Mapping):
         given["columns"] = {ours.lower(): str(theirs) for ours, theirs in given["columns"].items()}
     given["spam_labels"] = between_commas(given.get("spam_labels", settings.spam_labels))
+    given |= {name: str(given[name]) for name in ("followers_of", "followed_by", "owner") if name in given}
     for name in ("format", "edges"):
         if isinstance(given.get(name), str):
             given[name] = given[name].lower().replace("_", "-").replace(" ", "")

@@ -7,12 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from graphstore.errors import EnwalkError
-from ingest import sources, tables
-from ingest.formats.table import FOLLOWS
-from ingest.lines import Block, blocks
+from ingest import tables
+from ingest.files import opened, unrecognised
+from ingest.formats.table import EDGES, FOLLOWS
+from ingest.lines import Block
 from ingest.tables import Header, Shape
 
-EDGES = Shape("edge", ("source", "target"), ("weight",))
 _IDS = tuple(Shape("ids", (name,), ("label",)) for name in ("account", "account_id", "user_id", "id"))
 
 
@@ -24,14 +24,11 @@ class EdgeList:
 
 
 def read_edges(path: Path) -> EdgeList:
-    source = sources.file(path)
-    first = tables.first_block(source)
+    first, every = opened(path)
     header = tables.find_header(first, (EDGES, FOLLOWS)) or _bare_numbers(first)
     if header is None:
-        raise tables.unrecognised(
-            source, first, "the columns source,target or source,target,weight or follower,followed"
-        )
-    edges = _whole(path, tables.rows(blocks(source.chunks()), header), header)
+        raise unrecognised(path, first, "the columns source,target or source,target,weight or follower,followed")
+    edges = _whole(path, tables.rows(every, header), header)
     if edges.is_empty():
         raise EnwalkError(f"{path} has no edges.")
     edges = edges.rename({"follower": "source", "followed": "target"}, strict=False)
@@ -52,12 +49,9 @@ def read_edges(path: Path) -> EdgeList:
 
 def read_ids(path: Path, label: str) -> pl.Series:
     """Accounts that are all to get one label: one id a line, or a table's column of them."""
-    source = sources.file(path)
-    first = tables.first_block(source)
+    first, every = opened(path)
     header = tables.find_header(first, _IDS) or Header(_IDS[0], first.first - 1, "", ",", ["account"])
-    ids = _whole(path, tables.rows(blocks(source.chunks()), header), header).rename(
-        {header.shape.required[0]: "account"}
-    )
+    ids = _whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
     if "label" in ids.columns:
         for line, other in ids.filter(pl.col("label").str.to_lowercase() != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')

@@ -10,8 +10,12 @@ from graphstore.progress import Advance, unheard
 from ingest import formats, sources, workbooks
 from ingest.events import Unchecked
 from ingest.formats import Options, kwak
+from ingest.lines import Block, blocks
 from ingest.recognition import NAMES, PAIRS, Input, recognise
 from ingest.sources import Source, Unrecognised
+from ingest.tables import first_block, unrecognised
+
+__all__ = ["Inputs", "opened", "read", "unrecognised"]
 
 Place = str | PathLike[str]
 
@@ -92,3 +96,9 @@ class Inputs:
 def read(place: Place, options: Options | None = None) -> Iterator[Unchecked]:
     """What is of no known kind is refused by this call itself, before anything is read from the result."""
     return (part for _, part in Inputs([place], options or Options()).read())
+
+
+def opened(place: Place) -> tuple[Block, Iterator[Block]]:
+    """For one table that holds no events: its first block that has text, and all its blocks."""
+    source = sources.file(place)
+    return first_block(source), blocks(source.chunks())

@@ -11,7 +11,6 @@ from msgspec import structs
 from graphstore.errors import EnwalkError
 from graphstore.progress import Advance
 from ingest import formats, json_files, jsonl, tables
-from ingest.edge_lists import EDGES
 from ingest.events import Unchecked
 from ingest.formats import Options, cresci, field_map, kwak, mastodon, parquet, table, twitter7, twitter_archive
 from ingest.formats.found import Unowned
@@ -23,7 +22,7 @@ from ingest.tables import Header, Shape
 NAMES, PAIRS = "kwak names", "edge list"
 
 _SAMPLE = 200
-_UNDIRECTED = (EDGES, Shape("edge", ("source_id", "target_id")))
+_UNDIRECTED = (table.EDGES, Shape("edge", ("source_id", "target_id")))
 _NOT_READ = {
     (0, b"Obj\x01"): f"an Avro file: {jsonl.BINARY}",
     (0, b"\xd0\xcf\x11\xe0"): "an old or protected Office file; save it as xlsx or CSV",
@@ -78,9 +77,10 @@ def _blocks(source: Source, advance: Advance) -> Iterator[Block]:
 
 
 def _table(source: Source, first: Block, options: Options, join: kwak.Join) -> Input | None:
-    header = tables.find_header(first, table.shapes(options), options.columns)
-    if not (header and header.mapped) and options.columns and all(map(str.isdecimal, options.columns.values())):
-        header = header or _numbered(source, first, options)
+    if options.columns and all(map(str.isdecimal, options.columns.values())):
+        header = tables.find_header(first, table.SHAPES) or _numbered(source, first, options)
+    else:
+        header = tables.find_header(first, table.shapes(options), options.columns)
     is_cresci = options.format == "cresci" or source.beside("users.csv") is not None
     may_be_cresci = options.format == "cresci" or not (header or options.format)
     if may_be_cresci and (theirs := cresci.find_header(first, PurePath(source.place), is_cresci)):

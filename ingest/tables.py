@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
+from pathlib import Path
 
 import polars as pl
 
@@ -87,7 +88,7 @@ def first_block(source: Source) -> Block:
     raise Unrecognised(f"{source} is empty.")
 
 
-def unrecognised(source: Source, first: Block, expected: str, advice: str = "") -> Unrecognised:
+def unrecognised(source: Source | Path, first: Block, expected: str, advice: str = "") -> Unrecognised:
     number, line = opening(first)[0]
     if "\0" in line or "\ufffd" in line:
         return Unrecognised(f"{source} is not UTF-8 text: expected {expected}.")

@@ -42,7 +42,7 @@ def sheets(workbook: Source) -> Iterator[Source]:
         raise EnwalkError(f"{workbook} cannot be read as a workbook: {str(error).partition(chr(10))[0]}.") from error
 
 
-def _survey(sheet: Source) -> Iterator[float]:
+def _survey(sheet: Source) -> Iterator[str]:
     """Refuses a sheet that is too large, and yields the numbers in it that have more digits than Excel keeps."""
     rows = columns = 0
     tail = b""
@@ -53,15 +53,14 @@ def _survey(sheet: Source) -> Iterator[float]:
             columns = max(columns, sum((code - 64) * 26**power for power, code in enumerate(reversed(letters))))
         if rows * columns > MAX_CELLS:
             raise EnwalkError(f"{sheet} spans over {MAX_CELLS:,} cells; save its table as CSV.")
-        yield from (number for number in map(float, _LONG_NUMBER.findall(text)) if number >= 1e15)
+        yield from (f"{number:.0f}" for number in map(float, _LONG_NUMBER.findall(text)) if number >= 1e15)
 
 
-def _as_csv(cells: pl.DataFrame, rounded: list[float]) -> bytes:
+def _as_csv(cells: pl.DataFrame, rounded: list[str]) -> bytes:
     """A rounded number is written as Excel shows it, so that it is not taken for an id."""
     if rounded:
-        number = pl.all().cast(pl.Float64, strict=False)
         shown = pl.all().str.replace(r"^(\d)(\d{5})\d+$", "${1}.${2}E+") + (pl.all().str.len_bytes() - 1).cast(
             pl.String
         )
-        cells = cells.select(pl.when(number.is_in(rounded)).then(shown).otherwise(pl.all()).name.keep())
+        cells = cells.select(pl.when(pl.all().is_in(rounded)).then(shown).otherwise(pl.all()).name.keep())
     return cells.write_csv(include_header=False).encode()

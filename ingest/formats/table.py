@@ -14,6 +14,7 @@ from ingest.lines import Block
 from ingest.tables import Shape
 
 FOLLOWS = Shape("follow", ("follower", "followed"), ("time",))
+EDGES = Shape("edge", ("source", "target"), ("weight",))
 _MIXED = Shape("event", ("type", "account", "target"), tuple(FIELDS))
 SHAPES = (
     _MIXED,
