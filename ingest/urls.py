@@ -15,10 +15,13 @@ if TYPE_CHECKING:
 
 _LONGEST = 2_048
 """Of a host, a path or a query, only so many characters count."""
+_LONGEST_LABEL = 63
 
 _PLAIN = re.compile(r"(?:https?://)?((?:[a-z0-9_-]+\.)+[a-z]+)((?:/[\w~-][\w.~-]*)*/?)(\?[\w=&.~-]*)?", re.ASCII)
 _PARTS = re.compile(r"(?:[a-z][a-z0-9+.-]*://+)?([^/\\?#]*)([^?#]*)(\?[^#]*)?", re.IGNORECASE)
 _NUMERIC = re.compile(r"(?:0x[0-9a-f]+|[0-9]+)(?:\.(?:0x[0-9a-f]+|[0-9]+)){0,3}")
+_BYTE = "(?:25[0-5]|2[0-4][0-9]|1[0-9][0-9]|[1-9]?[0-9])"
+_ADDRESS = re.compile(rf"{_BYTE}(?:\.{_BYTE}){{3}}|\[[0-9a-f:]+\]")
 _UNESCAPED = "".join(chr(code) for code in range(33, 127) if chr(code) not in "#%")
 _NAT64 = ip_network("64:ff9b::/96")
 
@@ -45,7 +48,7 @@ def canonical(url: str) -> Url:
 
 def is_address(host: str) -> bool:
     """Whether a canonical host is an IP address."""
-    return host.startswith("[") or (host.count(".") == 3 and host.replace(".", "").isdigit())
+    return bool(_ADDRESS.fullmatch(host))
 
 
 def registered(host: str) -> str | None:
@@ -62,11 +65,9 @@ def _suffixes() -> "PublicSuffixList":
 
 def _host(written: str) -> str:
     raw = _unescaped(written).lower()
-    with suppress(UnicodeError):  # no browser would go there either
-        labels = idna.uts46_remap(raw.decode(), std3_rules=False).split(".") if not raw.isascii() else []
-        raw = (
-            b".".join(each.encode() if each.isascii() else b"xn--" + each.encode("punycode") for each in labels) or raw
-        )
+    if not raw.isascii():
+        with suppress(UnicodeError):  # no browser would go there either
+            raw = b".".join(map(_in_ascii, idna.uts46_remap(raw.decode(), std3_rules=False).split(".")))
     host = _escaped(b".".join(filter(None, raw.split(b"."))))
     with suppress(OSError, ValueError):
         if _NUMERIC.fullmatch(host):
@@ -75,6 +76,11 @@ def _host(written: str) -> str:
             address = IPv6Address(host[1:-1])
             return socket.inet_ntoa(address.packed[-4:]) if address.ipv4_mapped or address in _NAT64 else f"[{address}]"
     return host
+
+
+def _in_ascii(label: str) -> bytes:
+    """Unlike IDNA itself, this takes the emoji and underscores that browsers do. An overlong label is not worth the time."""
+    return label.encode() if label.isascii() or len(label) > _LONGEST_LABEL else b"xn--" + label.encode("punycode")
 
 
 def _path(written: str) -> str:

@@ -14,7 +14,7 @@ from ingest.lookups import Answer
 
 _REFUSED, _BLACK = 1, 2
 """Bits of an answer's last number. The grey and red lists, 4 and 8, hold genuine domains too, and do not count."""
-_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z0-9-]{1,63}")
+_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
 _LONGEST_NAME = 253
 
 

@@ -94,7 +94,7 @@ def test_nothing_is_asked_unless_it_is_turned_on(sqlite):
 
 def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(store, zone):
     bad = {"http://a.b.bad.co.uk/x", "http://bad.co.uk", "http://bücher.test", "http://1.2.3.4/x"}
-    post(store, *bad, "http://grey.test", "http://good.co.uk", "http://10.0.0.1", "http://intranet", "http://a b.test")
+    post(store, *bad, "http://grey.test", "http://good.co.uk")
     zone.answers = {"bad.co.uk": "127.0.0.2", "xn--bcher-kva.test": "127.0.0.14", "4.3.2.1": "127.0.0.2"}
     zone.answers["grey.test"] = "127.0.0.12"
     stop = Patience()
@@ -135,6 +135,11 @@ def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite,
     later(99)
     sqlite.write(Lease("lookups URIBL", 60).take)
     assert (lookups.round(Patience()), len(zone.asked)) == (False, 5)
+
+
+def test_a_link_with_no_public_name_or_address_is_not_asked_about():
+    hosts = ["1.2.3.08", "999.1.1.1", "[::1]", "[x", "10.0.0.1", "intranet", "a b.test", "co.uk", "x" * 64 + ".test", ""]
+    assert [key for host in hosts for key in Uribl(ZONE, "127.0.0.1:9").keys(f"http://{host}/")] == []
 
 
 def test_the_settings_turn_lookups_on_beside_a_writer(sqlite, zone):
