@@ -196,7 +196,8 @@ def _entries(name: str, paths: list[Path]) -> Collection[str]:
 
 
 def _stamp(path: Path) -> object:
+    """A pipe can be read only once, so it never counts as changed."""
     with suppress(OSError):
         found = path.stat()
-        return found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns
+        return (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns) if path.is_file() else None
     return None

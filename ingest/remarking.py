@@ -40,6 +40,7 @@ def steps(store: Store, in_force: InForce) -> Iterator[tuple[int, int]]:
             rows = store.read(lambda tx: tx.accounts_after(sweep.after, marking.PAGE_ACCOUNTS))
             yield from _visit(store, in_force, rows, words=sweep.sweeping != Mark.BLOCKLISTED)
             store.write(partial(_advance, began=sweep, last=rows["id"][-1] if len(rows) else None))
+        yield 0, 0  # many accounts may have no tweets, and the caller must still get its turn
 
 
 def _begin(tx: Transaction) -> marking.Edition:

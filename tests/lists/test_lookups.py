@@ -92,19 +92,19 @@ def test_nothing_is_asked_unless_it_is_turned_on(sqlite):
     assert lists.services(enwalk.settings.load(), sqlite) == []
 
 
-def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(store, zone):
+def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sqlite, zone):
     bad = {"http://a.b.bad.co.uk/x", "http://bad.co.uk", "http://bücher.test", "http://1.2.3.4/x"}
-    post(store, *bad, "http://grey.test", "http://good.co.uk")
+    post(sqlite, *bad, "http://grey.test", "http://good.co.uk")
     zone.answers = {"bad.co.uk": "127.0.0.2", "xn--bcher-kva.test": "127.0.0.14", "4.3.2.1": "127.0.0.2"}
     zone.answers["grey.test"] = "127.0.0.12"
     stop = Patience()
     for _ in range(2):
-        assert Lookups(store, Uribl(ZONE, zone.address), 30).round(stop)
+        assert Lookups(sqlite, Uribl(ZONE, zone.address), 30).round(stop)
     assert sorted(zone.asked) == sorted([*zone.answers, "good.co.uk"])
     assert stop.waits == [0, 2, 2, 2, 2]
-    assert marked(store) == bad
-    post(store, "http://new.bad.co.uk")
-    assert accounts(store)["http://new.bad.co.uk"]["blocklisted_tweets"] == 1
+    assert marked(sqlite) == bad
+    post(sqlite, "http://new.bad.co.uk")
+    assert accounts(sqlite)["http://new.bad.co.uk"]["blocklisted_tweets"] == 1
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,18 @@ def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite,
 
 
 def test_a_link_with_no_public_name_or_address_is_not_asked_about():
-    hosts = ["1.2.3.08", "999.1.1.1", "[::1]", "[x", "10.0.0.1", "intranet", "a b.test", "co.uk", "x" * 64 + ".test", ""]
+    hosts = [
+        "1.2.3.08",
+        "999.1.1.1",
+        "[::1]",
+        "[x",
+        "10.0.0.1",
+        "intranet",
+        "a b.test",
+        "co.uk",
+        "x" * 64 + ".test",
+        "",
+    ]
     assert [key for host in hosts for key in Uribl(ZONE, "127.0.0.1:9").keys(f"http://{host}/")] == []
 
 

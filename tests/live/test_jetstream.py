@@ -109,16 +109,16 @@ def test_a_broken_connection_loses_nothing_and_a_bad_frame_is_rejected_alone(sql
 
 
 @pytest.mark.parametrize("path", [V1, V2])
-def test_it_goes_on_from_its_cursor_on_another_server_and_reports_what_that_has_lost(store, listener, path, caplog):
+def test_it_goes_on_from_its_cursor_on_another_server_and_reports_what_that_has_lost(sqlite, listener, path, caplog):
     log = list(map(post, range(9)))
     for last, floor in ((2, 0), (4, 1), (8, 7)):
         with (
             server(log[: last + 1], at(floor)) as running,
-            listener(store, "jetstream", jetstream_url=running.url + path) as wait,
+            listener(sqlite, "jetstream", jetstream_url=running.url + path) as wait,
         ):
-            wait(lambda: heard_until(store) == at(last))  # noqa: B023
-    assert store.read(totals)["tweets"] == 7
-    assert [(gap.since, gap.until) for gap in store.read(live.gaps)] == [(at(4), at(7))]
+            wait(lambda: heard_until(sqlite) == at(last))  # noqa: B023
+    assert sqlite.read(totals)["tweets"] == 7
+    assert [(gap.since, gap.until) for gap in sqlite.read(live.gaps)] == [(at(4), at(7))]
     assert "from 2023-11-14T22:17:20Z to 2023-11-14T22:20:20Z" in caplog.text
 
 
