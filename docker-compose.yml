@@ -52,7 +52,7 @@ services:
     command: [run, --only, consumer]
     restart: unless-stopped
     stop_grace_period: 60s
-    environment:
+    environment: &settings
       ENWALK_STORE: bolt://neo4j:7687
       ENWALK_NEO4J_PASSWORD: ${ENWALK_NEO4J_PASSWORD:?}
       ENWALK_KAFKA: kafka:19092
@@ -75,6 +75,18 @@ services:
   detector:
     <<: *role
     command: [run, --only, detector]
+
+  # The link to sign in with is in: docker compose logs web
+  web:
+    <<: *role
+    command: [run, --only, web]
+    environment:
+      <<: *settings
+      ENWALK_WEB_HOST: 0.0.0.0
+      ENWALK_WEB_PORT: 8470
+      ENWALK_WEB_NAMES: web
+      ENWALK_WEB_URL: ${ENWALK_WEB_URL:-}
+    ports: ["127.0.0.1:8470:8470"]
 
 volumes:
   neo4j:

@@ -1,7 +1,7 @@
 """What a back end provides: transactions of bulk reads and writes, with no arithmetic."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, Self, TypeVar
 
 import polars as pl
@@ -75,6 +75,14 @@ class Transaction(ABC):
         """A page of ACCOUNT rows, in the back end's order of ids."""
 
     @abstractmethod
+    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+        """The ids of accounts that have one of these handles, or else that have one in another case."""
+
+    @abstractmethod
+    def ids_labelled(self, label: str) -> list[str]:
+        """This reads every account."""
+
+    @abstractmethod
     def put_accounts(self, rows: pl.DataFrame) -> None:
         """Write the given ACCOUNT and PUBLISHED columns of each row."""
 
@@ -134,6 +142,14 @@ class Transaction(ABC):
         """TWEET rows of these accounts. Without `text`, that column is null."""
 
     @abstractmethod
+    def latest_tweets(self, account: str, limit: int) -> pl.DataFrame:
+        """Its newest TWEET rows, newest first."""
+
+    @abstractmethod
+    def drop_text(self, ids: pl.Series, before: int) -> None:
+        """Remove the text of these accounts' tweets that are dated before a time."""
+
+    @abstractmethod
     def add_tweets(self, rows: pl.DataFrame) -> None:
         """Write TWEET rows that do not exist."""
 
@@ -162,6 +178,10 @@ class Store(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    @abstractmethod
+    def scrub(self) -> None:
+        """Make what was removed unreadable in the store's files, as far as the back end allows."""
+
     def __enter__(self) -> Self:
         return self
 
@@ -175,9 +195,9 @@ class Store(ABC):
             yield page
             last = page["id"][-1]
 
-    def record_pages(self, kind: str, size: int = 1_000) -> Iterator[dict[str, str]]:
+    def record_pages(self, kind: str, size: int = 1_000, prefix: str = "") -> Iterator[dict[str, str]]:
         after = None
-        while page := self.read(lambda tx: tx.records.scan(kind, after=after, limit=size)):  # noqa: B023
+        while page := self.read(lambda tx: tx.records.scan(kind, prefix, after, size)):  # noqa: B023
             yield page
             after = next(reversed(page))
 

@@ -16,11 +16,11 @@ models = Typer(rich_markup_mode=None, help="List the models, or compare, promote
 
 
 def run(
-    only: Annotated[str, Option(help="The roles to run here, between commas.")] = "consumer,walker,detector",
+    only: Annotated[str, Option(help="The roles to run here, between commas.")] = "consumer,walker,detector,web",
     shadow: Annotated[bool, Option("--shadow", help="Send nothing outward; only fill the review queue.")] = False,
     home: Home = None,
 ) -> None:
-    """Run the service: consume, score what moves, alert, and retrain on a schedule."""
+    """Run the service: consume, score what moves, alert, retrain on a schedule, and serve the console."""
     from enwalk.project import Enwalk
 
     log_as_json()

@@ -1,13 +1,15 @@
 """Alerts as they are stored, and the rules for which accounts may get one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import starmap
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from enwalk.review import ranking
 from graphstore.accounts import GENUINE, SPAMMER, Accounts
 from graphstore.columns import DAY, Array
 from graphstore.store import Store, Transaction
@@ -57,6 +59,8 @@ class Policy:
 
 def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array, noteworthy: Array) -> Array:
     """Whether each may get an alert now: an `outward` one, or else a place in the review queue if it is `noteworthy`."""
+    from graphstore.reducer import erasure
+
     ids, state = accounts.ids.to_list(), accounts.state
     may: Array = (
         (outward | noteworthy) & (state["label"] != SPAMMER) & accounts.observed & ~_still_cleared(tx, accounts)
@@ -67,6 +71,8 @@ def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array
         alert = standing.get(ids[row])
         unreviewed = alert and alert.label_time == state["label_time"][row] and (alert.outward or not outward[row])
         may[row] = not unreviewed and ids[row] not in policy.allowed
+    # One may have been erased since it was scored.
+    may[may] = ~erasure.are_erased(tx, accounts.ids.filter(may))
     return may
 
 
@@ -78,7 +84,7 @@ def admitted(tx: Transaction, scores: dict[str, float], budget: int, now: int) -
     today: dict[str, float] = msgspec.json.decode(tx.records.get(QUEUE, [day]).get(day, "{}"))
     best = dict(sorted((scores | today).items(), key=lambda each: -each[1])[:budget])
     pushed_out = find(tx, list(today.keys() - best.keys()))
-    tx.records.put(ALERTS, {account: None for account, alert in pushed_out.items() if not alert.outward})
+    remove(tx, [alert for alert, status in statuses(tx, pushed_out.values()) if status == "queued"])
     if best != today:
         earlier = dict.fromkeys(tx.records.scan(QUEUE))
         tx.records.put(QUEUE, {**earlier, day: msgspec.json.encode(best).decode()})
@@ -86,24 +92,62 @@ def admitted(tx: Transaction, scores: dict[str, float], budget: int, now: int) -
 
 
 def keep(tx: Transaction, alerts: list[Alert]) -> None:
+    ranking.remove(tx, find(tx, [alert.account for alert in alerts]).values())
     tx.records.put(ALERTS, {alert.account: msgspec.json.encode(alert).decode() for alert in alerts})
+    ranking.file(tx, statuses(tx, alerts))
 
 
-def find(tx: Transaction, accounts: list[str]) -> dict[str, Alert]:
-    return {
-        account: msgspec.json.decode(value, type=Alert) for account, value in tx.records.get(ALERTS, accounts).items()
-    }
+def remove(tx: Transaction, alerts: list[Alert]) -> None:
+    ranking.remove(tx, alerts)
+    tx.records.put(ALERTS, dict.fromkeys(alert.account for alert in alerts))
+
+
+def forget(tx: Transaction, accounts: set[str]) -> None:
+    remove(tx, list(find(tx, list(accounts)).values()))
+    tx.records.put(CLEARED, dict.fromkeys(accounts))
+    for day, value in tx.records.scan(QUEUE).items():
+        scores = {account: score for account, score in msgspec.json.decode(value).items() if account not in accounts}
+        tx.records.put(QUEUE, {day: msgspec.json.encode(scores).decode()})
+
+
+def find(tx: Transaction, accounts: list[str], kind: str = ALERTS) -> dict[str, Alert]:
+    return {account: decoded(value) for account, value in tx.records.get(kind, accounts).items()}
+
+
+def decoded(value: str) -> Alert:
+    return msgspec.json.decode(value, type=Alert)
+
+
+def statuses(tx: Transaction, alerts: Iterable[Alert]) -> list[tuple[Alert, str]]:
+    """Those whose account exists, each with "open", "queued" or the label that it was reviewed as."""
+    by_account = {alert.account: alert for alert in alerts}
+    if not by_account:
+        return []
+    accounts, found = Accounts.decode(tx.accounts(pl.Series(list(by_account)))), []
+    for account, state, label in zip(accounts.ids, accounts.state, accounts.labels, strict=True):
+        alert = by_account[account]
+        if not state["erased"]:
+            reviewed = alert.label_time != state["label_time"]
+            found.append((alert, (label or "unknown") if reviewed else "open" if alert.outward else "queued"))
+    return found
 
 
 def with_status(store: Store) -> Iterator[tuple[Alert, str]]:
-    """Every alert whose account exists, and "open", "queued" or the label that it was reviewed as."""
     for page in store.record_pages(ALERTS):
-        accounts = Accounts.decode(store.read(lambda tx: tx.accounts(pl.Series(list(page)))))  # noqa: B023
-        for account, state, label in zip(accounts.ids, accounts.state, accounts.labels, strict=True):
-            alert = msgspec.json.decode(page[account], type=Alert)
-            if not state["erased"]:
-                reviewed = alert.label_time != state["label_time"]
-                yield alert, (label or "unknown") if reviewed else "open" if alert.outward else "queued"
+        yield from store.read(partial(statuses, alerts=list(map(decoded, page.values()))))
+
+
+def refile(tx: Transaction, accounts: list[str]) -> None:
+    """Rank these accounts' alerts under the status that their labels now give them."""
+    ranking.file(tx, statuses(tx, find(tx, accounts).values()))
+
+
+def refile_all(store: Store) -> None:
+    """After labels that came as events, and for alerts that an earlier release stored."""
+    for page in store.record_pages(ALERTS):
+        alerts = list(map(decoded, page.values()))
+        if misfiled := store.read(lambda tx: ranking.misfiled(tx, statuses(tx, alerts))):  # noqa: B023
+            store.write(partial(refile, accounts=misfiled))
 
 
 def _still_cleared(tx: Transaction, accounts: Accounts) -> Array:

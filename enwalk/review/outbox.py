@@ -10,7 +10,7 @@ from typing import Protocol
 
 import msgspec
 
-from enwalk.review.alerts import Alert
+from enwalk.review.alerts import Alert, decoded
 from graphstore.errors import EnwalkError
 from graphstore.store import Store, Transaction
 
@@ -38,6 +38,12 @@ def enqueue(tx: Transaction, alerts: Iterable[Alert], sinks: Iterable[str]) -> N
 
 def waiting(tx: Transaction) -> int:
     return sum(1 for _ in tx.records.each(OUTBOX))
+
+
+def forget(tx: Transaction, accounts: set[str]) -> None:
+    tx.records.put(
+        OUTBOX, {key: None for key, letter in tx.records.each(OUTBOX) if decoded(letter).account in accounts}
+    )
 
 
 @dataclass
@@ -69,7 +75,7 @@ class Courier:
             self._refused.clear()
             return False
         try:
-            self.sink.send(msgspec.json.decode(letters[key], type=Alert))
+            self.sink.send(decoded(letters[key]))
         except EnwalkError as error:
             self._refused.append(key) if key not in self._refused else self._refused.rotate(-1)
             self._pause = min(max(0.5, 2 * self._pause), _LONGEST_PAUSE)

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
+from enwalk.service import chores
 from enwalk.service.monitoring import Monitor
 from graphstore import watchlist
 from graphstore.errors import require
@@ -15,14 +17,14 @@ from graphstore.patience import patiently
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
 
-ROLES = ("consumer", "walker", "detector")
+ROLES = ("consumer", "walker", "detector", "web")
 
 log = logging.getLogger("enwalk")
 
 
 def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
     """Until `stop` is set. If one role fails, all end, and its failure is raised."""
-    require(bool(roles) and set(roles) <= set(ROLES), "Each role", "consumer, walker or detector", ",".join(roles))
+    require(bool(roles) and set(roles) <= set(ROLES), "Each role", "consumer, walker, detector or web", ",".join(roles))
     with ExitStack() as stack:
         monitor = stack.enter_context(Monitor(project))
         patiently(lambda: project.store.write(watchlist.start), stop)
@@ -38,6 +40,11 @@ def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
             from enwalk.service.detection import Detection
 
             jobs += Detection(project, monitor, stop).jobs()
+        if "web" in roles:
+            from enwalk.web.server import Server
+
+            jobs += stack.enter_context(Server(project, stop)).jobs()
+        jobs += [partial(chore.repeat, project.store, stop) for chore in chores.of_any_role(project, stop)]
         pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))
         running = [pool.submit(job) for job in jobs]
         stack.callback(stop.set)

@@ -10,6 +10,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, H
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
+from enwalk.service.listening import address, listen
 from graphstore.errors import EnwalkError
 
 if TYPE_CHECKING:
@@ -56,18 +57,10 @@ class Monitor(Collector):
             def log_message(self, *_: object) -> None:
                 return None
 
-        host, port = settings.monitor_host, settings.monitor_port
-        # Unless one is asked for, a taken port is no reason not to run: several roles may share a machine.
-        for each in [9464, 0] if port is None else [port]:
-            try:
-                self._server = ThreadingHTTPServer((host, each), Handler)
-                break
-            except OSError as error:
-                if each == port or not each:
-                    raise EnwalkError(
-                        f"Health and metrics cannot listen on {host}:{each}: {error.strerror}."
-                    ) from error
-        self.address = f"http://{host}:{self._server.server_port}"
+        listener = listen("Health and metrics", settings.monitor_host, settings.monitor_port, 9464)
+        self._server = ThreadingHTTPServer(listener.getsockname(), Handler, bind_and_activate=False)
+        self._server.socket.close()
+        self._server.socket, self.address = listener, address(listener)
         Thread(target=self._server.serve_forever, args=(0.1,), daemon=True).start()
         return self
 

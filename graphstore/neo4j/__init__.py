@@ -59,6 +59,9 @@ class Neo4jStore(Store):
     def write(self, work: Callable[[Transaction], Result]) -> Result:
         return self._run(lambda tx: work(Neo4jTransaction(tx)))
 
+    def scrub(self) -> None:
+        """The server alone decides when freed records and old transaction logs are overwritten."""
+
     def close(self) -> None:
         if "_driver" in vars(self):
             vars(self).pop("_driver").close()

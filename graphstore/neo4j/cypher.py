@@ -9,6 +9,7 @@ SCHEMA = {
     "enwalk_account": "CREATE CONSTRAINT enwalk_account IF NOT EXISTS FOR (a:Account) REQUIRE a.id IS UNIQUE",
     "enwalk_record": "CREATE CONSTRAINT enwalk_record IF NOT EXISTS FOR (r:EnwalkRecord) REQUIRE r.key IS UNIQUE",
     "enwalk_stale": "CREATE INDEX enwalk_stale IF NOT EXISTS FOR (a:Account) ON (a.stale_since)",
+    "enwalk_handle": "CREATE INDEX enwalk_handle IF NOT EXISTS FOR (a:Account) ON (a.handle)",
     # The author's lock keeps tweets unique, which is cheaper than a constraint.
     "enwalk_tweet": "CREATE INDEX enwalk_tweet IF NOT EXISTS FOR (t:Tweet) ON (t.id, t.account)",
 }
@@ -40,6 +41,10 @@ CLAIM = f"""UNWIND $ids AS id MERGE (a:Account {{id: id}}) SET a.lock = true REM
 STILL_THERE = "UNWIND $locked AS handle MATCH (n) WHERE elementId(n) = handle RETURN collect(n.id)"
 ACCOUNTS = f"{_NAMED} RETURN {_ACCOUNT}"
 ACCOUNTS_AFTER = f"MATCH (a:Account) WHERE a.id > $last WITH a ORDER BY a.id LIMIT $limit RETURN {_ACCOUNT}"
+IDS_NAMED = "MATCH (a:Account) WHERE a.handle IN $handles WITH a LIMIT $limit RETURN collect(a.id)"
+IDS_NAMED_IN_ANY_CASE = """MATCH (a:Account) WHERE a.handle IS NOT NULL AND toLower(a.handle) IN $handles
+                           WITH a LIMIT $limit RETURN collect(a.id)"""
+IDS_LABELLED = "MATCH (a:Account) WHERE a.label = $label RETURN collect(a.id)"
 REMOVE_ACCOUNTS = f"{_NAMED} DETACH DELETE a"
 STALE = f"""MATCH (a:Account) WHERE a.stale_since <= $before AND (a.stale_since <= $hubs_before OR a.degree <= $hub_degree)
             WITH a ORDER BY a.stale_since LIMIT $limit RETURN {_lists("a.id", "a.version", "a.degree")}"""
@@ -86,6 +91,9 @@ TWEETS = f"{_KEYED} RETURN {_lists(*_TWEET)}"
 TWEETS_BY_ID = f"UNWIND $id AS id MATCH (t:Tweet {{id: id}}) WHERE t.account IS NOT NULL RETURN {_lists(*_TWEET)}"
 TWEETS_OF = f"""{_NAMED} MATCH (a)-[:POSTED]->(t) WITH t LIMIT $limit
                 RETURN {_lists(*_TWEET).replace("t.text", "CASE WHEN $text THEN t.text END")}"""
+LATEST_TWEETS = f"""MATCH (:Account {{id: $id}})-[:POSTED]->(t)
+                    WITH t ORDER BY t.time IS NULL, t.time DESC, t.id DESC LIMIT $limit RETURN {_lists(*_TWEET)}"""
+DROP_TEXT = f"{_NAMED} MATCH (a)-[:POSTED]->(t) WHERE t.time < $before AND t.text IS NOT NULL REMOVE t.text"
 ADD_TWEETS = f"""{_EACH_ACCOUNT} CREATE (a)-[:POSTED]->(:Tweet {{
                  id: $id[i], account: $account[i], time: $time[i], digest: $digest[i], marks: $marks[i],
                  wording: $wording[i], text: $text[i], urls: $urls[i], names: $names[i]}})"""

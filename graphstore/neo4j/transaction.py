@@ -1,5 +1,6 @@
 """The graph's bulk operations on Neo4j."""
 
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any, Literal
 
@@ -47,6 +48,13 @@ class Neo4jTransaction(Transaction):
 
     def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
         return self._read(ACCOUNT, cypher.ACCOUNTS_AFTER, last=last, limit=limit).drop_nulls("state")
+
+    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+        exact, lower = self._ask(cypher.IDS_NAMED, handles=handles, limit=limit)[0], [each.lower() for each in handles]
+        return list(exact or self._ask(cypher.IDS_NAMED_IN_ANY_CASE, handles=lower, limit=limit)[0])
+
+    def ids_labelled(self, label: str) -> list[str]:
+        return list(self._ask(cypher.IDS_LABELLED, label=label)[0])
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
         self._each(cypher.put_accounts(rows.drop("id").columns), rows.drop("id"), a=rows["id"])
@@ -102,6 +110,12 @@ class Neo4jTransaction(Transaction):
 
     def tweets_of(self, ids: pl.Series, limit: int | None = None, text: bool = True) -> pl.DataFrame:
         return self._read(TWEET, cypher.TWEETS_OF, ids=ids, limit=limit or _ALL, text=text)
+
+    def latest_tweets(self, account: str, limit: int) -> pl.DataFrame:
+        return self._read(TWEET, cypher.LATEST_TWEETS, id=account, limit=limit)
+
+    def drop_text(self, ids: pl.Series, before: int) -> None:
+        self._ask(cypher.DROP_TEXT, ids=ids, before=before)
 
     def add_tweets(self, rows: pl.DataFrame) -> None:
         self._each(cypher.ADD_TWEETS, rows, a=rows["account"])

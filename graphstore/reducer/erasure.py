@@ -1,11 +1,13 @@
 """Erasing an account: a tombstone with the batch, then a sweep in chunks that any process can resume."""
 
+from collections.abc import Iterable
 from hashlib import sha256
 
 import numpy as np
 import polars as pl
 
 from graphstore.accounts import BLANK
+from graphstore.columns import Array
 from graphstore.records import scoped
 from graphstore.reducer import follows, tweets
 from graphstore.reducer.claim import Claim
@@ -14,6 +16,8 @@ from graphstore.totals import Ledger
 
 ERASED = "erased"
 """Hashes of the erased ids, which stay so that a replay does not bring the accounts back."""
+UNFORGOTTEN = "to forget"
+"""The erased ids that may still stand outside the graph, in alerts, rejects or models. Whoever knows those takes them off."""
 
 CHUNK = 5_000
 
@@ -23,12 +27,11 @@ def begin(claim: Claim, ids: pl.Series) -> None:
     records, accounts = claim.tx.records, claim.accounts
     erased = np.zeros(len(accounts), bool)
     erased[claim.rows(ids)] = True
-    records.put(ERASED, dict.fromkeys(map(_tombstone, ids), ""))
+    records.put(ERASED, dict.fromkeys(map(tombstone, ids), ""))
+    records.put(UNFORGOTTEN, dict.fromkeys(ids, ""))
     if records.any(ERASED):
         created = np.flatnonzero(claim.created)
-        tombstones = [_tombstone(account) for account in accounts.ids.gather(created)]
-        found = records.get(ERASED, tombstones)
-        erased[created] = [tombstone in found for tombstone in tombstones]
+        erased[created] = are_erased(claim.tx, accounts.ids.gather(created))
     erased &= ~accounts.state["erased"]
     if not erased.any():
         return
@@ -39,6 +42,12 @@ def begin(claim: Claim, ids: pl.Series) -> None:
     accounts.state["erased"][erased] = True
     accounts.handles = accounts.handles.set(pl.Series(erased), None)
     claim.sources = claim.sources.set(pl.Series(erased), None)
+
+
+def are_erased(tx: Transaction, ids: Iterable[str]) -> Array:
+    tombstones = list(map(tombstone, ids))
+    found = tx.records.get(ERASED, tombstones)
+    return np.array([each in found for each in tombstones], bool)
 
 
 def pending(tx: Transaction, before: int) -> list[str]:
@@ -66,5 +75,5 @@ def sweep(tx: Transaction, erased: list[str]) -> None:
     ledger.save()
 
 
-def _tombstone(account: str) -> str:
+def tombstone(account: str) -> str:
     return sha256(account.encode()).hexdigest()[:32]

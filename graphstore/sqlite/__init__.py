@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, Unavailable
 from graphstore.sqlite.transaction import SqliteTransaction
 from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format
 
@@ -21,6 +21,7 @@ _PRAGMAS = (
     "secure_delete = ON",  # deleted and erased text leaves the file
     "temp_store = MEMORY",
 )
+_CHECKPOINT_TRIES = 40
 
 
 class SqliteStore(Store):
@@ -31,7 +32,8 @@ class SqliteStore(Store):
         with self._connection() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             check_format(version, str(path))
-            if not version:
+            # An index is no part of the format: a store that lacks one gains it here, and any release can keep it up.
+            if not version or not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'handles'").fetchone():
                 schema = files(__package__).joinpath("schema.sql").read_text()
                 _patiently(
                     db.executescript, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
@@ -43,6 +45,19 @@ class SqliteStore(Store):
     def write(self, work: Callable[[Transaction], Result]) -> Result:
         with self._turn:
             return self._run("BEGIN IMMEDIATE", work)
+
+    def scrub(self) -> None:
+        """Deleted rows are overwritten, but copies stay in the log, and in pages that a row has moved out of."""
+        with self._turn, self._connection() as db:
+            db.execute("PRAGMA temp_store = FILE")  # the new file is built there
+            try:
+                _patiently(db.execute, "VACUUM")
+            finally:
+                db.execute("PRAGMA temp_store = MEMORY")
+            for _ in range(_CHECKPOINT_TRIES):
+                if not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                    return
+        raise Unavailable(f"Another program keeps reading {self._path}, so its log cannot be emptied.")
 
     def close(self) -> None:
         while self._idle:

@@ -14,6 +14,7 @@ CREATE TABLE IF NOT EXISTS accounts (
     state BLOB
 );
 CREATE INDEX IF NOT EXISTS stale_accounts ON accounts (stale_since) WHERE stale_since IS NOT NULL;
+CREATE INDEX IF NOT EXISTS handles ON accounts (handle COLLATE NOCASE) WHERE handle IS NOT NULL;
 
 CREATE TABLE IF NOT EXISTS follows (
     follower INTEGER NOT NULL,

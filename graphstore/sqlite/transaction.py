@@ -50,6 +50,14 @@ class SqliteTransaction(Transaction):
     def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
         return self._frame(ACCOUNT, f"SELECT {_ACCOUNT} FROM accounts a WHERE id > ? ORDER BY id LIMIT ?", last, limit)
 
+    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+        sql = "SELECT a.id, a.handle FROM json_each(?) j CROSS JOIN accounts a ON a.handle = j.value COLLATE NOCASE"
+        rows = self._db.execute(sql, (_json(pl.Series(handles)),)).fetchall()
+        return ([id for id, handle in rows if handle in handles] or [id for id, _ in rows])[:limit]
+
+    def ids_labelled(self, label: str) -> list[str]:
+        return [id for (id,) in self._db.execute("SELECT id FROM accounts WHERE label = ?", (label,))]
+
     def put_accounts(self, rows: pl.DataFrame) -> None:
         rows = rows.with_columns(id=self._number(rows["id"])).sort("id").select("id", pl.exclude("id"))
         changes = ", ".join(f"{name} = v.column{place}" for place, name in enumerate(rows.columns[1:], 2))
@@ -131,6 +139,16 @@ class SqliteTransaction(Transaction):
         columns = _TWEET if text else _TWEET.replace("t.text", "NULL")
         sql = f"SELECT {columns} FROM {_NAMED} CROSS JOIN tweets t ON t.account = a.number LIMIT ?"
         return self._frame(TWEET, sql, _json(ids), limit or -1)
+
+    def latest_tweets(self, account: str, limit: int) -> pl.DataFrame:
+        sql = f"""SELECT {_TWEET} FROM accounts a CROSS JOIN tweets t ON t.account = a.number WHERE a.id = ?
+                  ORDER BY t.time DESC, t.id DESC LIMIT ?"""
+        return self._frame(TWEET, sql, account, limit)
+
+    def drop_text(self, ids: pl.Series, before: int) -> None:
+        sql = f"""UPDATE tweets SET text = NULL
+                  WHERE account IN (SELECT a.number FROM {_NAMED}) AND time < ? AND text IS NOT NULL"""
+        self._db.execute(sql, (_json(ids), before))
 
     def add_tweets(self, rows: pl.DataFrame) -> None:
         self._insert("tweets", rows.with_columns(account=self._number(rows["account"])))

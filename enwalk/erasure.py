@@ -1,0 +1,124 @@
+"""Erasing accounts from everywhere. The graph notes each erased id, however it came, and `finish` does the rest."""
+
+import json
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
+from threading import Event
+from typing import TYPE_CHECKING
+
+import msgspec
+import polars as pl
+
+from enwalk.review import alerts, campaigns, events, history, outbox, spot_checks, verdicts
+from graphstore import marking, rejects, watchlist
+from graphstore.batch import Reject
+from graphstore.columns import as_ids
+from graphstore.errors import WrongCall
+from graphstore.reducer import erasure
+from graphstore.refresher import Refresher
+from graphstore.store import ABOUT, Store, Transaction
+from graphstore.totals import Ledger
+from ingest.loader import store_batches
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+_UNSCRUBBED = "unscrubbed"
+
+
+@dataclass(frozen=True)
+class Erased:
+    erased: int
+    matched: int
+    """Those that the graph held. The others are kept out from now on, too."""
+
+
+def erase(project: "Enwalk", accounts: Iterable[str]) -> Erased:
+    ids = as_ids(accounts).unique(maintain_order=True)
+    if ids.is_empty():
+        raise WrongCall("There is no account to erase: name some.")
+    batch = events.about(ids, "erased", type="erase")
+    matched = len(project.store.read(lambda tx: tx.accounts(ids)))
+    store_batches(project.store, [batch])
+    finish(project)
+    return Erased(len(ids), matched)
+
+
+def is_unfinished(tx: Transaction) -> bool:
+    return tx.records.any(erasure.UNFORGOTTEN) or bool(tx.records.get(ABOUT, [_UNSCRUBBED]))
+
+
+def finish(project: "Enwalk", stop: Event | None = None) -> None:
+    """For every account that has been erased until now. If it is cut short, the next call goes on."""
+    store, stop = project.store, stop or Event()
+    if not store.read(is_unfinished):
+        return
+    accounts, now = store.read(lambda tx: ({account for account, _ in tx.records.each(erasure.UNFORGOTTEN)}, tx.now()))
+    with Refresher(store) as refresher:
+        while store.read(partial(erasure.pending, before=now)):
+            if stop.wait(0 if refresher.step() else 0.2):
+                return
+    for forget in (alerts.forget, outbox.forget, spot_checks.forget, campaigns.forget, history.forget):
+        store.write(partial(forget, accounts=accounts))
+    verdicts.forget(store, accounts)
+    for kind in (watchlist.WATCHLIST, marking.LATE):
+        _leave_lists(store, kind, accounts)
+    if accounts:
+        discard_rejects(store, _naming(accounts))
+    project.models.forget(set(map(erasure.tombstone, accounts)))
+
+    def strike_off(tx: Transaction) -> None:
+        tx.records.put(erasure.UNFORGOTTEN, dict.fromkeys(accounts))
+        tx.records.put(ABOUT, {_UNSCRUBBED: ""})
+
+    store.write(strike_off)
+    store.scrub()
+    store.write(lambda tx: tx.records.put(ABOUT, {_UNSCRUBBED: None}))
+
+
+def discard_rejects(store: Store, chosen: Callable[[list[Reject]], Iterable[bool]]) -> None:
+    def discard(tx: Transaction, some: list[Reject]) -> None:
+        ledger = Ledger(tx)
+        ledger.add(rejected=-rejects.forget(tx, some))
+        ledger.save()
+
+    for page in rejects.pages(store):
+        if some := [reject for reject, goes in zip(page, chosen(page), strict=True) if goes]:
+            store.write(partial(discard, some=some))
+
+
+def _naming(accounts: set[str]) -> Callable[[list[Reject]], list[bool]]:
+    """A reject could not be read, so it is searched as text: for an id that stands alone as a field or a string."""
+    escaped = {json.dumps(account, ensure_ascii=only)[1:-1] for account in accounts for only in (True, False)}
+    spellings = accounts | escaped | {each.replace("/", "\\/") for each in escaped}
+    spellings |= {account.replace('"', '""') for account in accounts}
+
+    def names(text: str, found: list[str]) -> bool:
+        return any(re.search(rf"""(?:^|[\s"',;|\[]|":){re.escape(each)}(?:$|[\s"',;|\]}}])""", text) for each in found)
+
+    def chosen(page: list[Reject]) -> list[bool]:
+        texts = pl.Series([reject.payload.decode(errors="replace") for reject in page])
+        return list(map(names, texts, texts.str.extract_many(list(spellings), overlapping=True).to_list()))
+
+    return chosen
+
+
+def _leave_lists(store: Store, kind: str, accounts: set[str]) -> None:
+    """Records of work that waits: each is a list of ids, or holds one as `accounts`."""
+
+    def without(value: str) -> str | None:
+        record = msgspec.json.decode(value)
+        ids = record["accounts"] if isinstance(record, dict) else record
+        if accounts.isdisjoint(ids):
+            return value
+        ids[:] = [account for account in ids if account not in accounts]
+        return msgspec.json.encode(record).decode() if ids else None
+
+    def leave(tx: Transaction, keys: list[str]) -> None:
+        tx.records.put(kind, {key: without(value) for key, value in tx.records.lock(kind, keys).items()})
+
+    for page in store.record_pages(kind, 100):
+        if keys := [key for key, value in page.items() if without(value) != value]:
+            store.write(partial(leave, keys=keys))

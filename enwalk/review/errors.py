@@ -1,0 +1,7 @@
+"""The failures that only review has."""
+
+from graphstore.errors import EnwalkError
+
+
+class NotFound(EnwalkError):
+    """There is no such account, campaign, verdict or token."""

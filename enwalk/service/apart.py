@@ -1,0 +1,57 @@
+"""Work on the whole graph, in a process of its own and at a low priority, so that ingest and requests come first."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from threading import Event
+from typing import TYPE_CHECKING
+
+from enwalk.settings import Settings
+from graphstore.errors import EnwalkError
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+Work = Callable[["Enwalk"], object]
+
+
+def apart(work: Work, settings: Settings, stop: Event, meanwhile: Callable[[], object] = lambda: None) -> object:
+    """What the work returns, or None if `stop` is set first. `meanwhile` is called every second."""
+    context = multiprocessing.get_context("spawn")
+    ours, theirs = context.Pipe()
+    child = context.Process(target=_child, args=(work, settings, theirs), daemon=True)
+    child.start()
+    theirs.close()
+    try:
+        while not ours.poll(1):
+            if stop.is_set():
+                return None
+            meanwhile()
+        succeeded, outcome = ours.recv()
+    except (EOFError, ConnectionError):
+        raise EnwalkError("Its process was killed, perhaps for want of memory.") from None
+    finally:
+        child.kill()
+        child.join()
+    if not succeeded:
+        raise EnwalkError(outcome)
+    return outcome
+
+
+def _child(work: Work, settings: Settings, parent: "Connection[object, object]") -> None:
+    """It ends with its parent."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform != "win32":
+        os.nice(15)
+    threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
+    from enwalk.project import Enwalk
+
+    try:
+        with Enwalk(settings) as project:
+            parent.send((True, work(project)))
+    except (EnwalkError, OSError, MemoryError) as error:
+        parent.send((False, str(error)))

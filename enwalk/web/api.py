@@ -1,0 +1,272 @@
+"""The JSON API. The pages show what these same functions return, and the console's buttons call these same routes."""
+
+import io
+from codecs import BOM_UTF8
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Annotated, Any, Literal
+
+import msgspec
+from fastapi import APIRouter, Body, Depends, HTTPException, Path, Query, Request, Response
+from fastapi.security import HTTPBearer
+from pydantic import StringConstraints
+
+from enwalk import erasure
+from enwalk.outputs import write_csv
+from enwalk.review import campaigns, evidence, overview, queue, verdicts
+from enwalk.review.verdicts import Verdict
+from enwalk.web import access
+from enwalk.web.access import Token
+from enwalk.web.gate import API, AtDesk, needs
+from graphstore.accounts import states
+from graphstore.batch import Reject
+from graphstore.columns import as_ids
+from graphstore.errors import WrongCall
+from ingest import jsonl
+from ingest.events import MAX_ID_BYTES, check
+from ingest.loader import store_batches
+
+MOST_EVENTS = 10_000
+"""Fewer than a backlog, so that posted events are always scored live."""
+MOST_SCORES = 1_000
+
+Id = Annotated[str, StringConstraints(min_length=1, max_length=MAX_ID_BYTES, pattern=r"^[^\x00]*$")]
+Key = Annotated[str, Path(max_length=64, pattern=r"^[\w.@-]+$")]
+After = Annotated[str, Query(pattern="^[0-9a-f]{0,40}$", description="The `next` of the page before.")]
+Limit = Annotated[int, Query(ge=1, le=500)]
+InCampaign = Annotated[str, Query(pattern="^[0-9a-f]{0,40}$")]
+Judging = Annotated[Token, needs("judge")]
+
+READ, ADMINISTER = [needs("read")], [needs("administer")]
+
+_EVENT = {"type": "object", "required": ["type"], "description": "An event, as in files."}
+_EVENTS_BODY = {
+    "required": True,
+    "content": {
+        "application/json": {"schema": {"type": "array", "items": _EVENT, "maxItems": MOST_EVENTS}},
+        "application/x-ndjson": {"schema": {"type": "string"}},
+    },
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    detail: str
+
+
+@dataclass(frozen=True)
+class Trail:
+    verdicts: list[Verdict]
+    next: str | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    model: str
+    scores: list[evidence.Score]
+    unknown: list[str]
+    """Ids that no event has named."""
+
+
+@dataclass(frozen=True)
+class Rejected:
+    position: int
+    """From 1."""
+    reason: str
+
+
+@dataclass(frozen=True)
+class Posted:
+    stored: int
+    dropped: int
+    """Those that name an erased account."""
+    rejected: list[Rejected]
+
+
+@dataclass(frozen=True)
+class Secret:
+    name: str
+    token: str
+
+
+router = APIRouter(
+    prefix=API,
+    dependencies=[Depends(HTTPBearer(auto_error=False))],  # for the description only: the gate checks it
+    responses={"4XX": {"model": Problem, "description": "What is wrong, in a sentence"}},
+    generate_unique_id_function=lambda route: route.name,
+)
+
+
+@router.get("/queue", dependencies=READ)
+def get_queue(
+    desk: AtDesk,
+    status: queue.View = "waiting",
+    kind: queue.Kind | None = None,
+    campaign: InCampaign = "",
+    after: After = "",
+    limit: Limit = 50,
+) -> queue.Page:
+    """Flagged accounts, highest score first. The first page of `waiting` also holds the day's spot checks."""
+    return desk.store.read(lambda tx: queue.page(tx, status, kind, campaign, after, limit))
+
+
+@router.get("/search", dependencies=READ)
+def search(desk: AtDesk, q: Id) -> list[queue.Match]:
+    """The accounts with this id or handle."""
+    return desk.store.read(lambda tx: queue.search(tx, q))
+
+
+@router.get("/account", dependencies=READ)
+def get_account(desk: AtDesk, id: Id) -> evidence.Evidence:
+    """Its score as of now, with the evidence."""
+    return evidence.gather(desk.store, desk.judge(), desk.lists, id)
+
+
+@router.post("/scores", dependencies=[needs("score")])
+def score(
+    desk: AtDesk, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_SCORES)]
+) -> Scores:
+    """Scores as of now, most suspicious first."""
+    if (judge := desk.judge()) is None:
+        raise HTTPException(409, "There is no model yet.")
+    ids = as_ids(accounts).unique(maintain_order=True)
+    rows = desk.store.read(lambda tx: tx.accounts(ids))
+    known = rows["id"].filter(~states(rows)["erased"])
+    scores = judge.scores(desk.store, known) if len(known) else []
+    return Scores(judge.name, scores, ids.filter(~ids.is_in(known.implode())).to_list())
+
+
+@router.post("/verdicts")
+def give_verdict(
+    desk: AtDesk,
+    token: Judging,
+    accounts: Annotated[list[Id], Body(min_length=1, max_length=verdicts.MOST_AT_ONCE)],
+    label: Annotated[Literal["spammer", "genuine", "unknown"], Body()],
+) -> Verdict:
+    """One verdict on all of these accounts. `unknown` withdraws earlier verdicts."""
+    return verdicts.judge(desk.store, label, accounts, token.name)
+
+
+@router.post("/verdicts/{id}/undo")
+def undo_verdict(desk: AtDesk, token: Judging, id: Key) -> Verdict:
+    """The labels that stood before it stand again."""
+    return verdicts.undo(desk.store, id, token.name)
+
+
+@router.get("/verdicts", dependencies=READ)
+def get_verdicts(desk: AtDesk, after: After = "", limit: Limit = 50) -> Trail:
+    """The audit trail, newest first."""
+    found = desk.store.read(lambda tx: verdicts.trail(tx, after or None, limit + 1))
+    return Trail(found[:limit], found[limit - 1].id if len(found) > limit else None)
+
+
+@router.get("/spammers.csv", dependencies=READ, response_class=Response, responses={200: {"content": {"text/csv": {}}}})
+def export_spammers(desk: AtDesk) -> Response:
+    """The spammers that a moderator has confirmed: account, handle, time, by."""
+    write_csv(file := io.BytesIO(), verdicts.confirmed(desk.store))
+    return Response(file.getvalue(), 200, {"content-disposition": 'attachment; filename="spammers.csv"'}, "text/csv")
+
+
+@router.get("/campaigns", dependencies=READ)
+def get_campaigns(desk: AtDesk) -> list[campaigns.Campaign]:
+    """As of the last search, those with the most members to judge first."""
+    return desk.store.read(campaigns.listed)
+
+
+@router.get("/campaigns/{id}", dependencies=READ)
+def get_campaign(desk: AtDesk, id: Key) -> campaigns.Campaign:
+    """To judge it, give one verdict on its members."""
+    return desk.store.read(lambda tx: campaigns.one(tx, id))
+
+
+@router.get("/overview", dependencies=READ)
+def get_overview(desk: AtDesk) -> overview.Overview:
+    return overview.overview(desk.project, judge.model if (judge := desk.judge()) else None)
+
+
+@router.get("/models", dependencies=READ)
+def get_models(desk: AtDesk) -> overview.Models:
+    return overview.models(desk.project)
+
+
+@router.post("/models/train", dependencies=ADMINISTER, status_code=202)
+def train(desk: AtDesk) -> overview.Models:
+    """Ask the walker role to train now."""
+    if not overview.ask_for_training(desk.store):
+        raise HTTPException(409, "A training is under way: ask again when it has ended.")
+    return get_models(desk)
+
+
+@router.post("/models/rollback", dependencies=ADMINISTER)
+def roll_back(desk: AtDesk) -> overview.Models:
+    """Go back to the model that was in use before."""
+    desk.project.models.roll_back()
+    return get_models(desk)
+
+
+@router.post("/models/{name}/promote", dependencies=ADMINISTER)
+def promote(desk: AtDesk, name: Key) -> overview.Models:
+    desk.project.models.promote(name)
+    return get_models(desk)
+
+
+async def _body(request: Request) -> bytes:
+    return await request.body()
+
+
+@router.post("/events", dependencies=[needs("post")], openapi_extra={"requestBody": _EVENTS_BODY})
+def post_events(desk: AtDesk, body: Annotated[bytes, Depends(_body)]) -> Posted:
+    """A JSON array of events, one event, or JSON lines. They are stored when this answers, and may be sent again."""
+    if len(messages := dict(islice(_messages(body), MOST_EVENTS + 1))) > MOST_EVENTS:
+        raise HTTPException(413, f"Post at most {MOST_EVENTS:,} events at once.")
+    if not messages:
+        return Posted(0, 0, [])
+    positions, lines = list(messages), list(messages.values())
+    batch = check(jsonl.read(lines, lambda row, why: Reject("api", positions[row], why, lines[row])), desk.lists)
+    done = store_batches(desk.store, [batch])
+    return Posted(done.stored, done.dropped, [Rejected(each.position, each.reason) for each in batch.rejects])
+
+
+def _messages(body: bytes) -> Iterator[tuple[int, bytes]]:
+    body = body.removeprefix(BOM_UTF8).strip()
+    try:
+        whole = (
+            msgspec.json.decode(body, type=list[msgspec.Raw])
+            if body[:1] == b"["
+            else [msgspec.json.decode(body, type=msgspec.Raw)]
+        )
+    except jsonl.UNDECODABLE as error:
+        if body[:1] == b"[":
+            raise WrongCall(f"Nothing was stored, because the body is {jsonl.why(error, body, 'an array')}.") from None
+        return ((number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip())
+    return enumerate(map(bytes, whole), 1)
+
+
+@router.post("/erasures", dependencies=ADMINISTER)
+def erase(
+    desk: AtDesk, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_EVENTS)]
+) -> erasure.Erased:
+    """Remove accounts for good, from the store and from every kept model. It answers when they are gone."""
+    return erasure.erase(desk.project, accounts)
+
+
+@router.get("/tokens", dependencies=ADMINISTER)
+def get_tokens(desk: AtDesk) -> list[Token]:
+    return desk.store.read(access.listed)
+
+
+@router.post("/tokens", dependencies=ADMINISTER, status_code=201)
+def add_token(desk: AtDesk, name: Annotated[str, Body(max_length=64)], role: Annotated[access.Role, Body()]) -> Secret:
+    """The secret is shown only here."""
+    return Secret(name, access.add(desk.store, name, role))
+
+
+@router.delete("/tokens/{name}", dependencies=ADMINISTER, status_code=204)
+def revoke_token(desk: AtDesk, name: Key) -> None:
+    access.revoke(desk.store, name)
+
+
+@router.get("/openapi.json", dependencies=[needs("score")], include_in_schema=False)
+def describe(request: Request) -> Any:
+    return request.app.openapi()

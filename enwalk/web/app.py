@@ -1,0 +1,48 @@
+"""The routes behind their gate, and how a failure is told."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from enwalk.review.errors import NotFound
+from enwalk.web import api, pages
+from enwalk.web.desk import Desk
+from enwalk.web.gate import API, Gate
+from graphstore.errors import EnwalkError, Unavailable, WrongCall
+
+_CODES: dict[type, int] = {NotFound: 404, WrongCall: 422, Unavailable: 503}
+
+
+def create(desk: Desk) -> FastAPI:
+    app = FastAPI(
+        title="enwalk",
+        summary="Review, verdicts, events and scores. enwalk itself never suspends anyone.",
+        version=version("enwalk"),
+        openapi_url=None,
+        redirect_slashes=False,
+    )
+    app.state.desk = desk
+    app.include_router(api.router)
+    app.include_router(pages.router)
+    app.mount("/static", StaticFiles(packages=[("enwalk.web", "static")]))
+    app.add_middleware(Gate, desk=desk, refusal=_refusal)
+    for failure in (HTTPException, RequestValidationError, EnwalkError):
+        app.add_exception_handler(failure, _refusal)
+    return app
+
+
+def _refusal(request: Request, error: Exception) -> Response:
+    code, detail, headers = _CODES.get(type(error), 409), str(error), None
+    if isinstance(error, HTTPException):
+        code, detail, headers = error.status_code, error.detail, error.headers
+    elif isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        code, detail = 422, f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
+    detail = detail.encode(errors="replace").decode()
+    if request.scope["path"].startswith(API):
+        return JSONResponse({"detail": detail}, code, headers)
+    return pages.page(request, "problem", code, detail=detail)

@@ -1,0 +1,41 @@
+"""The console on a home that has just been trained, for a demonstration."""
+
+from threading import Event
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from detector.retraining import review_suspects
+from enwalk import service
+from enwalk.review import campaigns
+from enwalk.review.watcher import Watcher
+from enwalk.service.schedule import SCHEDULE, LastRun
+from graphstore import watchlist
+from graphstore.store import Transaction
+from graphstore.totals import totals
+
+if TYPE_CHECKING:
+    from enwalk.project import Enwalk
+
+
+def serve(project: "Enwalk", stop: Event) -> None:
+    """Runs the whole service until `stop` is set. The link to sign in with is printed once the queue is full."""
+    prepare(project)
+    service.run(project, service.ROLES, stop)
+
+
+def prepare(project: "Enwalk") -> None:
+    """Leave the home as if the service had trained its model: with alerts and campaigns, and no training due."""
+
+    def note_training(tx: Transaction) -> None:
+        counts = totals(tx)
+        last = LastRun(tx.now(), counts["labels"], counts["accounts"])
+        tx.records.put(SCHEDULE, {"last": msgspec.json.encode(last).decode()})
+
+    project.store.write(note_training)
+    project.store.write(watchlist.start)
+    review_suspects(project.store, project.models.load(), project.snapshot())
+    watcher = Watcher(project.store, project.models, project.policy())
+    while watcher.step():
+        pass
+    campaigns.search(project)

@@ -1,0 +1,136 @@
+"""The console's pages. They only show: whatever changes something goes through the API."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from enwalk.review import campaigns, queue
+from enwalk.terminal import plain
+from enwalk.web import access, api, charts, wording
+from enwalk.web.api import ADMINISTER, READ
+from enwalk.web.gate import AtDesk, cookie_name
+from graphstore.columns import as_ids
+
+router = APIRouter(include_in_schema=False)
+
+_templates = Environment(
+    loader=PackageLoader("enwalk.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters |= {"plain": plain} | {
+    each.__name__: each
+    for each in (
+        wording.defanged,
+        wording.score,
+        wording.percent,
+        wording.number,
+        wording.day,
+        wording.minute,
+        wording.ago,
+    )
+}
+_templates.globals |= {"url": wording.url, "name": wording.name, "charts": charts}
+
+
+def page(request: Request, template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    caller = {"token": getattr(request.state, "token", None), "csrf": getattr(request.state, "csrf", "")}
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(**caller, **values), code)
+
+
+@router.get("/", dependencies=READ)
+def show_queue(
+    request: Request,
+    desk: AtDesk,
+    status: queue.View = "waiting",
+    kind: queue.Kind | Literal[""] = "",
+    campaign: api.InCampaign = "",
+    after: api.After = "",
+) -> Response:
+    found = api.get_queue(desk, status, kind or None, campaign, after)
+    filters = {"status": status, "kind": kind, "campaign": campaign}
+    waiting, has_model = desk.store.read(queue.waiting), bool(desk.project.models.current())
+    counted = {"waiting": waiting, "capped": waiting == queue.MOST_COUNTED}
+    return page(request, "queue", page=found, filters=filters, after=after, has_model=has_model, **counted)
+
+
+@router.get("/search", dependencies=READ)
+def show_matches(request: Request, desk: AtDesk, q: api.Id) -> Response:
+    if len(matches := api.search(desk, q)) == 1:
+        return RedirectResponse(wording.url("/account", id=matches[0].account), 303)
+    return page(request, "search", matches=matches, q=q)
+
+
+@router.get("/account", dependencies=READ)
+def show_account(request: Request, desk: AtDesk, id: api.Id, beside_queue: bool = False) -> Response:
+    return page(request, "evidence" if beside_queue else "account", a=api.get_account(desk, id), panel=beside_queue)
+
+
+@router.get("/campaigns", dependencies=READ)
+def show_campaigns(request: Request, desk: AtDesk) -> Response:
+    return page(request, "campaigns", campaigns=api.get_campaigns(desk), searched=desk.store.read(campaigns.searched))
+
+
+@router.get("/campaigns/{id}", dependencies=READ)
+def show_campaign(request: Request, desk: AtDesk, id: api.Key) -> Response:
+    basis = judge.model.report.basis if (judge := desk.judge()) else "rank"
+    return page(request, "campaign", campaign=api.get_campaign(desk, id), basis=basis)
+
+
+@router.get("/verdicts", dependencies=READ)
+def show_verdicts(request: Request, desk: AtDesk, after: api.After = "") -> Response:
+    trail = api.get_verdicts(desk, after)
+    shown = as_ids(account for verdict in trail.verdicts for account in verdict.accounts[:3])
+    handles = dict(desk.store.read(lambda tx: tx.accounts(shown))["id", "handle"].iter_rows())
+    return page(request, "verdicts", trail=trail, handles=handles)
+
+
+@router.get("/overview", dependencies=READ)
+def show_overview(request: Request, desk: AtDesk) -> Response:
+    kafka = bool(desk.project.settings.kafka)
+    return page(request, "overview", o=api.get_overview(desk), models=api.get_models(desk), kafka=kafka)
+
+
+@router.get("/access", dependencies=ADMINISTER)
+def show_tokens(request: Request, desk: AtDesk) -> Response:
+    return page(request, "access", tokens=api.get_tokens(desk), roles=get_args(access.Role))
+
+
+@router.get("/login")
+def follow_link(request: Request, desk: AtDesk, token: str = "", next: str = "/") -> Response:
+    return sign_in(request, desk, token, next) if token else page(request, "login", problem=None, next=next)
+
+
+@router.post("/login")
+def sign_in(
+    request: Request, desk: AtDesk, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+) -> Response:
+    secret = token.rpartition("token=")[2].strip()  # a whole link may be pasted
+    found = desk.store.read(lambda tx: access.of_secret(tx, secret))
+    if found is None:
+        return page(request, "login", 401, problem="That token is wrong, or has been revoked.", next=next)
+    if not found.may("read"):
+        return page(request, "login", 403, problem="An ingest token is for programs, and opens no page.", next=next)
+    is_here = next.startswith("/") and not next.startswith(("//", "/\\")) and next.isprintable()
+    answer = RedirectResponse(next if is_here else "/", 303)
+    answer.set_cookie(
+        cookie_name(request),
+        desk.store.write(lambda tx: access.open_session(tx, secret)),
+        max_age=access.SESSION_DAYS * 86_400,
+        httponly=True,
+        secure=(desk.project.settings.web_url or "").startswith("https:"),
+    )
+    return answer
+
+
+@router.post("/logout", dependencies=READ)
+def sign_out(request: Request, desk: AtDesk) -> Response:
+    desk.store.write(lambda tx: access.close_session(tx, request.cookies.get(cookie_name(request), "")))
+    answer = Response(status_code=204)
+    answer.delete_cookie(cookie_name(request))
+    return answer
