@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 
-from enwalk import connections, lists
+from enwalk import connections, inputs, lists
 from enwalk.settings import Settings
 from graphstore.batch import BACKLOG
 from graphstore.beside import beside
@@ -16,7 +16,6 @@ from graphstore.store import Store
 from ingest import live
 from ingest.api import Api
 from ingest.events import Unchecked
-from ingest.formats import Options
 from ingest.live import mastodon
 from ingest.live.jetstream import Jetstream
 from ingest.loader import Summary, load
@@ -33,7 +32,7 @@ def listen(settings: Settings, store: Store, platform: str, to: str, stop: Event
     source, summary = _source(settings, platform), Summary()
     into = _into_kafka(settings, summary, stop) if to == "kafka" else _into_store(settings, store, summary, stop)
     with into as deliver:
-        live.listen(store, source, Options(format=platform), deliver, stop)
+        live.listen(store, source, inputs.options(settings, format=platform), deliver, stop)
     return summary
 
 

@@ -17,11 +17,11 @@ from graphstore.lease import Lease
 from graphstore.patience import patiently
 from graphstore.progress import Stage, silent
 from graphstore.store import Store, Transaction
-from ingest import editions, remarking
+from ingest import editions, remarking, sources
 from ingest.blocklists import Blocklist
 from ingest.content import WORD_LISTS, Lists, entries
 from ingest.editions import BLOCKLIST, InForce
-from ingest.lines import text_lines
+from ingest.lines import blocks, text_lines
 
 if TYPE_CHECKING:
     from ingest.lookups import Lookups
@@ -192,7 +192,14 @@ def _paths(settings: Settings) -> dict[str, list[Path]]:
 def _entries(name: str, paths: list[Path]) -> Collection[str]:
     if name in WORD_LISTS:
         return entries(text_lines(paths[0]))
-    return frozenset[str]().union(*(Blocklist.of(text_lines(path), str(path)).entries for path in paths))
+    return frozenset[str]().union(*(each.entries for path in paths for each in _blocklists(sources.file(path))))
+
+
+def _blocklists(file: sources.Source) -> Iterator[Blocklist]:
+    """Publishers write their entries in ASCII, and their comments in any encoding."""
+    for source in sources.members(file).values() if sources.is_zip(file) else [file]:
+        lines = (line.decode(errors="replace") for block in blocks(source.chunks()) for line in block.lines)
+        yield Blocklist.of(lines, str(source))
 
 
 def _stamp(path: Path) -> object:

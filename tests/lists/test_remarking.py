@@ -1,10 +1,12 @@
 """After the lists change, the graph must be that of a clean ingest under the new ones."""
 
+import gzip
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 from threading import Event
+from zipfile import ZipFile
 
 import pytest
 
@@ -165,6 +167,14 @@ def test_the_marks_of_an_earlier_release_stay_until_their_list_is_named(sqlite, 
     assert (lists.remark(sqlite), fraud(sqlite)) == (1, {"ann": 0, "bob": 0, "cat": 1})
 
 
+def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
+    with ZipFile(tmp_path / "urlhaus.zip", "w") as archive:
+        archive.writestr("csv.txt", '# id,url\r\n"1","http://a.test/x"\r\n')
+    (tmp_path / "hosts.gz").write_bytes(gzip.compress("\ufeff0.0.0.0 b.test".encode()))
+    found = lists.configured(settings.load(blocklists=[tmp_path / "urlhaus.zip", tmp_path / "hosts.gz"]))
+    assert found.blocklist.entries == {"a.test/x", "b.test"}
+
+
 def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, named, monkeypatch, caplog):
     monkeypatch.setattr(lists, "_LOOK_EVERY", 0.02)
     monkeypatch.setattr(editions, "_LOOK_EVERY", 0)
@@ -177,5 +187,5 @@ def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, n
         path.unlink()
         until(lambda: "cannot be read" in caplog.text)
         assert batch(POSTS[:1], live).tweets["marks"].item() % marking.EDITION == 16
-        path.write_bytes(b"# nothing today, Andre\n")
+        path.write_bytes(b"# nothing today, Andr\xe9\n")
         until(lambda: fraud(sqlite)["ann"] == 0)
