@@ -64,7 +64,7 @@ def main():
                 *(f"{mean:.3f} ± {spread:.3f}" for mean, spread in zip(means, spreads, strict=True)),
                 f"{spammer.mean():.3f}",
                 f"{means[0] - best:+.3f}",
-                f"{(1 - means[0]) / (1 - best):.2f}",
+                "" if shuffled else f"{(1 - means[0]) / (1 - best):.2f}",
                 ", ".join(f"{s:.1f}" for s in seconds),
             )
 
