@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
-from benchmarks.harness import heading, row
+from benchmarks.harness import enwalk, heading, row
 from enwalk import Enwalk
 from graphstore.errors import EnwalkError
 from ingest import files
@@ -136,6 +136,17 @@ def speeds(megabytes, names):
             row(name, *cells, *peaks)
 
 
+def twitter7_into_a_store(tweets):
+    """Different tweets, by a tenth as many accounts. A month of twitter7 is some tens of millions."""
+    heading("twitter7 into SQLite, tweets", "MB", "seconds", "tweets/s")
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "tweets.txt")
+        with path.open("w") as file:
+            file.writelines(p.twitter7(f"u{int(a) % (tweets // 10)}", text) for a, _, text in islice(posts(), tweets))
+        seconds = enwalk("ingest", path, home=Path(scratch, "home"))
+        row(f"{tweets:,}", path.stat().st_size // 10**6, f"{seconds:.1f}", f"{tweets / seconds:,.0f}")
+
+
 def ingested(project, path):
     """With whichever option the refusal asks for."""
     try:
@@ -177,6 +188,8 @@ def main():
         sys.exit(0 if samples(given.samples) else "Some samples differ.")
     else:
         speeds(given.megabytes, given.formats)
+        print()
+        twitter7_into_a_store(given.megabytes * 50_000)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 import msgspec
 import numpy as np
@@ -52,9 +52,9 @@ def outline(value: bytes) -> dict[str, msgspec.Raw]:
 def splitter(head: bytes, name: str) -> Splitter:
     """How to split the file that starts so. Lines are preferred, since a broken one spoils no other."""
     lines = list(islice(filter(None, map(bytes.strip, head.splitlines())), 30))
-    if not lines or not lines[0].startswith(b"["):
+    if not head.lstrip().startswith(b"["):
         indented = bool(lines) and lines[0].startswith(b"{") and not is_json(lines[0]) and _opens_a_value(lines)
-        return (lambda chunks: _nested(chunks, 0, name)) if indented else _lines
+        return (lambda chunks: _nested(chunks, 0, name)) if indented else in_lines
     if len(lines) > 1 and lines[1].startswith(b"[") and (is_json(lines[0]) or is_json(lines[1])):
         return _arrays_in_lines
     objects = [match and is_json(match[1]) for match in map(_OBJECT_LINE.fullmatch, lines)]
@@ -90,7 +90,7 @@ def _opens_a_value(lines: list[bytes]) -> bool:
     return lines[0] == b"{" or (len(lines) > 1 and not lines[1].startswith(b"{")) or lines[0].endswith(b"[")
 
 
-def _lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
+def in_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
     for block in blocks(chunks, MAX_MESSAGE_BYTES):
         yield _unless_blank(block.lines, block.first)
 
@@ -101,7 +101,7 @@ def _array_of_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
 
 
 def _arrays_in_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
-    for messages in _lines(chunks):
+    for messages in in_lines(chunks):
         values, origins = spread(messages.values)
         yield Messages(values, [messages.lines[index] for index in origins])
 
@@ -115,9 +115,11 @@ def _unless_blank(lines: list[bytes], first: int) -> Messages:
 
 def _nested(chunks: Iterable[bytes], level: int, name: str) -> Iterator[Messages]:
     """The values that lie within `level` brackets, and any stray text between them. Only brackets are looked at."""
-    rest, line, depth = b"", 1, 0
-    for chunk in chunks:
-        text = rest + chunk
+    rest, text, line, depth = b"", b"", 1, 0
+    for chunk in chain(chunks, [None]):
+        text += chunk or b""
+        if chunk is not None and len(text) < 2 * len(rest):  # so that a long value is scanned only a few times
+            continue
         places, opening, newlines = _brackets(text)
         depths = depth + np.cumsum(np.where(opening, 1, -1))
         outer = depths - opening
@@ -140,6 +142,7 @@ def _nested(chunks: Iterable[bytes], level: int, name: str) -> Iterator[Messages
             at = line + np.searchsorted(newlines, places[sound])
             raise EnwalkError(f"{name}, line {at}: the brackets do not match, so the rest cannot be read.")
         rest, line, depth = text[end:], line + int(np.searchsorted(newlines, end)), level if end else depth
+        text = rest
         if len(rest) > MAX_MESSAGE_BYTES:
             raise EnwalkError(f"{name}, line {line}: a value is over 16 MiB, or a bracket is not closed.")
     if stray := rest.strip(_BETWEEN):

@@ -1,10 +1,8 @@
 """Tells a file's format from its content, and refuses what it cannot read without a guess."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
-from pathlib import PurePath
+from itertools import chain
 
 from msgspec import structs
 
@@ -22,6 +20,8 @@ from ingest.tables import Header, Shape
 NAMES, PAIRS = "kwak names", "edge list"
 
 _SAMPLE = 200
+_SNAP = ("twitter7", "kwak")
+_MAP_THEM = "Map your own fields as in --columns id=id,account=author.id,text=body."
 _UNDIRECTED = (table.EDGES, Shape("edge", ("source_id", "target_id")))
 _NOT_READ = {
     (0, b"Obj\x01"): f"an Avro file: {jsonl.BINARY}",
@@ -49,19 +49,21 @@ def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
         return _parquet(source, options)
     if part := twitter_archive.part(source.start):
         return _archive(source, part, options)
-    head = next(source.peek(), b"")
-    if options.format not in ("table", "cresci"):
-        if json_files.starts_as_json(head):
-            return _json(source, json_files.splitter(head, str(source)), options)
-        if mastodon.is_event_stream(head):
-            return _json(source, mastodon.frames, structs.replace(options, format="mastodon"))
-        if twitter7.recognises(head):
-            return Input(source, "twitter7", lambda advance: twitter7.read(_blocks(source, advance), source.place))
+    head, named = next(source.peek(), b""), options.format
+    if named not in ("table", "cresci") and json_files.starts_as_json(head):
+        return _json(source, json_files.splitter(head, str(source)), options)
+    if named in (None, "mastodon") and mastodon.is_event_stream(head):
+        return _json(source, mastodon.frames, structs.replace(options, format="mastodon"))
+    if named in (None, *_SNAP) and twitter7.recognises(head, anywhere=named is not None):
+        return Input(source, "twitter7", lambda advance: twitter7.read(_blocks(source, advance), source.place))
     first = tables.first_block(source)
-    if options.format not in formats.OF_MESSAGES and (found := _table(source, first, options, join)):
+    # Whichever comes first decides, since a post's text may look like a header or like JSON.
+    objects = [number for number, line in tables.opening(first) if line.lstrip().startswith("{") and named != "table"]
+    above = replace(first, lines=first.lines[: objects[0] - first.first]) if objects else first
+    if named not in formats.OF_MESSAGES and tables.opening(above) and (found := _table(source, above, options, join)):
         return found
-    if options.format != "table" and any(line.lstrip().startswith("{") for _, line in tables.opening(first)):
-        return _json(source, json_files.splitter(b"", str(source)), options)
+    if objects:
+        return _json(source, json_files.in_lines, options)
     if options.format in formats.OF_MESSAGES:
         raise tables.unrecognised(source, first, f"JSON in the format {options.format}")
     raise tables.unrecognised(
@@ -81,9 +83,9 @@ def _table(source: Source, first: Block, options: Options, join: kwak.Join) -> I
         header = tables.find_header(first, table.SHAPES) or _numbered(source, first, options)
     else:
         header = tables.find_header(first, table.shapes(options), options.columns)
-    is_cresci = options.format == "cresci" or source.beside("users.csv") is not None
+    directed = options.format == "cresci" or cresci.holds_follows(source)
     may_be_cresci = options.format == "cresci" or not (header or options.format)
-    if may_be_cresci and (theirs := cresci.find_header(first, PurePath(source.place), is_cresci)):
+    if may_be_cresci and (theirs := cresci.find_header(first, directed)):
         return _of_header(source, "cresci", theirs, lambda every: cresci.read(every, theirs, source.place))
     if header:
         return _of_header(source, "table", header, lambda every: table.read(every, header, source.place, options))
@@ -104,17 +106,17 @@ def _of_header(
 
 def _numbered(source: Source, first: Block, options: Options) -> Header | None:
     bare, rows = tables.numbered(first)
-    header = tables.header_of(bare.cells, table.shapes(options), options.columns, bare.line, bare.text)
+    header = tables.header_of(bare.cells, table.shapes(options), options.columns, bare.line, bare.text, bare.separator)
     has_digits = [any(map(str.isdigit, "".join(row))) for row in rows]
     if header and not has_digits[0] and len(rows) > 1 and all(has_digits[1:]):
         raise EnwalkError(
             f"{source}, line {bare.line + 1} looks like a header, so give --columns its names, not numbers."
         )
-    return header and replace(header, separator=bare.separator)
+    return header
 
 
 def _pairs(source: Source, bare: Header, options: Options, join: kwak.Join) -> Input:
-    order = options.edges or ("followed,follower" if options.format in ("kwak", "twitter7") else None)
+    order = options.edges or ("followed,follower" if options.format in _SNAP else None)
     if order is None:
         raise EnwalkError(
             f"{source}: pairs of numbers do not say who follows whom; give --edges follower,followed "
@@ -165,19 +167,20 @@ def _archive(source: Source, part: str, options: Options) -> Input:
     return _json(source, split, structs.replace(options, format="twitter-archive", owner=owner))
 
 
-def _json(source: Source, split: Splitter, options: Options) -> Input:
-    sample = _sample(source, split)
-    if options.format not in formats.OF_MESSAGES:
-        options = structs.replace(options, format=_voted(source, sample, options))
+def _json(source: Source, split: Splitter, given: Options) -> Input:
+    sample, options = _sample(source, split), given
+    if given.format not in formats.OF_MESSAGES:
+        options = structs.replace(given, format=_voted(source, sample, given))
     if options.format in formats.READERS:
-        _try(source, sample, options)
+        _try(source, sample, options, is_guess=options is not given)
 
     def read(advance: Advance) -> Iterator[Unchecked]:
         for messages in split(source.chunks(advance)):
             if messages.values:
                 yield _read(messages, source, options)
 
-    return Input(source, options.format or "events", read, options.columns if options.format == "mapped" else {})
+    columns = field_map.confirmed(sample, options) if options.format == "mapped" else {}
+    return Input(source, options.format or "events", read, columns)
 
 
 def _read(messages: Messages, source: Source, options: Options) -> Unchecked:
@@ -187,7 +190,7 @@ def _read(messages: Messages, source: Source, options: Options) -> Unchecked:
 def _sample(source: Source, split: Splitter) -> list[bytes]:
     """The first messages: a few, or more if none of those is JSON."""
     sample: list[bytes] = []
-    for messages in islice(split(source.peek()), json_files.MAX_MESSAGE_BYTES // 2**16):
+    for messages in split(source.peek()):
         sample += messages.values[:_SAMPLE]
         if len(sample) >= _SAMPLE or sum(map(json_files.is_json, sample)) > 1:
             break
@@ -196,26 +199,22 @@ def _sample(source: Source, split: Splitter) -> list[bytes]:
 
 def _voted(source: Source, sample: list[bytes], options: Options) -> str | None:
     """None for our own events or a mixture, in which each message is recognised by itself."""
-    votes = Counter(map(formats.recognised, sample))
-    if options.columns and any(field_map.fits(message, options) for message in sample):
-        field_map.shape(options)
+    if field_map.fits(sample, options):
         return "mapped"
-    known = [name for name in votes if name]
-    sound = next(filter(json_files.is_json, sample), None)
-    if sound and not known:
-        value = json_files.outline(sound)
-        found = f"the fields {','.join(value)[:200]}" if value else f'"{sound[:80].decode(errors="replace")}"'
-        raise Unrecognised(
-            f"{source}: expected events or a platform's JSON, but found {found}. "
-            "Map your own fields as in --columns id=id,account=author.id,text=body."
-        )
-    return known[0] if len(known) == 1 and known != ["events"] else None
+    known = set(map(formats.recognised, sample)) - {None}
+    if not known and (sound := next(filter(json_files.is_json, sample), None)):
+        fields = ",".join(json_files.outline(sound))
+        found = f"the fields {fields[:200]}" if fields else f'"{sound[:80].decode(errors="replace")}"'
+        raise Unrecognised(f"{source}: expected events or a platform's JSON, but found {found}. {_MAP_THEM}")
+    return known.pop() if len(known) == 1 and known != {"events"} else None
 
 
-def _try(source: Source, sample: list[bytes], options: Options) -> None:
+def _try(source: Source, sample: list[bytes], options: Options, is_guess: bool) -> None:
     """A file that is only a list without an owner is refused. Within a stream, such a list is rejected alone."""
     tried = formats.read(sample, options, lambda index: (source.place, index))
     if tried.events.is_empty():
         for reason in tried.unreadable.values():
             if reason.startswith(Unowned.MARK):
                 raise EnwalkError(f"{source}: {reason}.")
+        if is_guess and len(tried.unreadable) == len(sample):
+            raise Unrecognised(f"{source} looks like {options.format}, but is {tried.unreadable[0]}. {_MAP_THEM}")

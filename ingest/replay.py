@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import PurePath
 
 from msgspec import json, structs
 
@@ -59,17 +58,12 @@ def _options(old: Reject, reading: Reading) -> Options:
 
 
 def _row(old: Reject, titles: str, options: Options) -> Iterator[Unchecked]:
-    block = Block(old.position - 1, [titles.encode(), *old.payload.split(b"\n")])
-    is_cresci = options.format == "cresci"
-    above = replace(block, lines=block.lines[:1])
+    above, is_cresci = Block(old.position - 1, [titles.encode()]), options.format == "cresci"
     header = (
-        cresci.find_header(above, PurePath(old.source), is_cresci)
+        cresci.find_header(above, directed=True)
         if is_cresci
         else tables.find_header(above, table.shapes(options), options.columns)
     )
-    if header is None:  # a column was left unread between spaces, which only a header of numbers allows
-        yield Unchecked(reject=lambda _, reason: old, unreadable={0: old.reason})
-    else:
-        yield from (
-            cresci.read([block], header, old.source) if is_cresci else table.read([block], header, old.source, options)
-        )
+    assert header  # it was recognised when the row was rejected
+    row = [Block(old.position, old.payload.split(b"\n"))]
+    return cresci.read(row, header, old.source) if is_cresci else table.read(row, header, old.source, options)

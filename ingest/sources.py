@@ -12,7 +12,7 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property, lru_cache, partial
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path, PurePath
 from tempfile import NamedTemporaryFile
 from typing import IO, Any
@@ -28,6 +28,7 @@ MAX_EXPANSION = 200
 _FREE_BYTES = 2**26
 _CHUNK_BYTES = 2**22
 _PEEK_BYTES = 2**17
+_MAX_PEEK_BYTES = 2**25
 _MAX_ZIPS_DEEP = 2
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -60,7 +61,8 @@ class Source:
         return str(Path(self.path).absolute()).encode(errors="replace").decode()
 
     def peek(self) -> Iterator[bytes]:
-        return self._chunks(_PEEK_BYTES, unheard)
+        """The start, which is long enough for the longest message."""
+        return islice(self._chunks(_PEEK_BYTES, unheard), _MAX_PEEK_BYTES // _PEEK_BYTES)
 
     def chunks(self, advance: Advance = unheard) -> Iterator[bytes]:
         """`advance` hears how many more bytes of `size` have been read."""
@@ -129,7 +131,7 @@ class _Pipe(Source):
 
     def peek(self) -> Iterator[bytes]:
         yield from self._seen[:]
-        for chunk in self._rest:
+        for chunk in islice(self._rest, _MAX_PEEK_BYTES // _CHUNK_BYTES - len(self._seen)):
             self._seen.append(chunk)
             yield chunk
 

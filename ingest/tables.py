@@ -130,7 +130,8 @@ def header_of(
         header = Header(shape, line, text, separator, cells, mapped)
         columns = header.columns
         # Words between spaces are more likely a title than a header, unless each is a column.
-        if columns.keys() >= set(shape.required) and (separator != " " or len(set(columns.values())) == len(cells)):
+        is_title = separator == " " and len(set(columns.values())) < len(cells) and not "".join(cells).isdigit()
+        if columns.keys() >= set(shape.required) and not is_title:
             return header
     return None
 

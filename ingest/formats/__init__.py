@@ -61,7 +61,8 @@ def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
     if options.format in ("avro", "protobuf", "proto"):
         raise WrongCall(f"{jsonl.BINARY}.")
     require(options.format in (None, *names), "The format", f"one of {', '.join(names)}", options.format)
-    for ours in options.columns:
+    for ours, theirs in options.columns.items():
+        require(bool(theirs), f"The column for {ours}", "a name, a path or a number", theirs)
         require(ours in table.COLUMNS, "The left side of a mapped column", f"one of {', '.join(table.COLUMNS)}", ours)
     words = (*TYPES, *LABELS, "skip")
     for ours in options.values.values():
@@ -79,7 +80,8 @@ def recognised(message: bytes) -> str | None:
     """The name of its format."""
     keys = outline(message)
     name = next((name for name, reader in READERS.items() if reader.recognises(keys.keys())), None)
-    is_ours = "type" in keys and (name is None or bytes(keys.get("account", b"{"))[:1] != b"{")
+    has_account = bytes(keys.get("account", b"{"))[:1] != b"{"
+    is_ours = "type" in keys and (has_account or bytes(keys["type"]).lower() == b'"delete"')
     return "events" if is_ours else name
 
 

@@ -4,7 +4,7 @@ from collections.abc import Set
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import Struct, convert, json
+from msgspec import Struct, ValidationError, convert, json
 
 from ingest.formats.found import Found, Unreadable
 
@@ -29,13 +29,29 @@ class _Profile(Struct, gc=False, rename="camel"):
     created_at: str | None = None
 
 
+class _Labels(Struct, gc=False, forbid_unknown_fields=True):
+    labels: list[_Label]
+    cursor: str | None = None
+    seq: int | None = None
+
+
+_labels = json.Decoder(_Labels).decode
+
+
 def recognises(keys: Set[str]) -> bool:
     is_answer = not keys.isdisjoint(_ANSWERS) and keys <= {*_ANSWERS, "cursor", "seq", "subject", "$type"}
     return is_answer or keys >= {"src", "uri", "val"} or keys >= {"did", "handle"}
 
 
 def read(message: bytes, found: Found) -> None:
-    answer = json.decode(message)
+    try:
+        for label in _labels(message).labels:
+            _read_label(label, found)
+    except ValidationError:
+        _search(json.decode(message), found)
+
+
+def _search(answer: object, found: Found) -> None:
     if not isinstance(answer, dict) or not recognises(answer.keys()):
         raise Unreadable("not an atproto label or profile, nor an answer that holds them")
     waiting: list[Any] = [answer]

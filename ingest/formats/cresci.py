@@ -12,6 +12,7 @@ from ingest.events import Unchecked
 from ingest.formats import table
 from ingest.formats.options import Options
 from ingest.lines import Block
+from ingest.sources import Source
 
 _GROUPS = {
     **dict.fromkeys(("E13", "TFP", "genuine_accounts"), "genuine"),
@@ -30,10 +31,14 @@ _TWEETS = {"id": "id", "account": "user_id", "text": "text", "time": "created_at
 _FOLLOWS = {"follower": "source_id", "followed": "target_id"}
 
 
-def find_header(block: Block, path: PurePath, is_cresci: bool) -> tables.Header | None:
+def holds_follows(source: Source) -> bool:
     """Any table may have source_id,target_id, so they say who follows whom only in a file known to be of this set."""
-    is_cresci |= path.name.startswith(("friends.csv", "followers.csv")) and label_of(path) is not None
-    for columns in (_TWEETS, {**_USERS, "label": "dataset"}, _USERS, *([_FOLLOWS] if is_cresci else [])):
+    in_set = label_of(PurePath(source.place)) or source.beside("users.csv")
+    return source.path.name.startswith(("friends.csv", "followers.csv")) and in_set is not None
+
+
+def find_header(block: Block, directed: bool) -> tables.Header | None:
+    for columns in (_TWEETS, {**_USERS, "label": "dataset"}, _USERS, *([_FOLLOWS] if directed else [])):
         header = tables.find_header(block, table.SHAPES, columns)
         if header and header.mapped.keys() == columns.keys():
             return header

@@ -1,6 +1,7 @@
 """A platform's own JSON, through a map from our fields to paths in it, such as author.id."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -17,6 +18,7 @@ from ingest.lines import MAX_LINE_BYTES, TOO_LONG
 from ingest.tables import Shape
 
 _LISTS = ("mentions", "hashtags", "urls")
+_SPARSE = (*_LISTS, "repost")
 
 _object = json.Decoder(dict[str, object]).decode
 
@@ -31,13 +33,17 @@ def shape(options: Options) -> Shape:
     )
 
 
-def fits(message: bytes, options: Options) -> bool:
-    """Whether it has an account where the map looks for one."""
+def fits(sample: Sequence[bytes], options: Options) -> bool:
+    """Whether some message has an account where the map looks for one."""
     path = options.columns.get("account") or options.columns.get("follower")
-    try:
-        return path is not None and _at(_object(message), path.split(".")) is not None
-    except jsonl.UNDECODABLE:
-        return False
+    return path is not None and _occurs(path, sample)
+
+
+def confirmed(sample: Sequence[bytes], options: Options) -> dict[str, str]:
+    """The map, less the paths that these messages should have had and do not."""
+    is_mixed = shape(options).name == "event"
+    columns = options.columns.items()
+    return {name: path for name, path in columns if is_mixed or name in _SPARSE or _occurs(path, sample)}
 
 
 def stored(options: Options) -> set[str]:
@@ -63,6 +69,14 @@ def read(messages: Sequence[bytes], options: Options, reject: Callable[[int, str
     return replace(found, unreadable=unreadable | found.unreadable)
 
 
+def _occurs(path: str, sample: Sequence[bytes]) -> bool:
+    for message in sample:
+        with suppress(*jsonl.UNDECODABLE):
+            if _at(_object(message), path.split(".")) is not None:
+                return True
+    return False
+
+
 def _at(value: object, path: Sequence[str]) -> object:
     """A step into a list is taken in each of its items, unless it is a number, which picks one."""
     for taken, step in enumerate(path):
@@ -70,7 +84,7 @@ def _at(value: object, path: Sequence[str]) -> object:
             value = value.get(step)
         elif type(value) is not list:
             return None
-        elif step.isdecimal():
+        elif step.isdecimal() and len(step) < 10:
             value = value[int(step)] if int(step) < len(value) else None
         else:
             return [_at(item, path[taken:]) for item in value]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from types import NoneType
 from typing import Any
 
 import polars as pl
@@ -59,6 +60,10 @@ class Found:
         """What is None comes from the text."""
         names = joined(mentions, "@"), joined(hashtags, "#"), joined(urls, "")
         self._tweets.append((self.message, account, id, time, text, *names, repost))
+
+    def bare_tweets(self, account: Id, tweets: Iterable[tuple[str, str]]) -> None:
+        """Many of one account, each only an id and a text."""
+        self._tweets += [(self.message, account, id, None, text, None, None, None, None) for id, text in tweets]
 
     def profile(
         self,
@@ -130,7 +135,7 @@ def _frame(rows: list[tuple[Any, ...]], names: tuple[str, ...]) -> pl.DataFrame:
     messages, *fields = zip(*rows, strict=True)
     columns = [pl.Series("message", messages, dtype=pl.Int64)]
     for name, values in zip(names, fields, strict=True):
-        if int in set(map(type, values)):
-            values = tuple([None if value is None else str(value) for value in values])
-        columns.append(pl.Series(name, values, dtype=FIELDS[name]))
+        if kinds := set(map(type, values)) - {NoneType}:
+            texts = [None if value is None else str(value) for value in values] if int in kinds else values
+            columns.append(pl.Series(name, texts, dtype=FIELDS[name]))
     return pl.DataFrame(columns)

@@ -74,7 +74,7 @@ class _Frame(_Commit):
     payload: "_Frame | None" = None
     kind: str | None = None
     did: str | None = None
-    time_us: int | None = None
+    time_us: Time = None
     time: str | None = None
     commit: _Commit | None = None
     identity: _Identity | None = None

@@ -6,10 +6,11 @@ The table joins the graph to twitter7, whose accounts are handles.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import polars as pl
+from msgspec import structs
 
 from graphstore.batch import Reject
 from graphstore.errors import EnwalkError
@@ -41,6 +42,7 @@ class Join:
         self._options, self._stored_authors = options, stored_authors
         self._heard = [pl.Series(dtype=pl.String)]
         self._names: list[pl.DataFrame] = []
+        self._named = False
         self._edges = self._between_authors = 0
 
     def hear(self, part: Unchecked) -> Unchecked:
@@ -48,26 +50,23 @@ class Join:
             is_tweet = pl.col("type").str.strip_chars().str.to_lowercase() == "tweet"
             self._heard.append(part.events.filter(is_tweet)["account"].drop_nulls().unique())
             if sum(map(len, self._heard[1:])) > len(self._heard[0]):
-                # Written out and read again, so that the handles do not keep their blocks of text in memory.
+                # Adding nothing copies them, so that they do not keep their blocks of text in memory.
                 self._heard = [pl.concat(self._heard).unique() + ""]
         return part
 
     def read_names(self, blocks: Iterable[Block], header: Header, source: str) -> Iterator[Unchecked]:
+        self._named = True
         for rows in tables.rows(blocks, header):
             names = rows.cells.select(
                 "row", pl.col("id").cast(pl.Int64, strict=False), account=pl.col("handle").str.to_lowercase()
             )
             broken = dict.fromkeys(names.filter(pl.any_horizontal(pl.all().is_null()))["row"], "not an id and a handle")
             self._names.append(names.drop_nulls().drop("row"))
-
-            def reject(row: int, reason: str) -> Reject:
-                return Reject(source, rows.block.first + row, reason, rows.reject(source, row, reason).payload)  # noqa: B023
-
-            yield Unchecked(reject=reject, unreadable=broken | rows.unreadable)
+            yield Unchecked(reject=partial(_reject_name, rows, source), unreadable=broken | rows.unreadable)
 
     def read_edges(self, blocks: Iterable[Block], header: Header, source: str, options: Options) -> Iterator[Unchecked]:
         for part in table.read(blocks, header, source, options):
-            yield self._joined(part) if self._names or self._options.only_with_tweets else part
+            yield self._joined(part) if self._named or self._options.only_with_tweets else part
 
     def report(self) -> str | None:
         if not self._edges:
@@ -80,7 +79,7 @@ class Join:
             f"The table of names has {matched:,} of the {authors:,} accounts with tweets ({matched / authors:.1%}). "
         )
         share = f"{self._between_authors:,} of {self._edges:,} follows ({self._between_authors / self._edges:.1%})"
-        return f"{named if self._names else ''}{share} are between accounts with tweets.{kept}"
+        return f"{named if self._named else ''}{share} are between accounts with tweets.{kept}"
 
     @cached_property
     def _authors(self) -> pl.Series:
@@ -96,7 +95,7 @@ class Join:
             id=pl.col("account").cast(pl.Int64, strict=False), account="account"
         )
         known = pl.concat([*(self._names or [numbered.drop_nulls()]), pl.DataFrame({"id": [-1], "account": [""]})])
-        self._names[1:] = []
+        self._names = []
         known = known.with_columns(has_tweets=pl.col("account").is_in(self._authors.implode()))
         return known.sort("id", "account").rechunk()
 
@@ -132,3 +131,8 @@ class Join:
     @cached_property
     def _columns(self) -> tuple[np.ndarray, np.ndarray]:
         return self._table["id"].to_numpy(), self._table["has_tweets"].to_numpy()
+
+
+def _reject_name(rows: tables.Rows, source: str, row: int, reason: str) -> Reject:
+    """Without a header, since by itself such a line is no event of any kind."""
+    return structs.replace(rows.reject(source, row, reason), header=None)

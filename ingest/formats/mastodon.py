@@ -13,7 +13,7 @@ from ingest.formats.options import Options
 from ingest.json_files import MAX_MESSAGE_BYTES, Messages
 from ingest.lines import blocks, is_text
 
-_EVENT_STREAM = re.compile(rb"(?m)^event: ?[\w.]+\r?\ndata:")
+_EVENT_STREAM = re.compile(rb"(?:\s*+(?::|data:|id:|retry:)[^\r\n]*+)*+\s*event: ?[\w.]+\s+data:")
 _HOST = re.compile(r"https?://([^/?#]+)")
 _BREAK = re.compile(r"<br ?/?>|</(?:p|li|blockquote|pre)>")
 _SPAN = re.compile(r"</?span[^<>]*>")
@@ -78,7 +78,7 @@ def frame(event: str, data: str) -> bytes:
 
 
 def is_event_stream(head: bytes) -> bool:
-    return _EVENT_STREAM.search(head, 0, 2**16) is not None
+    return _EVENT_STREAM.match(head) is not None
 
 
 def frames(chunks: Iterable[bytes]) -> Iterator[Messages]:

@@ -29,7 +29,7 @@ SHAPES = (
 COLUMNS = ("follower", "followed", *FIELDS)
 EXPECTED = "follower,followed or account,label or id,account,time,text or account,handle,created,followers,following"
 
-_ROUNDED = r"^\d(?:[.,]\d+)?[eE]\+\d\d$"
+_AS_NUMBER = r"^(?:[0-9](?:[.,][0-9]+)?[eE]\+[0-9]{2}|[0-9]{1,3}(?:[,\s][0-9]{3}){2,})$"
 _ITEMS = {
     "mentions": ("@", r"""[^\s,;|\[\]"'@][^\s,;|\[\]"']*"""),
     "hashtags": ("#", r"""[^\s,;|\[\]"'#]+"""),
@@ -71,16 +71,15 @@ def events(cells: pl.DataFrame, shape: Shape, options: Options, reject: Callable
         skipped = pl.col("label" if shape.name == "label" else "type").eq_missing("skip")
         passed = {"skipped by its value": count} if (count := len(cells.filter(skipped))) else {}
         cells = cells.filter(~skipped)
-    rounded = {}
-    for name in ("id", "target", "account"):
-        if name in cells and cells[name].str.contains("+", literal=True).any():
-            for row, id in cells.filter(pl.col(name).str.contains(_ROUNDED)).select("row", name).iter_rows():
-                rounded[row] = f'{name} "{id}" was rounded as a number; save ids as text'
-    cells = cells.filter(~pl.col("row").is_in(list(rounded))) if rounded else cells
+    spoiled = {}
+    for name in filter(cells.__contains__, ("id", "target", "account")):
+        for row, id in cells.select("row", name).filter(cells[name].str.contains(_AS_NUMBER)).iter_rows():
+            spoiled[row] = f'{name} "{id}" was written as a number, and may be rounded; save ids as text'
+    cells = cells.filter(~pl.col("row").is_in(list(spoiled))) if spoiled else cells
     if shape.name == "profile" and "label" in cells:
         labels = cells.filter(pl.col("label") != "skip").select("row", "account", "label", type=pl.lit("label"))
         cells = pl.concat([cells.drop("label"), labels.drop_nulls()], how="diagonal")
-    return Unchecked(cells, reject, rounded, passed=passed)
+    return Unchecked(cells, reject, spoiled, passed=passed)
 
 
 def _listed(name: str) -> pl.Expr:

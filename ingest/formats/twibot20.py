@@ -1,6 +1,7 @@
 """TwiBot-20: for each user a profile, recent tweets, a sample of neighbours, and perhaps a label."""
 
 from collections.abc import Set
+from itertools import count
 
 from msgspec import Struct, field, json
 
@@ -47,8 +48,8 @@ def read(message: bytes, found: Found) -> None:
         fields = profile.screen_name, profile.followers_count, profile.friends_count, profile.created_at
         found.profile(user.id, None, *map(_bare, fields))
     # Tweets have no ids, and a user may repeat a text, so each is known by its place in the list.
-    for place, text in enumerate(user.tweet or ()):
-        found.tweet(user.id, f"twibot-20/{place}", None, unescaped((text or "").removesuffix("\n")))
+    texts = [unescaped((text or "").removesuffix("\n")) for text in user.tweet or ()]
+    found.bare_tweets(user.id, zip(map(str, count()), texts, strict=False))
     if neighbours := user.neighbor:
         for followed in neighbours.following or ():
             found.follow(user.id, followed)

@@ -16,14 +16,15 @@ from ingest.events import Unchecked
 from ingest.formats.options import Options
 from ingest.lines import MAX_LINE_BYTES, Block, decoded
 
-_RECORD = re.compile(rb"(?m)^T[\t ]+\d.*\r?\nU[\t ]+https?://")
+_RECORD = re.compile(rb"T[\t ]+\d[^\r\n]*+\s+U[\t ]+https?://")
+_START = re.compile(rb"\s*(?:(?:total number: ?)?\d+\s+)?(?:[TUW][\t ][^\r\n]*+\s+){0,3}" + _RECORD.pattern)
 _AUTHOR = r"^U[\t ]+https?://[^/\s]+/(?:#!/)?([^/\s]+)/?\s*$"
 _NO_TEXT = "No Post Title"
 _MAX_LINES = 1_000
 
 
-def recognises(head: bytes) -> bool:
-    return _RECORD.search(head, 0, 4_096) is not None
+def recognises(head: bytes, anywhere: bool) -> bool:
+    return (_RECORD.search(head, 0, 2**14) if anywhere else _START.match(head)) is not None
 
 
 def read(blocks: Iterable[Block], source: str) -> Iterator[Unchecked]:
@@ -48,13 +49,14 @@ def _records(block: Block, source: str) -> Unchecked:
     texts, spoiled = decoded(block.lines)
     line, row = pl.col("line"), pl.col("row")
     lines = texts.to_frame("line").with_row_index("row").with_columns(row.cast(pl.Int64))
-    is_time, is_author = line.str.contains(r"^T[\t ]+\d"), line.str.contains(r"^U[\t ]+http")
-    after_gap = (line == "").shift(fill_value=True)
-    # Text may run over several lines, and one of those may start with a T. A record that is cut short starts one too.
-    starts = line.str.starts_with("T") & is_author.shift(-1, fill_value=False) | (is_time | is_author) & after_gap
     is_count = line.str.starts_with("total number:") | (row + block.first == 1) & line.str.contains(r"^\d+\s*$")
+    lines = lines.filter((line.str.strip_chars() != "") & ~is_count | row.is_in(list(spoiled)))
+    lines = lines.with_columns(is_time=line.str.contains(r"^T[\t ]+\d"), is_author=line.str.contains(r"^U[\t ]+http"))
+    is_time, is_author, after_gap = pl.col("is_time"), pl.col("is_author"), row.diff().ne_missing(1)
+    # Text may run over several lines, and one of those may start with a T. A record that is cut short starts one too.
+    starts = line.str.starts_with("T") & is_author.shift(-1, fill_value=False)
+    starts |= after_gap & (is_time | is_author & ~is_time.shift(fill_value=False))
     lines = lines.with_columns(record=pl.when(starts).then(row).forward_fill().fill_null(0))
-    lines = lines.filter((line != "") & ~is_count | row.is_in(list(spoiled)))
     first = lines.with_columns(author=line.shift(-1), words=line.shift(-2), last=pl.col("record").shift(-2))
     first = first.filter(pl.col("record").is_first_distinct())
 

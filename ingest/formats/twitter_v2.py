@@ -82,7 +82,9 @@ _message = json.Decoder(_Message).decode
 def recognises(keys: Set[str]) -> bool:
     if keys and keys <= {"data", "includes", "meta", "errors", "matching_rules", "__twarc"}:
         return True
-    is_tweet = "text" in keys and not keys.isdisjoint(("author_id", "edit_history_tweet_ids", "__twarc"))
+    is_tweet = "text" in keys and (
+        keys >= {"author_id", "created_at"} or not keys.isdisjoint(("edit_history_tweet_ids", "__twarc"))
+    )
     return "id" in keys and (is_tweet or keys >= {"username", "name"})
 
 

@@ -299,3 +299,19 @@ def test_formats_may_be_mixed_in_one_stream(read):
     found = read(json_lines(ours, p.v1_tweet("1", "10", "x"), p.status("ann", "11", "y"), {"what": 1}))
     assert (pairs(found), sorted(found.tweets["id"])) == ([("a", "b")], ["10", "11"])
     assert [(reject.position, reject.reason) for reject in found.rejects] == [(4, "type is missing")]
+
+
+@pytest.mark.parametrize("text", [p.twitter7("ann", "x"), "event: update\ndata: {}", "{}", "x,follower,followed,y"])
+def test_a_posts_text_cannot_change_the_format_of_its_file(read, text):
+    table = f'id,account,text\n1,a,"\n{text}"\n'
+    lines = "# exported\n" + json_lines({"type": "tweet", "account": "a", "id": 1, "text": text})
+    for content in (table, lines, p.twitter7("a", text.partition("\n")[0])):
+        assert read(content).tweets["account"].to_list() == ["a"]
+
+
+def test_json_that_only_resembles_a_platforms_is_refused_and_so_is_a_mistyped_path(read):
+    own = json_lines({"id": 1, "user": "ann", "text": "Hi", "created_at": p.ISO_TIME})
+    with pytest.raises(EnwalkError, match=r"looks like twitter-v1.*--columns"):
+        read(own)
+    with pytest.raises(EnwalkError, match='reads time from "created"'):
+        read(own, columns={"id": "id", "account": "user", "text": "text", "time": "created"})

@@ -110,7 +110,7 @@ def test_typed_cells_are_read_and_rounded_ids_are_rejected(save):
     for content, accounts in ((sheet, ["12", exact]), (table, ["12"])):
         (found,) = checked(save("file", content))
         assert found.profiles["account", "created", "followers"].rows() == [(id, p.TIME_US, 3) for id in accounts]
-        assert ["was rounded" in reject.reason for reject in found.rejects] == [True]
+        assert ["may be rounded" in reject.reason for reject in found.rejects] == [True]
 
 
 def test_parquet_holds_events_of_all_types_with_their_lists(project, save):
