@@ -1,7 +1,9 @@
 """All the files that one command names, recognised before any of them is read."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
+from pathlib import PurePath
 
 import polars as pl
 
@@ -18,6 +20,9 @@ from ingest.tables import first_block, unrecognised
 __all__ = ["Inputs", "opened", "read", "unrecognised"]
 
 Place = str | PathLike[str]
+
+_PROSE = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|rst|html|ipynb)")
+"""Its examples may look like data."""
 
 
 def _nobody() -> pl.Series:
@@ -65,7 +70,7 @@ class Inputs:
 
     def notes(self) -> list[str]:
         """What the user should know, once all is read."""
-        notes = [f"Passed over {reason}" for reason in self.skipped[:3]]
+        notes = [f"Passed over: {reason}" for reason in self.skipped[:3]]
         if len(self.skipped) > 3:
             notes.append(f"Passed over {len(self.skipped) - 3:,} more files of no known kind.")
         if not self._joining and {"twitter7", PAIRS} <= {one.format for one in self.each}:
@@ -78,6 +83,8 @@ class Inputs:
         found, unknown = [], []
         for source in sources.within(place):
             try:
+                if source.path != PurePath(place) and _PROSE.fullmatch(source.path.name):
+                    raise Unrecognised(f"{source} is documentation.")
                 tables: Iterable[Source] = list(workbooks.sheets(source)) if sources.is_zip(source) else [source]
             except Unrecognised as error:
                 unknown.append(error)

@@ -53,8 +53,7 @@ def splitter(head: bytes, name: str) -> Splitter:
     """How to split the file that starts so. Lines are preferred, since a broken one spoils no other."""
     lines = list(islice(filter(None, map(bytes.strip, head.splitlines())), 30))
     if not head.lstrip().startswith(b"["):
-        indented = bool(lines) and lines[0].startswith(b"{") and not is_json(lines[0]) and _opens_a_value(lines)
-        return (lambda chunks: _nested(chunks, 0, name)) if indented else in_lines
+        return (lambda chunks: _nested(chunks, 0, name)) if _is_indented(lines) else in_lines
     if len(lines) > 1 and lines[1].startswith(b"[") and (is_json(lines[0]) or is_json(lines[1])):
         return _arrays_in_lines
     objects = [match and is_json(match[1]) for match in map(_OBJECT_LINE.fullmatch, lines)]
@@ -85,9 +84,13 @@ def is_json(value: bytes) -> bool:
     return True
 
 
-def _opens_a_value(lines: list[bytes]) -> bool:
+def _is_indented(lines: list[bytes]) -> bool:
     """Whether the first line goes on in the next, and is not merely cut short."""
-    return lines[0] == b"{" or (len(lines) > 1 and not lines[1].startswith(b"{")) or lines[0].endswith(b"[")
+    if len(lines) < 2 or is_json(lines[0]):
+        return False
+    if any(line.startswith((b"}", b"]")) for line in lines):
+        return True
+    return not any(map(outline, lines)) and (lines[0].endswith(b"[") or not lines[1].startswith(b"{"))
 
 
 def in_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:

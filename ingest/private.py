@@ -43,6 +43,16 @@ def scrubbed(message: bytes, stored: Collection[str] = ()) -> bytes:
         return without_addresses(text).encode(errors="surrogateescape")
 
 
+def scrubbed_cells(cells: list[str], titles: list[str]) -> list[str]:
+    """Of a broken row, in which a private cell may have slipped by as many places as there are too many or too few."""
+    surplus = len(cells) - len(titles)
+    places = [at for at, title in enumerate(titles) if is_private(title)]
+    suspect = {near for at in places for near in range(at + min(0, surplus), at + max(0, surplus) + 1)}
+    return [
+        re.sub('[^"]+', REMOVED, cell) if at in suspect else without_addresses(cell) for at, cell in enumerate(cells)
+    ]
+
+
 def _cleaned(value: object, stored: Collection[str], name: str = "") -> object:
     if name not in stored and is_private(name) and value is not None and not isinstance(value, bool):
         return REMOVED

@@ -26,9 +26,9 @@ _UNDIRECTED = (table.EDGES, Shape("edge", ("source_id", "target_id")))
 _NOT_READ = {
     (0, b"Obj\x01"): f"an Avro file: {jsonl.BINARY}",
     (0, b"\xd0\xcf\x11\xe0"): "an old or protected Office file; save it as xlsx or CSV",
-    (0, b"BZh"): "packed with bzip2; unpack it, or pipe it in",
+    (4, b"1AY&SY"): "packed with bzip2; unpack it, or pipe it in",
     (0, b"\xfd7zXZ"): "packed with xz; unpack it, or pipe it in",
-    (257, b"ustar"): "a tar archive; unpack it",
+    **dict.fromkeys([(257, b"ustar\0"), (257, b"ustar  \0")], "a tar archive; unpack it"),
 }
 
 
@@ -62,10 +62,10 @@ def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
     above = replace(first, lines=first.lines[: objects[0] - first.first]) if objects else first
     if named not in formats.OF_MESSAGES and tables.opening(above) and (found := _table(source, above, options, join)):
         return found
-    if objects:
+    if len(objects) * 2 >= len(tables.opening(first)) or (objects and named):
         return _json(source, json_files.in_lines, options)
-    if options.format in formats.OF_MESSAGES:
-        raise tables.unrecognised(source, first, f"JSON in the format {options.format}")
+    if named in formats.OF_MESSAGES:
+        raise tables.unrecognised(source, first, f"JSON in the format {named}")
     raise tables.unrecognised(
         source,
         first,

@@ -180,26 +180,16 @@ def _above_totals(lines: list[bytes]) -> tuple[int, int]:
 
 
 def _scrubbed(text: str, header: Header) -> str:
-    """A sound row keeps only the cells that are read. In a broken one, any cell may have slipped into another's place."""
-    reader = csv.reader([text], delimiter=header.separator, skipinitialspace=True, strict=True)
-    cells, width = _next_row(reader), len(header.cells)
-    if cells is not None and _fits(cells, max(header.columns.values()) + 1, width):
-        whole = {at for name, at in header.columns.items() if name not in _FIGURES}
-        kept = [
-            cell if at in whole else private.without_addresses(cell) if at in header.columns.values() else ""
-            for at, cell in enumerate(cells)
-        ]
-        written = io.StringIO()
-        csv.writer(written, delimiter=header.separator).writerow(kept)
-        return text if kept == cells else written.getvalue().removesuffix("\r\n")
-    cells = text.split(header.separator)
-    surplus = len(cells) - width
-    places = [at for at, name in enumerate(header.cells) if private.is_private(name)]
-    suspect = {near for at in places for near in range(at + min(0, surplus), at + max(0, surplus) + 1)}
-    return header.separator.join(
-        re.sub('[^"]+', private.REMOVED, cell) if at in suspect else private.without_addresses(cell)
-        for at, cell in enumerate(cells)
-    )
+    """A sound row keeps only the cells that are read."""
+    columns, width = header.columns, len(header.cells)
+    cells = _next_row(csv.reader([text], delimiter=header.separator, skipinitialspace=True, strict=True))
+    if cells is None or not _fits(cells, max(columns.values()) + 1, width):
+        return header.separator.join(private.scrubbed_cells(text.split(header.separator), header.cells))
+    read = {at: private.without_addresses(cells[at]) for at in columns.values()}
+    read |= {at: cells[at] for name, at in columns.items() if name not in _FIGURES}
+    kept, written = [read.get(at, "") for at in range(len(cells))], io.StringIO()
+    csv.writer(written, delimiter=header.separator).writerow(kept)
+    return text if kept == cells else written.getvalue().removesuffix("\r\n")
 
 
 def _split(block: Block, header: Header, more_to_come: bool) -> tuple[Rows, int]:

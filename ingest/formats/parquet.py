@@ -43,9 +43,11 @@ def read(source: Source, header: Header, options: Options, advance: Advance) -> 
     with _damage(source):
         total = _scan(source).select(pl.len()).collect().item()
         used = _scan(source).select(_as_text(*every[at]).alias(name) for name, at in header.columns.items())
-        for cells in used.with_row_index("row", 1).collect_batches(chunk_size=_ROWS, lazy=True):
-            advance(source.size * len(cells) // total if total else 0)
-            cells = cells.cast({"row": pl.Int64}).filter(~pl.all_horizontal(pl.exclude("row").is_null()))
+        # Slices, since a streaming scan reads ahead of its consumer and keeps the whole file mapped.
+        for start in range(0, total, _ROWS):
+            cells = used.slice(start, _ROWS).collect().with_row_index("row", start + 1).cast({"row": pl.Int64})
+            advance(source.size * len(cells) // total)
+            cells = cells.filter(~pl.all_horizontal(pl.exclude("row").is_null()))
             yield table.events(cells, header.shape, options, partial(_reject, cells, header, source, options))
 
 

@@ -88,11 +88,11 @@ def test_however_a_table_is_packed_it_gives_the_same(save, monkeypatch, packing,
 
 def test_a_folder_and_a_pattern(project, save):
     save("dump/a/[1].csv", TABLE), save("dump/b/t.jsonl", json_lines(follow("c", "d")))
-    save("dump/README.md", "# A dump"), save("dump/.cache/old.csv", TABLE + b"x,y")
+    save("dump/README.md", b"# A dump\n" + TABLE + b"x,y"), save("dump/.cache/old.csv", TABLE + b"x,y")
     assert project.ingest("dump/**/*.jsonl").stored == 1
     summary = project.ingest("dump")
     assert (follows(project.store), len(summary.notes)) == ([*PAIRS, ("c", "d")], 1)
-    assert summary.notes[0].startswith("Passed over dump/README.md, line 1: expected")
+    assert summary.notes[0] == "Passed over: dump/README.md is documentation."
     with pytest.raises(EnwalkError, match="No file matches"):
         project.ingest("dump/*.parquet")
 
@@ -289,6 +289,12 @@ def test_a_damaged_file_gives_events_and_rejects_or_a_clear_error(save, kind):
         except EnwalkError as error:
             outcomes.append(str(error))
     assert all(outcome and "Traceback" not in outcome for outcome in outcomes)
+
+
+@pytest.mark.parametrize("cut", ["{", '{"urls": [', '{"type": "fol', 'low"}'])
+def test_a_first_line_cut_short_is_rejected_alone(save, cut):
+    (found,) = checked(save("file", f"{cut}\n" + json_lines(follow("a", "b"), follow("b", "c"))))
+    assert (len(found.follows), [reject.position for reject in found.rejects]) == (2, [1])
 
 
 def test_a_dry_run_shows_what_was_understood_and_leaves_no_store(save, tmp_path):
