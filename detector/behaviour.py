@@ -1,8 +1,10 @@
 """What an account does, in figures that grow neither with its age nor with the graph. Unobserved is NaN."""
 
 import numpy as np
+from scipy.special import logit
 
 from detector.subjects import Subjects
+from graphstore.bags import Bags
 from graphstore.columns import DAY, UNDATED, Array
 
 _GRACE_DAYS = 3
@@ -13,6 +15,53 @@ def describe(subjects: Subjects, mean_degree: float) -> dict[str, Array]:
     """`mean_degree` is that of the graph as it stands now."""
     with np.errstate(divide="ignore", invalid="ignore"):
         return {**_following(subjects, mean_degree), **_profile(subjects), **_tweeting(subjects)}
+
+
+def habits(subjects: Subjects) -> dict[str, Array]:
+    """Each is drawn toward what is usual where there is little to judge by, so one tweet makes no habit."""
+    return {**_courting(subjects), **_pitching(subjects)}
+
+
+def log_odds(times: Array, chances: Array, usual: float, prior_chances: float) -> Array:
+    return np.asarray(logit((times + usual * prior_chances) / (chances + prior_chances)))
+
+
+def _courting(subjects: Subjects) -> dict[str, Array]:
+    """Who followed whom first, which only dated follows tell."""
+    age, dropped = subjects.age, subjects.accounts.state["unfollows"]
+    only_out, only_in, both = (np.diff(relation.indptr) for relation in subjects.relations)
+    accepted = (subjects.count(subjects.approaches) - only_out).clip(0, both)
+    made, received = only_out + accepted + dropped, only_in + both - accepted
+    found = {
+        "drops": log_odds(dropped, dropped + only_out, 0.2, 3),
+        "approaches": np.log((made + 1) / np.sqrt(age + 1)),  # people follow most when they have just arrived
+        "accepted": log_odds(accepted, made, 0.4, 3),
+        "approached": np.log((received + 1) / (age + _GRACE_DAYS)),
+        "obliges": log_odds(both - accepted, received, 0.4, 3),
+    }
+    undated = np.isnan(age) | (subjects.count(subjects.ties["time"] == UNDATED) > np.diff(subjects.offsets) / 2)
+    return {name: np.where(undated, np.nan, column) for name, column in found.items()}
+
+
+def _pitching(subjects: Subjects) -> dict[str, Array]:
+    accounts, state = subjects.accounts, subjects.accounts.state
+    found = {
+        "advertises": log_odds(state["fraud_tweets"], state["tweets"], 0.2, 3),
+        "adult_pitches": log_odds(state["adult_tweets"], state["fraud_tweets"], 0.1, 2),
+        "links": log_odds(state["link_tweets"], state["tweets"], 0.3, 5),
+        "templates": _sameness(accounts.wordings, 0.001, 100),
+        "few_names": _sameness(accounts.names, 0.01, 30),
+    }
+    return {name: np.where(state["tweets"] > 0, column, np.nan) for name, column in found.items()}
+
+
+def _sameness(bags: Bags, usual: float, prior_pairs: float) -> Array:
+    """The log chance that two draws are the same. Unlike a share of duplicates, it does not rise with their number."""
+    times = bags.entries["count"].astype(np.int64)
+    total = bags.total(times)
+    return np.asarray(
+        np.log((bags.total(times * (times - 1)) + usual * prior_pairs) / (total * (total - 1) + prior_pairs))
+    )
 
 
 def _following(subjects: Subjects, mean_degree: float) -> dict[str, Array]:

@@ -48,6 +48,14 @@ def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Gener
     return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool))
 
 
+def partway(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:
+    """Cut each to a moment of its life, drawn evenly."""
+    lived = (subjects.end - subjects.start) * chance.random(len(subjects))
+    return _until(
+        subjects, np.where(subjects.start == UNDATED, _NEVER, subjects.start + lived.astype(np.int64)), snapshot
+    )
+
+
 def _end_of_active_day(subjects: Subjects, age: Array) -> Array:
     """The end of the day nearest to that age on which each subject acted, since a real history ends on such a day."""
     days, ties = subjects.accounts.days, subjects.ties

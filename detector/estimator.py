@@ -19,7 +19,8 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """A sample is an account's id, and `snapshot` is the graph that it lives in.
 
     `y` is 1 or "spammer", and 0 or "genuine". The snapshot's own labels are never read: an account that is not passed
-    to `fit` is unlabelled. `without` leaves out groups of features: "behaviour", "neighbours", "labels" or "vectors".
+    to `fit` is unlabelled. `without` leaves out groups of features: "behaviour", "circles", "neighbours", "labels"
+    or "vectors".
     """
 
     def __init__(

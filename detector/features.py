@@ -18,6 +18,8 @@ from graphstore.columns import Array
 
 Columns = dict[str, Array]
 
+DIRECTION = "direction/"
+
 _TWO_STEPS = (
     "following",
     "followers",
@@ -127,6 +129,12 @@ def _cancel_echo(means: Columns, subjects: Subjects, around: Neighbourhoods, tab
             means[f"{relation}/neighbours/{name}"] = np.where(echo < 0.99, whole - echo * own[name], np.nan) / (
                 1 - echo
             )
+
+
+def direction(company: Array) -> Columns:
+    """Where each subject's neighbours lie among the vectors, at unit length."""
+    unit = company / (np.linalg.norm(company, axis=1, keepdims=True) + 1e-9)
+    return {f"{DIRECTION}{place}": column for place, column in enumerate(unit.T)}
 
 
 def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_scores: Columns) -> Table:

@@ -1,4 +1,4 @@
-"""The two learners of the stack, each kept in a form that outlives its library's version."""
+"""The learners of the stack, each kept in a form that outlives its library's version."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,6 +9,11 @@ from scipy.special import expit
 
 from graphstore.columns import Array
 
+_LANDMARKS = 400
+_SHARPNESS = 0.5
+"""Of the RBF kernel, where examples lie at a mean square of 1 from their centre."""
+_LOG_ODDS = 8.0
+"""Stretches a regression on 0 and 1 to about the range of log odds."""
 _ROUNDS = 200
 _TREES = {
     "objective": "binary:logistic",
@@ -35,9 +40,7 @@ class Linear:
     @classmethod
     def fit(cls, x: Array, y: Array, weight: Array, penalty: float) -> Self:
         """Newton's method with an L2 penalty on standardised columns."""
-        present = ~np.isnan(x)
-        centre = (np.nansum(x, axis=0) / np.maximum(1, present.sum(axis=0))).astype(np.float32)
-        z = np.where(present, x - centre, 0)
+        centre, z = _centred(x)
         low, high, spread = z.min(axis=0, initial=0), z.max(axis=0, initial=0), z.std(axis=0) + 1e-6
         z = np.column_stack([z / spread, np.ones(len(z))]).astype(np.float32)
         ridge = np.append(np.full(x.shape[1], penalty), 0.01)
@@ -58,6 +61,67 @@ class Linear:
 
     def margin(self, x: Array) -> Array:
         return np.asarray(self.contributions(x).sum(axis=1) + self.intercept)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """Ridge regression with an RBF kernel, on a sample of the examples as landmarks (Nyström's method).
+
+    The first columns are standardised features. The rest are a vector of unit length, which weighs as much as they do.
+    """
+
+    centre: Array
+    scale: Array
+    reach: Array
+    landmarks: Array
+    slopes: Array
+    intercept: Array
+
+    @classmethod
+    def fit(cls, x: Array, y: Array, weight: Array, features: int, penalty: float, seed: int) -> Self:
+        centre, z = _centred(x)
+        spread, scale = z.std(axis=0), np.ones(x.shape[1], np.float32)
+        scale[:features] = (spread[:features] > 1e-6) / (spread[:features] + 1e-6) / np.sqrt(max(1, features))
+        scale *= np.sqrt(_SHARPNESS / max(1e-6, ((spread * scale) ** 2).sum()))
+        reach = 4 * spread * scale
+        z = np.clip(z * scale, -reach, reach)
+        # Half the landmarks come from each class, however rare one is.
+        urn = weight / np.maximum(1e-9, np.where(y, weight @ y, weight @ ~y)) + 1e-12
+        landmarks = z[np.argsort(np.random.default_rng(seed).exponential(size=len(z)) / urn)[:_LANDMARKS]]
+        root, usual = np.sqrt(weight, dtype=np.float32), float(weight @ y / max(1e-9, weight.sum()))
+        near = _closeness(z, landmarks) * root[:, None]
+        ridge = penalty * _closeness(landmarks, landmarks) + 0.01 * np.eye(len(landmarks))
+        slopes = np.linalg.solve(near.T @ near + ridge, (root * (y - usual)).astype(np.float32) @ near)
+        intercept = np.array((usual - 0.5) * _LOG_ODDS)
+        return cls(centre, scale, reach, landmarks, (slopes * _LOG_ODDS).astype(np.float32), intercept)
+
+    def contributions(self, x: Array) -> Array:
+        """Gradients integrated along the line from the centre, so that they add up to the margin's rise."""
+        z, slope = self._placed(x), np.zeros(x.shape)
+        for point in (z * step for step in (0.125, 0.375, 0.625, 0.875)):
+            pull = _closeness(point, self.landmarks) * self.slopes
+            slope += 2 * (pull @ self.landmarks - point * pull.sum(axis=1, keepdims=True))
+        return np.asarray(z * slope / 4)
+
+    def margin(self, x: Array) -> Array:
+        return np.asarray(_closeness(self._placed(x), self.landmarks) @ self.slopes + self.intercept)
+
+    def _placed(self, x: Array) -> Array:
+        return np.asarray(np.clip(np.where(np.isnan(x), 0, x - self.centre) * self.scale, -self.reach, self.reach))
+
+
+def _centred(x: Array) -> tuple[Array, Array]:
+    """The columns' means, and the columns less those, with 0 for a missing value."""
+    present = ~np.isnan(x)
+    centre = (np.nansum(x, axis=0) / np.maximum(1, present.sum(axis=0))).astype(np.float32)
+    return centre, np.where(present, x - centre, 0)
+
+
+def _closeness(points: Array, landmarks: Array) -> Array:
+    squares = points @ (2 * landmarks.T)
+    squares -= (points**2).sum(axis=1, keepdims=True)
+    squares -= (landmarks**2).sum(axis=1)
+    return np.asarray(np.exp(squares, out=squares))
 
 
 @dataclass(frozen=True)

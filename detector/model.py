@@ -40,6 +40,8 @@ class Report(msgspec.Struct, frozen=True):
     """It beats chance, on enough held-out spammers to set a threshold by."""
     accounts_per_day: float = 1.0
     """How many have lately been joining."""
+    prevalence: float | None = None
+    """The share of spammers that is estimated among accounts with no label."""
     weights: tuple[float, float, float, float] = (1, 1, 1, 1)
 
 
@@ -47,12 +49,15 @@ class Report(msgspec.Struct, frozen=True):
 class Learned:
     ids: pl.Series
     """The accounts of the training graph, sorted."""
-    vectors: Array
     folds: Array
     """The member that must judge each, or UNTRAINED if no member learned anything of its label."""
     stack: Stack
     calibration: Calibration
     held_out: HeldOut
+
+    @property
+    def vectors(self) -> Array:
+        return self.stack.frozen.vectors
 
 
 @dataclass(frozen=True)
@@ -71,14 +76,18 @@ class Model:
     @property
     def noteworthy(self) -> float:
         """A lower score is not worth a moderator's time: one sign alone, or no more than any account's chance."""
-        return 0.1 if self.report.base_rate is None else self.report.base_rate + 1e-6
+        return 0.1 if self._any_account is None else self._any_account + 1e-6
+
+    @property
+    def _any_account(self) -> float | None:
+        return self.report.prevalence or self.report.base_rate
 
     def scores(self, subjects: Subjects, mean_degree: float) -> Array:
         if self.learned is None:
             return suspicion.suspicion(suspicion.signs(subjects))
         folds = self._folds(subjects, self.learned)
         # An account of which nothing is known is as likely a spammer as any.
-        scores = np.full(len(subjects), self.report.base_rate)
+        scores = np.full(len(subjects), self._any_account)
         observed = np.flatnonzero(subjects.accounts.observed)
         for start in range(0, len(observed), _CHUNK):
             rows = observed[start : start + _CHUNK]

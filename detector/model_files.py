@@ -3,28 +3,44 @@
 import os
 from dataclasses import fields
 from pathlib import Path
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from detector.calibration import Calibration
+from detector.circles import Circles, Lexicon
+from detector.experts import Expert, Member
 from detector.features import Table
-from detector.learners import Linear, Trees
+from detector.learners import Kernel, Linear, Trees
 from detector.model import Learned, Model, Report
-from detector.stack import FOLDS, Member, Stack
+from detector.stack import FOLDS, Frozen, Stack
 from detector.thresholds import HeldOut
 from graphstore.columns import Array
 from graphstore.errors import EnwalkError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-_LINEAR = [part.name for part in fields(Linear)]
-_HELD_OUT = [part.name for part in fields(HeldOut)]
+_Kind = Literal["trees", "linear", "kernel"]
+_KINDS: dict[type, _Kind] = {Trees: "trees", Linear: "linear", Kernel: "kernel"}
 
 
 class _Stamp(msgspec.Struct):
     format: int
+
+
+class _Expert(msgspec.Struct):
+    kind: _Kind
+    files: str
+    """How the names of its files start."""
+    columns: list[int]
+    share: float
+
+
+class _Member(msgspec.Struct):
+    experts: list[_Expert]
+    intercept: float
 
 
 class _Layout(msgspec.Struct):
@@ -32,6 +48,9 @@ class _Layout(msgspec.Struct):
     features: list[str]
     surroundings: list[str]
     labels: list[str]
+    # Format 1 has neither of these.
+    habits: list[str] | None = None
+    members: list[_Member] | None = None
 
 
 class _Manifest(_Stamp):
@@ -40,18 +59,12 @@ class _Manifest(_Stamp):
 
 
 def write(model: Model, folder: Path) -> None:
-    layout, learned = None, model.learned
-    if learned:
-        stack = learned.stack
-        layout = _Layout(learned.calibration, stack.names, stack.surroundings.names, stack.members[0].labels.names)
-        arrays = {"vectors": learned.vectors, "folds": learned.folds, "surroundings": stack.surroundings.values}
-        arrays |= {f"held-out-{part}": getattr(learned.held_out, part) for part in _HELD_OUT}
-        for fold, member in enumerate(stack.members):
-            arrays |= {f"{fold}-labels": member.labels.values, f"{fold}-trees": member.trees.to_bytes()}
-            arrays |= {f"{fold}-{part}": getattr(member.linear, part) for part in _LINEAR}
+    layout = None
+    if model.learned:
+        layout, arrays = _taken_apart(model.learned)
         for name, array in arrays.items():
             np.save(folder / f"{name}.npy", array, allow_pickle=False)
-        (folder / "ids.json").write_bytes(msgspec.json.encode(learned.ids.to_list()))
+        (folder / "ids.json").write_bytes(msgspec.json.encode(model.learned.ids.to_list()))
     manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, model.report, layout))
     (folder / "model.json").write_bytes(msgspec.json.format(manifest))
     for path in folder.iterdir():
@@ -67,25 +80,65 @@ def read(folder: Path) -> Model:
                 f"The model {folder} has format {version}, but this enwalk reads up to {FORMAT_VERSION}: upgrade enwalk."
             )
         manifest = msgspec.json.decode(text, type=_Manifest)
-        return Model(manifest.report, _learned(folder, manifest.layout) if manifest.layout else None)
+        return Model(manifest.report, _put_together(folder, manifest.layout) if manifest.layout else None)
     except (OSError, ValueError, EOFError, msgspec.DecodeError) as error:
         cause = str(error).partition("\n")[0]
         raise EnwalkError(f"The model {folder} cannot be read ({cause}): run enwalk train.") from error
 
 
-def _learned(folder: Path, layout: _Layout) -> Learned:
+def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
+    def parts(prefix: str, whole: Any) -> dict[str, Array]:
+        if isinstance(whole, Trees):
+            return {f"{prefix}-trees": whole.to_bytes()}
+        return {f"{prefix}-{part.name}": getattr(whole, part.name) for part in fields(whole)}
+
+    stack, frozen, members = learned.stack, learned.stack.frozen, []
+    arrays = {"vectors": frozen.vectors, "folds": learned.folds, "surroundings": frozen.surroundings.values}
+    arrays |= parts("held-out", learned.held_out)
+    if circles := frozen.circles:
+        arrays |= {"vector-centre": np.asarray(frozen.vector_centre), "habits": circles.habits.values}
+        arrays |= {"start": circles.start} | parts("names", circles.names) | parts("wordings", circles.wordings)
+    for fold, member in enumerate(stack.members):
+        arrays[f"{fold}-labels"] = member.labels.values
+        members.append(_Member([], member.intercept))
+        for place, expert in enumerate(member.experts):
+            kind, files = _KINDS[type(expert.learner)], f"{fold}-{place}"
+            arrays |= parts(files, expert.learner)
+            members[fold].experts.append(_Expert(kind, files, expert.columns.tolist(), expert.share))
+    names = stack.names, frozen.surroundings.names, stack.members[0].labels.names
+    return _Layout(learned.calibration, *names, circles.habits.names if circles else None, members), arrays
+
+
+def _put_together(folder: Path, layout: _Layout) -> Learned:
     def array(name: str) -> Array:
         return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
 
+    def whole(prefix: str, kind: type) -> Any:
+        if kind is Trees:
+            return Trees.of_bytes(array(f"{prefix}-trees"))
+        return kind(*(array(f"{prefix}-{part.name}") for part in fields(kind)))
+
+    def expert(saved: _Expert) -> Expert:
+        kind = next(kind for kind, name in _KINDS.items() if name == saved.kind)
+        return Expert(whole(saved.files, kind), np.array(saved.columns), saved.share)
+
     members = [
-        Member(
-            Table(layout.labels, array(f"{fold}-labels")),
-            Trees.of_bytes(array(f"{fold}-trees")),
-            Linear(*(array(f"{fold}-{part}") for part in _LINEAR)),
-        )
+        Member(Table(layout.labels, array(f"{fold}-labels")), list(map(expert, saved.experts)), saved.intercept)
+        for fold, saved in enumerate(layout.members or _members_of_format_1(layout))
+    ]
+    centre, circles = None, None
+    if layout.habits is not None:
+        centre, habits = array("vector-centre"), Table(layout.habits, array("habits"))
+        circles = Circles(habits, array("start"), whole("names", Lexicon), whole("wordings", Lexicon))
+    frozen = Frozen(array("vectors"), Table(layout.surroundings, array("surroundings")), centre, circles)
+    ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
+    stack = Stack(frozen, members, layout.features)
+    return Learned(ids, array("folds"), stack, layout.calibration, whole("held-out", HeldOut))
+
+
+def _members_of_format_1(layout: _Layout) -> list[_Member]:
+    every = list(range(len(layout.features)))
+    return [
+        _Member([_Expert("trees", str(fold), every, 0.75), _Expert("linear", str(fold), every, 0.25)], 0)
         for fold in range(FOLDS)
     ]
-    ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
-    stack = Stack(Table(layout.surroundings, array("surroundings")), members, layout.features)
-    held_out = HeldOut(*(array(f"held-out-{part}") for part in _HELD_OUT))
-    return Learned(ids, array("vectors"), array("folds"), stack, layout.calibration, held_out)

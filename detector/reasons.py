@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from detector.circles import GROUPS
+from detector.stack import part_of
 from detector.subjects import Subjects
 from graphstore.columns import Array
 
@@ -24,11 +26,17 @@ _COUNTED = {
 }
 _TOPICS = {
     "degree": ("following", "followers", "follow_balance"),
-    "followed_back": ("mutuals", "followed_back", "unreturned_follows"),
-    "follows_back": ("follows_back", "ignored_followers"),
+    "followed_back": ("mutuals", "followed_back", "unreturned_follows", "accepted"),
+    "follows_back": ("follows_back", "ignored_followers", "obliges"),
     "profile": ("profile_followers", "profile_following", "profile_balance"),
     "pace": ("tweet_rate", "tweets_per_active_day", "active_share", "age"),
-    "names": ("mentions", "hashtags"),
+    "names": ("mentions", "hashtags", "few_names"),
+    "approaches": ("approaches", "approached"),
+    "unfollows": ("drops",),
+    "fraud_tweets": ("advertises",),
+    "adult_tweets": ("adult_pitches",),
+    "link_tweets": ("links",),
+    "duplicate_tweets": ("templates",),
 }
 _TOPIC_OF = {feature: topic for topic, features in _TOPICS.items() for feature in features}
 
@@ -52,9 +60,11 @@ def _topic(feature: str) -> str:
     relation, *steps = feature.split("/")
     if not steps:
         return _TOPIC_OF.get(feature, feature)
+    if relation in GROUPS:
+        return relation
     if steps[-1] in ("spammer", "genuine", "lean"):
         return "labels" if len(steps) == 1 else "further_labels"
-    if steps[-1] in ("likeness", "company"):
+    if part_of(feature) == "vectors":
         return "walks"
     return f"around/{relation}"
 
@@ -65,6 +75,7 @@ def _figures(subjects: Subjects) -> dict[str, Array]:
     return {
         **{name: accounts.state[name] for name in accounts.state.dtype.names or ()},
         "mutual": np.rint(accounts.state["out_degree"] * both / np.maximum(1, only_out + both)).astype(int),
+        "approaches": subjects.count(subjects.approaches),
         "duplicates": accounts.duplicate_tweets,
         "active_days": accounts.days.sizes,
     }
@@ -72,7 +83,9 @@ def _figures(subjects: Subjects) -> dict[str, Array]:
 
 def _say(topic: str, of: dict[str, int]) -> str:
     tweets, out, into = of["tweets"], of["out_degree"], of["in_degree"]
-    if not tweets and (topic in _COUNTED or topic in ("duplicate_tweets", "pace", "names")):
+    if not tweets and (
+        topic in _COUNTED or topic in ("duplicate_tweets", "pace", "names", "celebrities", "copied", "circle")
+    ):
         return "no tweet of its has been seen"
     if topic in _COUNTED:
         return f"{of[topic]:,} of its {tweets:,} tweets {_COUNTED[topic]}"
@@ -89,6 +102,12 @@ def _say(topic: str, of: dict[str, int]) -> str:
         "pace": f"it posted {tweets:,} tweets on {of['active_days']:,} days",
         "names": f"its {tweets:,} tweets hold {of['mentions']:,} mentions and {of['hashtags']:,} hashtags",
         "duplicate_tweets": f"{of['duplicates']:,} of its {tweets:,} tweets repeat another",
+        "approaches": f"it followed {of['approaches']:,} accounts before they followed it",
+        "celebrities": "it names celebrities and trends about as often as spammers do",
+        "copied": "it shares its wordings with other accounts about as often as spammers do",
+        "cohort": "the neighbours that started when it did behave like a spammer's",
+        "targets": "it picks accounts to follow as spammers do",
+        "circle": "the accounts that push the same names and hashtags behave like a spammer's",
         "labels": "the labels of its neighbours are like those around spammers",
         "further_labels": "the labels two follows away are like those around spammers",
         "walks": "walks place it close to known spammers",

@@ -89,6 +89,20 @@ class Subjects:
             found.append(sparse.csr_array((ones, both.indices[kept], offsets_of(kept)[both.indptr]), shape=shape))
         return tuple(found)
 
+    @cached_property
+    def approaches(self) -> Array:
+        """For each tie, whether it is a dated follow that the subject made, and not in return for one."""
+        time, outgoing = self.ties["time"], self.ties["outgoing"]
+        dated = np.flatnonzero(time != UNDATED)
+        pair = self.rows[dated].astype(np.int64) << 32 | self.ties["other"][dated]
+        order = np.argsort(pair)
+        mutual = np.flatnonzero(np.diff(pair[order]) == 0)
+        one, other = dated[order[mutual]], dated[order[mutual + 1]]
+        made, received = np.where(outgoing[one], one, other), np.where(outgoing[one], other, one)
+        approaches: Array = outgoing & (time != UNDATED)
+        approaches[made[time[made] > time[received]]] = False
+        return approaches
+
     @property
     def start(self) -> Array:
         """The time of each one's own first dated tweet or follow. That is not when it was created."""

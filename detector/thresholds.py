@@ -5,27 +5,29 @@ from typing import Self
 
 import numpy as np
 
+from detector.calibration import Calibration
 from graphstore.columns import Array
 
 _FEWEST_ABOVE = 5
+_TAIL_POINTS = 100
+_SECOND_CHANCES = 2.0
+"""Every later model judges a genuine account anew, whereas a spammer is alerted only once."""
 
 
 @dataclass(frozen=True)
 class HeldOut:
     scores: Array
-    """Each account's higher score, of that when young and that when grown, since a live account is judged many times."""
+    """Each account's highest at several ages, since a live account is judged many times."""
     spammer: Array
     share: Array
     """The share of all accounts that each stands for."""
 
     @classmethod
-    def of(cls, scores: Array, spammer: Array, weight: Array, prevalence: float) -> Self:
-        """Labels usually hold more spammers than the network does, which would flatter precision."""
-        share = (
-            np.where(spammer, prevalence / weight[spammer].sum(), (1 - prevalence) / weight[~spammer].sum()) * weight
-        )
+    def of(cls, margins: Array, spammer: Array, share: Array, calibration: Calibration) -> Self:
+        genuine, genuine_share = _with_tail(margins[~spammer], share[~spammer])
+        scores = calibration(np.concatenate([margins[spammer], genuine]))
         order = np.argsort(-scores)
-        return cls(scores[order], spammer[order], share[order])
+        return cls(scores[order], order < spammer.sum(), np.concatenate([share[spammer], genuine_share])[order])
 
     def for_precision(self, target: float) -> float | None:
         """The lowest score that reaches it, or None."""
@@ -41,11 +43,34 @@ class HeldOut:
         return float(self.scores[min(int(np.searchsorted(np.cumsum(self.share), share)), len(self.scores) - 1)])
 
 
+def shares(spammer: Array, weight: Array, prevalence: float) -> Array:
+    """Labels usually hold more spammers than the network does, which would flatter every probability."""
+    each = np.where(spammer, prevalence / (weight @ spammer), (1 - prevalence) / (weight @ ~spammer))
+    return np.asarray(weight * each)
+
+
+def _with_tail(margins: Array, share: Array) -> tuple[Array, Array]:
+    """The highest genuine margins give way to an exponential tail that is fitted to them.
+
+    A threshold must let one genuine account in a thousand pass. That none of a few hundred did, shows no such thing.
+    """
+    order, top = np.argsort(-margins), min(len(margins) - 1, round(np.sqrt(len(margins))))
+    if top < 1:
+        return margins, share
+    highest, rest = order[:top], order[top:]
+    spread = np.average(margins[highest] - margins[rest[0]], weights=share[highest])
+    steps = np.linspace(0, 10, _TAIL_POINTS)
+    density = np.exp(-steps)
+    return (
+        np.concatenate([margins[rest], margins[rest[0]] + spread * steps]),
+        np.concatenate([share[rest], _SECOND_CHANCES * share[highest].sum() * density / density.sum()]),
+    )
+
+
 def prevalence(unlabelled: Array, scores: Array, spammer: Array) -> float:
     """The share of spammers among unlabelled accounts: how many pass a line, allowing for the held-out errors there."""
-    lines = np.quantile(scores[spammer], np.linspace(0.05, 0.6, 12))
+    lines = np.quantile(scores[spammer], np.linspace(0.15, 0.6, 10))
     caught, accused, passing = (
-        (each[:, None] >= lines).mean(axis=0) for each in (scores[spammer], scores[~spammer], unlabelled)
+        (each[:, None] >= lines).mean() for each in (scores[spammer], scores[~spammer], unlabelled)
     )
-    best = np.argmax(caught - accused)
-    return float(np.clip((passing[best] - accused[best]) / max(1e-6, caught[best] - accused[best]), 0, 0.99))
+    return float(np.clip((passing - accused) / max(1e-6, caught - accused), 0, 0.99))

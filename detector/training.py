@@ -7,13 +7,11 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from detector import cuts, measures, stack, supervision, thresholds
-from detector.calibration import Calibration
-from detector.model import Learned, Model, Report
+from detector import cuts, finishing, fitting, measures, stack, supervision
+from detector.model import Model, Report
 from detector.promotion import Trial
 from detector.subjects import Subjects
 from detector.supervision import Examples
-from detector.thresholds import HeldOut
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import DAY, UNDATED, Array
 from graphstore.errors import EnwalkError, require
@@ -27,7 +25,6 @@ from walker.walks import Walker
 _WARM_WALKS = 3
 _STEPS_PER_SECOND = 500_000
 """What one thread embeds on a graph far larger than its cache."""
-_GENUINE_FOR_THRESHOLD = 100
 _FEWEST = 2
 _PLENTY = 30
 """With this many of each class, a stack that learns nothing shows that there is nothing to learn."""
@@ -67,19 +64,7 @@ def train(
     vectors = _embed(snapshot, walks, stage, warm, budget)
     with threadpool_limits(1, "blas"):  # its idle threads spin, and would slow the trees
         examples, trial = trial_of(snapshot, labels, walks.seed)
-        advance, seed = stage("Learning", stack.FOLDS), walks.seed % 2**31
-        fitted = stack.fit(
-            snapshot,
-            trial.graph,
-            vectors,
-            examples,
-            trial.subjects,
-            trial.mean_degree,
-            seed,
-            walks.threads,
-            advance,
-            without,
-        )
+        fitted = fitting.fit(snapshot, trial, examples, vectors, walks, without, stage("Learning", stack.FOLDS))
 
     y, weight = examples.spammer, examples.population
     roc_auc, plenty = measures.roc_auc(y, fitted.margins, weight), bool(min(y.sum(), (~y).sum()) >= _PLENTY)
@@ -98,7 +83,8 @@ def train(
         verified=beats_chance and plenty,
         accounts_per_day=_accounts_per_day(trial.graph),
     )
-    return Model(report, _learned(fitted, trial, examples, labels, vectors, beats_chance)), trial
+    with threadpool_limits(1, "blas"):
+        return finishing.model(report, fitted, snapshot, trial, examples, labels), trial
 
 
 def trial_of(snapshot: Snapshot, labels: Array, seed: int = 0) -> tuple[Examples, Trial]:
@@ -120,31 +106,6 @@ def _embed(snapshot: Snapshot, plan: WalkPlan, stage: Stage, warm: Model | None,
         plan = dataclasses.replace(plan, walks=walks, length=int(np.clip(steps // walks, 10, plan.length)))
     walker = Walker(Graph.of_snapshot(snapshot), plan, starts)
     return skipgram.train(walker, SkipGramPlan(), stage("Embedding", len(walker)), known)
-
-
-def _learned(
-    fitted: stack.Fitted, trial: Trial, examples: Examples, labels: Array, vectors: Array, beats_chance: bool
-) -> Learned:
-    y, weight, ids = examples.spammer, examples.population, trial.graph.accounts.ids
-    margins = np.concatenate([fitted.margins, fitted.newcomer_margins])
-    calibration = (
-        Calibration.fit(margins, np.tile(y, 2), np.tile(weight, 2)) if beats_chance else Calibration.flat(y, weight)
-    )
-    used = labels != UNLABELLED
-    used[examples.rows] = True
-    folds = np.where(used, stack.folds_of(ids), stack.UNTRAINED).astype(np.int8)
-
-    # With enough genuine labels, the presumed ones only hide spammers that nobody has reported.
-    judged = ~examples.presumed | ((labels == GENUINE).sum() < _GENUINE_FOR_THRESHOLD)
-    share, unlabelled = float((labels == SPAMMER).mean()), np.flatnonzero(labels == UNLABELLED)
-    if len(unlabelled) and not examples.presumed[judged].any():
-        some = unlabelled[:: 1 + len(unlabelled) // 3_000]
-        theirs = fitted.stack.margins(trial.graph.take(some), folds[some], trial.mean_degree)
-        # Alerts are about the spammers that are not known yet, and more of those will join.
-        share = max(share / 3, thresholds.prevalence(theirs, fitted.margins[judged], y[judged]))
-    highest = calibration(np.maximum(fitted.margins, fitted.newcomer_margins))
-    held_out = HeldOut.of(highest[judged], y[judged], weight[judged], share)
-    return Learned(ids, vectors, folds, fitted.stack, calibration, held_out)
 
 
 def _accounts_per_day(graph: Subjects) -> float:

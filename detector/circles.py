@@ -1,0 +1,144 @@
+"""The accounts that one seems to work with, and what they are like.
+
+One account's habits are noisy, but a campaign's are not. Its members start together and push the same names and
+words. No label enters here, so these features speak of a campaign that nobody has reported yet.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from detector import behaviour
+from detector.features import Columns, Table
+from detector.subjects import Subjects
+from graphstore.bags import Bags
+from graphstore.columns import DAY, UNDATED, Array
+
+GROUPS = ("cohort", "targets", "circle")
+"""Neighbours that started when it did, accounts that it followed first, and accounts that keep naming what it does."""
+
+_SHARED_HABITS = ("drops", "approaches", "advertises", "adult_pitches", "templates", "links")
+_TARGET_HABITS = ("obliges", "approached", "approaches")
+_COHORT_DAYS = 4
+_CELEBRITIES = 0.002
+_MOST_HASHES = 4_000_000
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Sums over the accounts that use each name or wording. In a large graph the rarest are left out."""
+
+    hashes: Array
+    sums: Array
+
+    @classmethod
+    def of(cls, bags: Bags, per_entry: Array) -> Self:
+        """The first sum counts the accounts, and the others add up the columns of `per_entry`."""
+        hashes, place, users = np.unique(bags.entries["value"], return_inverse=True, return_counts=True)
+        kept = users > (np.partition(users, -_MOST_HASHES)[-_MOST_HASHES] if len(users) > _MOST_HASHES else 0)
+        sums = [users[kept], *(np.bincount(place, column, len(hashes))[kept] for column in per_entry.T)]
+        return cls(hashes[kept], np.column_stack(sums).astype(np.float32))
+
+    @cached_property
+    def fewest_users(self) -> float:
+        return float(self.sums[:, 0].min(initial=np.inf))
+
+    @cached_property
+    def famous_from(self) -> float:
+        return float(np.quantile(self.sums[:, 0], 1 - _CELEBRITIES)) if len(self.sums) else np.inf
+
+    def among_others(self, bags: Bags, known: Array, per_entry: Array) -> Array:
+        """Each entry's sums without its own account, or zeros where the others alone would have been left out."""
+        found = np.zeros((len(bags.entries), self.sums.shape[1]), np.float32)
+        if len(self.hashes):
+            place = np.searchsorted(self.hashes, bags.entries["value"]).clip(max=len(self.hashes) - 1)
+            own = known[bags.rows, None] * np.column_stack([np.ones(len(found)), per_entry])
+            others = self.sums[place] - own
+            shared = (self.hashes[place] == bags.entries["value"]) & (others[:, 0] >= self.fewest_users)
+            found[shared] = others[shared]
+        return found
+
+
+@dataclass(frozen=True)
+class Circles:
+    """What a model freezes of its training graph for these features."""
+
+    habits: Table
+    """Less their means."""
+    start: Array
+    names: Lexicon
+    wordings: Lexicon
+
+    @classmethod
+    def of(cls, graph: Subjects) -> Self:
+        every = behaviour.habits(graph)
+        table = Table.of({name: every[name] for name in (*_SHARED_HABITS, *_TARGET_HABITS)}, len(graph))
+        habits = Table(table.names, table.values - table.values.mean(axis=0))
+        names, wordings = graph.accounts.names, graph.accounts.wordings
+        regulars = _regulars(names, _only(habits, _SHARED_HABITS).values)
+        return cls(habits, graph.start, Lexicon.of(names, regulars), Lexicon.of(wordings, _nothing(wordings)))
+
+    def describe(self, subjects: Subjects) -> Columns:
+        return self._by_follows(subjects) | self._by_names(subjects) | self._by_wordings(subjects)
+
+    def _by_follows(self, subjects: Subjects) -> Columns:
+        start, known = subjects.start, len(self.start)
+        ties = np.flatnonzero((subjects.ties["other"] < known) & (start != UNDATED)[subjects.rows])
+        rows, others = subjects.rows[ties], subjects.ties["other"][ties]
+
+        def means(group: str, weights: Array, table: Table) -> Columns:
+            matrix = sparse.csr_array((weights.astype(np.float32), (rows, others)), shape=(len(subjects), known))
+            return _shrunk(group, table.names, matrix @ table.values, matrix.sum(axis=1) + 2)
+
+        together = np.exp(-np.abs(self.start[others] / DAY - start[rows] / DAY) / _COHORT_DAYS)
+        found = {
+            "cohort/size": np.bincount(rows, together, len(subjects)) / (np.bincount(rows, None, len(subjects)) + 2),
+            **means("cohort", together, _only(self.habits, _SHARED_HABITS)),
+            **means("targets", subjects.approaches[ties], _only(self.habits, _TARGET_HABITS)),
+        }
+        return {name: np.where(start == UNDATED, np.nan, column) for name, column in found.items()}
+
+    def _by_names(self, subjects: Subjects) -> Columns:
+        bags, habits = subjects.accounts.names, _only(self.habits, _SHARED_HABITS)
+        own = _regulars(bags, habits.values[subjects.numbers])
+        found, times = self.names.among_others(bags, subjects.numbers >= 0, own), bags.entries["count"]
+        users, regulars = found[:, 0], found[:, 1].clip(0)
+        # A name binds where it is rare, and where most of those who use it keep using it.
+        bond = 5 * times * (times > 1) * regulars / (regulars + 2) / np.maximum(1, users) ** 2
+        owners = sparse.csr_array((bond, np.arange(len(bond)), bags.offsets), shape=(len(subjects), len(bond)))
+        size, tweets = owners @ regulars, subjects.accounts.state["tweets"]
+        famous = users >= self.names.famous_from
+        columns = {
+            "celebrities": behaviour.log_odds(np.minimum(bags.total(times * famous), tweets), tweets, 0.15, 8),
+            "circle/size": np.log(size + 0.1),
+            **_shrunk("circle", habits.names, owners @ found[:, 2:], size + 1),
+        }
+        return {name: np.where(tweets > 0, column, np.nan) for name, column in columns.items()}
+
+    def _by_wordings(self, subjects: Subjects) -> Columns:
+        bags = subjects.accounts.wordings
+        shared = self.wordings.among_others(bags, subjects.numbers >= 0, _nothing(bags))[:, 0] > 0
+        times, total = bags.entries["count"], bags.total(bags.entries["count"])
+        return {"copied": np.where(total > 0, behaviour.log_odds(bags.total(times * shared), total, 0.03, 5), np.nan)}
+
+
+def _only(table: Table, names: tuple[str, ...]) -> Table:
+    kept = [place for place, name in enumerate(table.names) if name in names]
+    return Table([table.names[place] for place in kept], table.values[:, kept])
+
+
+def _regulars(names: Bags, habits: Array) -> Array:
+    """For each entry that its account used more than once, a one and that account's habits."""
+    again = np.asarray(names.entries["count"] > 1)
+    return np.column_stack([again, again[:, None] * habits[names.rows]])
+
+
+def _nothing(bags: Bags) -> Array:
+    return np.zeros((len(bags.entries), 0))
+
+
+def _shrunk(group: str, names: list[str], sums: Array, weight: Array) -> Columns:
+    return {f"{group}/{name}": sums[:, place] / weight for place, name in enumerate(names)}
