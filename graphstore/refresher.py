@@ -55,11 +55,10 @@ class Refresher:
 
     def settle(self, advance: Advance = unheard) -> None:
         """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
-        until = self._store.read(lambda tx: tx.now())
-        while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
-            advance(cleared := self._step(until, until))
-            if not self._leased and not cleared:
-                time.sleep(0.2)
+        until, erased = self._store.read(lambda tx: (now := tx.now(), erasure.pending(tx, now)))
+        self._settle(until, advance)
+        if erased:  # the sweep has marked their neighbours
+            self._settle(self._store.read(lambda tx: tx.now()), advance)
         self._release()
 
     def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
@@ -82,6 +81,12 @@ class Refresher:
             return False
         self._step(now, hubs_before)
         return self._leased
+
+    def _settle(self, until: int, advance: Advance) -> None:
+        while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
+            advance(cleared := self._step(until, until))
+            if not self._leased and not cleared:
+                time.sleep(0.2)
 
     def _work_waits(self, tx: Transaction, before: int, hubs_before: int) -> bool:
         return bool(len(tx.stale(before, hubs_before, self._pace.hub_degree, 1)) or erasure.pending(tx, before))

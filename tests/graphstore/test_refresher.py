@@ -5,7 +5,7 @@ import pytest
 
 from graphstore.lease import Lease, LeaseLost
 from graphstore.refresher import Pace, Refresher
-from tests.events import apply, edges, everything, follow, ingest, tangle, tweet
+from tests.events import apply, edges, event, everything, follow, ingest, tangle, tweet
 
 
 def stale(store):
@@ -71,3 +71,11 @@ def test_writers_and_refreshers_at_once_lose_no_update(store, reference):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(write, range(3)))
     assert everything(store) == everything(reference)
+
+
+def test_settling_also_refreshes_the_neighbours_of_an_erased_account(store):
+    ingest(store, follow("gone", "ann"), follow("cat", "ann"), follow("bob", "ann"), follow("ann", "bob"))
+    assert edges(store)["cat", "ann"][1] == 0
+    ingest(store, event("erase", "gone"), event("erase", "bob"))
+    assert store.read(lambda tx: tx.staleness())[0] == 0
+    assert edges(store)["cat", "ann"][1] == 1

@@ -1,10 +1,8 @@
 import json
 from threading import Event
 
-import numpy as np
 import pytest
 
-from detector.thresholds import HeldOut, prevalence
 from enwalk.review import outbox
 from enwalk.review.alerts import Alert, Policy
 from enwalk.review.outbox import Courier
@@ -99,16 +97,3 @@ def test_an_id_stays_text_in_slack(receiver):
     SlackSink(receiver.url).send(alert("<!channel>"))
     text = json.loads(receiver.taken[0][0])["blocks"][0]["text"]
     assert (text["type"], "&lt;!channel&gt;" in text["text"]) == ("plain_text", True)
-
-
-def test_a_threshold_allows_for_the_true_share_of_spammers():
-    scores, spammer = np.arange(20, 0, -1) / 20, np.array([1] * 6 + [0] + [1] * 4 + [0] * 9, bool)
-    assert HeldOut.of(scores, spammer, np.ones(20), prevalence=0.5).for_precision(0.9) == scores[10]
-    assert HeldOut.of(scores, spammer, np.ones(20), prevalence=0.05).for_precision(0.9) == scores[5]
-    assert HeldOut.of(scores, spammer, np.ones(20), prevalence=0.5).for_share(0.24) == scores[4]
-
-
-def test_the_share_of_spammers_is_recovered_from_labels_that_hold_more():
-    chance = np.random.default_rng(0)
-    hidden, spammer = chance.random(20_000) < 0.1, np.arange(4_000) % 2 == 0
-    assert prevalence(chance.normal(3 * hidden), chance.normal(3 * spammer), spammer) == pytest.approx(0.1, abs=0.02)

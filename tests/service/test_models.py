@@ -1,4 +1,7 @@
 import json
+import signal
+import subprocess
+import sys
 from datetime import UTC, datetime
 
 import numpy as np
@@ -103,3 +106,22 @@ def test_a_replay_reports_detection_over_time(run, world):
     assert found["recall_at_target"]["enwalk"] > max(found["recall_at_target"][rule] for rule in RULES)
     assert found["precision"] > 0.7
     assert 0 < found["tweets_after_alert"] < 1
+
+
+DIE_AT = """
+import os, signal, sys, enwalk
+from detector import registry
+owner, name = {"writing": (os, "fsync"), "switching": (registry, "_save"), "switched": (registry.Registry, "_abandoned")}[sys.argv[1]]
+step = getattr(owner, name)
+setattr(owner, name, lambda *given: (step(*given), os.kill(os.getpid(), signal.SIGKILL)))
+models = enwalk.Enwalk().models
+models.add(models.load(), None)
+"""
+
+
+@pytest.mark.parametrize("moment", ["writing", "switching", "switched"])
+def test_kill_9_during_a_promotion_leaves_one_whole_model_in_use(project, moment):
+    before, scores = project.models.current(), project.score()
+    assert subprocess.run([sys.executable, "-c", DIE_AT, moment]).returncode == -signal.SIGKILL
+    assert (project.models.current() != before) == (moment == "switched")
+    assert project.score().equals(scores)
