@@ -81,7 +81,8 @@ def recognised(message: bytes) -> str | None:
     keys = outline(message)
     name = next((name for name, reader in READERS.items() if reader.recognises(keys.keys())), None)
     has_account = bytes(keys.get("account", b"{"))[:1] != b"{"
-    is_ours = "type" in keys and (has_account or bytes(keys["type"]).lower() == b'"delete"')
+    kind = bytes(keys.get("type", b"")).decode(errors="replace").strip('" ').lower()
+    is_ours = ("type" in keys and has_account) or (name is None and kind in TYPES)
     return "events" if is_ours else name
 
 
