@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from detector.subjects import Subjects
-from graphstore.accounts import DAY_ZERO
+from graphstore.accounts import BLANK, DAY_ZERO
 from graphstore.columns import DAY, UNDATED, Array, offsets_of, positions
 from graphstore.snapshot import Snapshot
 from graphstore.timelines import sum_into
@@ -31,6 +31,20 @@ def at_matching_ages(
             others = np.interp(ranks[side], ranks[1 - side], age[classes[1 - side]])
             matched[classes[side]] = np.minimum(age[classes[side]], others)
     return _until(subjects, _end_of_active_day(subjects, matched), snapshot)
+
+
+def with_profiles_alike(subjects: Subjects, spammer: Array, weight: Array, chance: np.random.Generator) -> Subjects:
+    """Hide profiles in the class that has more of them.
+
+    Where profiles are fetched for suspects only, having one would otherwise be the best sign of a spammer.
+    """
+    state = subjects.accounts.state.copy()
+    counted = state["profile_followers"] >= 0
+    rates = np.bincount(spammer, weight * counted, 2) / np.maximum(1e-9, np.bincount(spammer, weight, 2))
+    hidden = counted & (chance.random(len(state)) * rates[spammer.astype(int)] > rates.min())
+    for name in ("profile_followers", "profile_following", "profile_time", "created"):
+        state[name][hidden] = BLANK[name][0]
+    return replace(subjects, accounts=replace(subjects.accounts, state=state))
 
 
 def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:

@@ -52,6 +52,8 @@ class Sight:
 
     wide: Array
     """All but the vector."""
+    unlabelled: Array
+    """Those of them that no label went into."""
     vector: Array
     conduct: Array
     """What an account and its circle do; none where only an undated graph is known."""
@@ -68,7 +70,7 @@ def train(x: Array, y: Array, weight: Array, sight: Sight, seed: int, threads: i
         return Expert(Kernel.fit(x[:, both], y, weight, len(columns), penalty, seed), both)
 
     linear = Expert(Linear.fit(x[:, sight.wide], y, weight, _WIDE_PENALTY), sight.wide)
-    wide = [trees(sight.wide), linear, kernel(sight.wide, sight.vector, 1.0)]
+    wide = [trees(sight.wide), linear, kernel(sight.unlabelled, sight.vector, 1.0)]
     narrow = [trees(sight.conduct), kernel(sight.conduct, sight.vector[:0], 0.3)] if len(sight.conduct) else []
     return wide + narrow
 

@@ -118,4 +118,4 @@ def _sight(names: list[str]) -> Sight:
     vector = np.array([name.startswith(features.DIRECTION) for name in names])
     conduct = np.isin(parts, ("behaviour", "circles"))
     has_conduct = bool({"advertises", "approaches", "profile_balance"} & set(names)) and not conduct.all()
-    return Sight(np.flatnonzero(~vector), np.flatnonzero(vector), np.flatnonzero(conduct & has_conduct))
+    return Sight(*map(np.flatnonzero, (~vector, conduct | (parts == "neighbours"), vector, conduct & has_conduct)))

@@ -91,6 +91,7 @@ def trial_of(snapshot: Snapshot, labels: Array, seed: int = 0) -> tuple[Examples
     graph, degree, chance = Subjects.of_snapshot(snapshot), mean_degree(snapshot), np.random.default_rng(seed)
     examples = supervision.examples(graph, labels, degree, chance)
     grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, snapshot, chance)
+    grown = cuts.with_profiles_alike(grown, examples.spammer, examples.weight, chance)
     return examples, Trial(grown, graph, examples.spammer, examples.population, degree)
 
 

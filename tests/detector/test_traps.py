@@ -45,6 +45,17 @@ def test_classes_that_differ_only_by_silence_after_suspension_score_at_chance(tm
     assert roc_auc_score(unlabelled % 3 == 0, [scores[f"u{n}"] for n in unlabelled]) == pytest.approx(0.5, abs=0.1)
 
 
+def test_profiles_that_were_fetched_only_for_suspects_accuse_nobody(tmp_path):
+    chance = np.random.default_rng(0)
+    events = [follow(f"u{n}", f"u{(n + step) % 600}") for n in range(600) for step in chance.integers(1, 600, 6)]
+    events += [label(f"u{n}", "genuine" if n % 3 else "spammer") for n in range(600)]
+    fetched = [n for n in range(600) if n % 3 == 0 or n % 10 == 0]
+    events += [event("profile", f"u{n}", followers=int(chance.integers(99)), following=50) for n in fetched]
+    with enwalk.Enwalk() as project:
+        project.ingest(write_lines(tmp_path / "e.jsonl", events))
+        assert project.train(threads=1).report.roc_auc == pytest.approx(0.5, abs=0.1)
+
+
 def test_banned_ids_with_no_events_change_no_score(tmp_path):
     enwalk.simulate(tmp_path / "e.jsonl", accounts=600, days=60, spammer_share=0.2)
     quiet = [follow("quiet", "other quiet"), tweet("shy", "1", day=59), event("profile", "blank")]
