@@ -4,7 +4,6 @@
 so a figure above guessing would show a leak.
 """
 
-import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -29,11 +28,7 @@ def deepwalk_vectors(folder, ids):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with GRAPH/follows.csv.gz and GRAPH/labels.csv")
-    parser.add_argument("--graphs", nargs="+", default=["1ks-10kn", "twitter-sh"])
-    parser.add_argument("--splits", type=int, default=5)
-    given = parser.parse_args()
+    given = labelled_graphs.arguments(__doc__, splits=5)
 
     models = "enwalk", "boosted trees", "DeepWalk", "label propagation"
     heading("graph", "labels", *models, "guessing", "lead", "missed", "seconds, in that order")

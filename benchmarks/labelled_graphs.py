@@ -1,9 +1,20 @@
 """A folder's follows.csv.gz and labels.csv."""
 
+import argparse
+from pathlib import Path
+
 import polars as pl
 
 from graphstore.columns import positions
 from graphstore.snapshot import Snapshot
+
+
+def arguments(description, splits):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder with GRAPH/follows.csv.gz and GRAPH/labels.csv")
+    parser.add_argument("--graphs", nargs="+", default=["1ks-10kn", "twitter-sh"])
+    parser.add_argument("--splits", type=int, default=splits)
+    return parser.parse_args()
 
 
 def read(folder):

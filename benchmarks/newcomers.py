@@ -1,8 +1,5 @@
 """AUPRC on a fifth of the accounts that training never saw: with all their follows, and with only their first ten."""
 
-import argparse
-from pathlib import Path
-
 import numpy as np
 from sklearn.metrics import average_precision_score
 
@@ -41,11 +38,7 @@ def one_split(snapshot, y, seed):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="a folder with GRAPH/follows.csv.gz and GRAPH/labels.csv")
-    parser.add_argument("--graphs", nargs="+", default=["1ks-10kn", "twitter-sh"])
-    parser.add_argument("--splits", type=int, default=3)
-    given = parser.parse_args()
+    given = labelled_graphs.arguments(__doc__, splits=3)
     heading("graph", "follows", "enwalk, not retrained", "retrained", "share of that", "boosted trees", "lead")
     for graph in given.graphs:
         snapshot, y = labelled_graphs.read(given.data / graph)

@@ -98,10 +98,11 @@ class Kernel:
     def contributions(self, x: Array) -> Array:
         """Gradients integrated along the line from the centre, so that they add up to the margin's rise."""
         z, slope = self._placed(x), np.zeros(x.shape)
-        for point in (z * step for step in (0.125, 0.375, 0.625, 0.875)):
-            pull = _closeness(point, self.landmarks) * self.slopes
+        for node, weight in zip(*np.polynomial.legendre.leggauss(3), strict=True):
+            point = z * np.float32((1 + node) / 2)
+            pull = _closeness(point, self.landmarks) * self.slopes * np.float32(weight / 2)
             slope += 2 * (pull @ self.landmarks - point * pull.sum(axis=1, keepdims=True))
-        return np.asarray(z * slope / 4)
+        return np.asarray(z * slope)
 
     def margin(self, x: Array) -> Array:
         return np.asarray(_closeness(self._placed(x), self.landmarks) @ self.slopes + self.intercept)

@@ -63,7 +63,7 @@ def test_the_kernels_reasons_add_up_to_its_margin_and_name_the_telling_features(
     x, y = rings
     kernel = Kernel.fit(x, y, np.ones(len(x)), 3, 1.0, 0)
     parts = kernel.contributions(x)
-    assert parts.sum(axis=1) == pytest.approx(kernel.margin(x) - kernel.margin(kernel.centre[None]), abs=0.3)
+    assert parts.sum(axis=1) == pytest.approx(kernel.margin(x) - kernel.margin(kernel.centre[None]), abs=0.1)
     assert np.abs(parts[:, 2]).mean() < np.abs(parts[:, 0]).mean() / 4
 
 
