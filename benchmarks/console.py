@@ -27,15 +27,14 @@ from enwalk.web import access, demo
 from graphstore.columns import UNDATED
 
 HUB = "hub"
-REQUESTS = 200
 
 
 def prepare(home, accounts):
-    """With a hub that half of the accounts follow, and, as the worst case for the queue, an alert on every account."""
+    """With a hub that follows half of the accounts and is followed by half, and, as the worst case for the queue, an alert on every account."""
     ids = enwalk.simulate(home / "events.jsonl", accounts=accounts, days=45)["account"].to_list()
     when = "2020-02-01T00:00:00Z"
     hub = [{"type": "follow", "account": fan, "target": HUB, "time": when} for fan in ids[::2]]
-    hub += [{"type": "follow", "account": HUB, "target": other, "time": when} for other in ids[::5]]
+    hub += [{"type": "follow", "account": HUB, "target": other, "time": when} for other in ids[: accounts // 2]]
     hub += [
         {"type": "tweet", "account": HUB, "id": f"hub-{n}", "time": when, "text": f"buy now, and more words {n} " * 4}
         for n in range(accounts // 10)
@@ -76,7 +75,7 @@ def serving(home, **settings):
             process.terminate()
 
 
-def requests(home, accounts, stores):
+def requests(home, accounts, stores, count):
     if not (home / "token").exists():
         prepare(home, accounts)
     with enwalk.Enwalk(home) as project:
@@ -102,13 +101,13 @@ def requests(home, accounts, stores):
                         project.copy(server.url)
                     (home / "copied").touch()
             client = stack.enter_context(serving(home, **settings))
-            row(store, *(percentiles(ask, client) for ask in asks.values()))
+            row(store, *(percentiles(ask, client, count) for ask in asks.values()))
 
 
-def percentiles(ask, client):
+def percentiles(ask, client, count):
     """After a tenth as many requests to warm up."""
-    seconds = [timed(lambda: ask(client).raise_for_status())[0] for _ in range(REQUESTS + REQUESTS // 10)]
-    return "{:.0f} / {:.0f}".format(*1000 * np.percentile(seconds[-REQUESTS:], [50, 95]))
+    seconds = [timed(lambda: ask(client).raise_for_status())[0] for _ in range(count + count // 10)]
+    return "{:.0f} / {:.0f}".format(*1000 * np.percentile(seconds[-count:], [50, 95]))
 
 
 def pairs(table, *groups):
@@ -135,6 +134,7 @@ if __name__ == "__main__":
     parser.add_argument("what", choices=("requests", "campaigns"))
     parser.add_argument("--home", type=Path)
     parser.add_argument("--accounts", type=int, default=100_000)
+    parser.add_argument("--requests", type=int, default=200, help="of each sort")
     parser.add_argument("--stores", default="sqlite,neo4j")
     parser.add_argument("--seeds", default="101,102,103,104,105", help="the method was tuned on 1, 2 and 3")
     given = parser.parse_args()
@@ -143,4 +143,4 @@ if __name__ == "__main__":
             recovery(Path(scratch), map(int, given.seeds.split(",")))
         else:
             (home := (given.home or Path(scratch)).absolute()).mkdir(parents=True, exist_ok=True)
-            requests(home, given.accounts, given.stores.split(","))
+            requests(home, given.accounts, given.stores.split(","), given.requests)

@@ -171,6 +171,10 @@ class Registry:
                 model_files.write(revised, draft)
                 if not self._store.write(switch):
                     return False
+            except FileNotFoundError:
+                if old in (each.name for each in self.shelf().versions):
+                    raise
+                return False  # the process that came first has cleared this draft away
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
         # Earlier revisions go, and so do the drafts that a crash left.

@@ -58,7 +58,7 @@ def _alerts(store: Store, before: int) -> None:
 
     def remove(tx: Transaction, accounts: list[str]) -> None:
         found = alerts.statuses(tx, alerts.find(tx, accounts).values())
-        alerts.remove(tx, [alert for alert, status in found if alert.time < before and status != "queued"])
+        alerts.remove(tx, [alert.account for alert, status in found if alert.time < before and status != "queued"])
 
     for page in store.record_pages(alerts.ALERTS):
         if old := [account for account, value in page.items() if alerts.decoded(value).time < before]:

@@ -84,7 +84,7 @@ def admitted(tx: Transaction, scores: dict[str, float], budget: int, now: int) -
     today: dict[str, float] = msgspec.json.decode(tx.records.get(QUEUE, [day]).get(day, "{}"))
     best = dict(sorted((scores | today).items(), key=lambda each: -each[1])[:budget])
     pushed_out = find(tx, list(today.keys() - best.keys()))
-    remove(tx, [alert for alert, status in statuses(tx, pushed_out.values()) if status == "queued"])
+    remove(tx, [alert.account for alert, status in statuses(tx, pushed_out.values()) if status == "queued"])
     if best != today:
         earlier = dict.fromkeys(tx.records.scan(QUEUE))
         tx.records.put(QUEUE, {**earlier, day: msgspec.json.encode(best).decode()})
@@ -92,18 +92,18 @@ def admitted(tx: Transaction, scores: dict[str, float], budget: int, now: int) -
 
 
 def keep(tx: Transaction, alerts: list[Alert]) -> None:
-    ranking.remove(tx, find(tx, [alert.account for alert in alerts]).values())
+    ranking.remove(tx, _locked(tx, [alert.account for alert in alerts]))
     tx.records.put(ALERTS, {alert.account: msgspec.json.encode(alert).decode() for alert in alerts})
     ranking.file(tx, statuses(tx, alerts))
 
 
-def remove(tx: Transaction, alerts: list[Alert]) -> None:
-    ranking.remove(tx, alerts)
-    tx.records.put(ALERTS, dict.fromkeys(alert.account for alert in alerts))
+def remove(tx: Transaction, accounts: list[str]) -> None:
+    ranking.remove(tx, _locked(tx, accounts))
+    tx.records.put(ALERTS, dict.fromkeys(accounts))
 
 
 def forget(tx: Transaction, accounts: set[str]) -> None:
-    remove(tx, list(find(tx, list(accounts)).values()))
+    remove(tx, list(accounts))
     tx.records.put(CLEARED, dict.fromkeys(accounts))
     for day, value in tx.records.scan(QUEUE).items():
         scores = {account: score for account, score in msgspec.json.decode(value).items() if account not in accounts}
@@ -139,7 +139,7 @@ def with_status(store: Store) -> Iterator[tuple[Alert, str]]:
 
 def refile(tx: Transaction, accounts: list[str]) -> None:
     """Rank these accounts' alerts under the status that their labels now give them."""
-    ranking.file(tx, statuses(tx, find(tx, accounts).values()))
+    ranking.file(tx, statuses(tx, _locked(tx, list(find(tx, accounts)))))
 
 
 def refile_all(store: Store) -> None:
@@ -148,6 +148,11 @@ def refile_all(store: Store) -> None:
         alerts = list(map(decoded, page.values()))
         if misfiled := store.read(lambda tx: ranking.misfiled(tx, statuses(tx, alerts))):  # noqa: B023
             store.write(partial(refile, accounts=misfiled))
+
+
+def _locked(tx: Transaction, accounts: list[str]) -> list[Alert]:
+    """Whoever changes an alert's place in the ranking holds the alert."""
+    return list(map(decoded, tx.records.lock(ALERTS, accounts).values()))
 
 
 def _still_cleared(tx: Transaction, accounts: Accounts) -> Array:

@@ -157,7 +157,9 @@ def gather(store: Store, judge: Judge | None, lists: Lists, account: str) -> Evi
         known = Accounts.decode(rows)
         if not len(known) or (state := known.state[0])["erased"]:
             raise NotFound("There is no such account. It may have been erased.")
-        made, received = tx.follows_of(ids, False, live.MOST_TIES), tx.follows_of(ids, True, _CANDIDATES)
+        whole = state["out_degree"] <= live.MOST_TIES  # a part of its follows would draw a false history
+        made = tx.follows_of(ids, False, live.MOST_TIES if whole else _CANDIDATES)
+        received = tx.follows_of(ids, True, _CANDIDATES)
         others = pl.concat([made["followed"].head(_CANDIDATES), received["follower"]]).unique().sort()
         standing = alerts.statuses(tx, alerts.find(tx, [account]).values())
         return Evidence(
@@ -174,7 +176,7 @@ def gather(store: Store, judge: Judge | None, lists: Lists, account: str) -> Evi
             alert_status=standing[0][1] if standing else None,
             campaign=campaigns.of_accounts(tx, [account]).get(account),
             recent_tweets=_tweets(tx.latest_tweets(account, _TWEETS), lists),
-            activity=_activity(known, made["time"]),
+            activity=_activity(known, made["time"] if whole else made["time"].clear()),
             neighbours=_neighbours(tx, rows, others),
             similar_spammers=judge.lookalikes(tx, account, others) if judge else [],
             scores=[Point(times.moment(time), score) for time, score in history.of(tx, account)],

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import islice
 
 import polars as pl
 
@@ -10,7 +11,8 @@ from ingest import content
 from ingest.events import FIELDS
 
 _LONGEST_PHRASE = 5
-_MOST_WORDS = 100
+_MOST_WORDS, _MOST_CHARACTERS = 100, 2_000
+"""How far into a text its marks are traced."""
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,8 @@ def mark_names(marks: int) -> list[str]:
 def cut(tweets: pl.DataFrame, lists: content.Lists) -> list[list[Passage]]:
     """The whole text of each TWEET row, in passages."""
     texts = tweets["text"].fill_null("").to_list()
-    words = [[word.span() for word in re.finditer(r"\S+", text)][:_MOST_WORDS] for text in texts]
+    spans = ((word.span() for word in islice(re.finditer(r"\S+", text), _MOST_WORDS)) for text in texts)
+    words = [[span for span in each if span[1] <= _MOST_CHARACTERS] for each in spans]
     runs = [
         (row, first, first + length)
         for row, marks in enumerate(tweets["marks"])

@@ -21,8 +21,8 @@ class Desk:
 
     def judge(self) -> Judge | None:
         """None until there is a model."""
+        name = self.project.models.current()
         with self._loading:
-            name = self.project.models.current()
             if name and (self._judge is None or self._judge.name != name):
                 self._judge = None  # even if the next one cannot be read: this one may hold an erased account
                 self._judge = Judge.of(self.store, name, self.project.models.load(name))

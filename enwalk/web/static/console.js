@@ -107,11 +107,13 @@ function show(row, change) {
   }
 }
 
+// A spot check is an account drawn at random, so it must not be swept up with the suspects.
+const selectable = () => rows.filter((row) => isOpen(row) && row.dataset.status !== "spot check");
 function select(chosen, value) {
   for (const row of chosen) $("input", row).checked = value;
   const count = selected().length;
   $("#chosen").textContent = count ? `${count} selected` : "Select all";
-  Object.assign($("#all"), { checked: count === rows.length, indeterminate: count > 0 && count < rows.length });
+  Object.assign($("#all"), { checked: count > 0, indeterminate: count > 0 && count < selectable().length });
 }
 
 // Verdicts
@@ -197,7 +199,7 @@ addEventListener("click", ({ target }) => {
 });
 
 addEventListener("change", ({ target }) => {
-  if (target.matches("#all")) select(queue ? rows.filter((row) => !target.checked || isOpen(row)) : rows, target.checked);
+  if (target.matches("#all")) select(selected().length ? rows : selectable(), !selected().length);
   else if (target.matches(".row input")) select([], false);
   else if (target.matches("#queue select")) pending.then(() => target.form.submit());
 });

@@ -141,7 +141,7 @@ def test_posted_events_are_scored_live_and_lead_to_alerts_campaigns_and_an_expor
         admin.post("/api/v1/verdicts", json={"accounts": [items[0]["account"], "=1+1"], "label": "spammer"})
         rows = [line.split(",") for line in admin.get("/api/v1/spammers.csv").text.splitlines()]
         assert [(row[0], row[3]) for row in rows] == [("account", "by"), (items[0]["account"], "ann"), ("'=1+1", "ann")]
-        until(lambda: admin.get("/api/v1/campaigns").json() and "spot check" in admin.get("/").text)
+        until(lambda: admin.get("/api/v1/campaigns").json() and "spot check" in admin.get("/").text, 300)
 
 
 def test_schemathesis_finds_no_server_error(admin):

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from enwalk.review import alerts, campaigns
+from enwalk.review import alerts, campaigns, spot_checks
 from enwalk.review.alerts import Alert
 from enwalk.web import access
 from graphstore.columns import UNDATED
@@ -82,10 +82,22 @@ def test_a_moderator_works_the_queue_judges_a_campaign_undoes_and_retrains(page,
     expect(page.locator("#models li").last).to_contain_text("in use")
 
 
-def test_a_verdict_that_cannot_be_saved_is_taken_back_and_told(page):
+def test_a_verdict_that_cannot_be_saved_is_taken_back_and_one_on_a_whole_page_spares_the_spot_checks(page, project):
+    until(lambda: project.store.read(spot_checks.waiting))
+    page.goto("/")
     page.context.set_offline(True)
     page.keyboard.press("s")
     expect(page.locator("#toast.failed")).to_contain_text("was not saved")
+    expect(page.locator(".row.done")).to_have_count(0)
+
+    page.context.set_offline(False)
+    for key in "as":
+        page.keyboard.press(key)
+    expect(page.locator("#toast")).to_contain_text("50 accounts: spammer")
+    for _ in project.store.read(spot_checks.waiting):
+        expect(page.locator(".row[aria-current]")).to_contain_text("spot check")
+        page.keyboard.press("n")
+    expect(page.locator("#toast")).to_contain_text("That page is done")
     expect(page.locator(".row.done")).to_have_count(0)
 
 

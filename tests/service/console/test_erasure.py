@@ -12,6 +12,7 @@ from enwalk.review.alerts import Alert
 from enwalk.review.watcher import Watcher
 from graphstore import watchlist
 from graphstore.columns import DAY, UNDATED
+from graphstore.reducer.erasure import tombstone
 from tests.events import apply, event, everything, follow, ingest, label, texts, tweet
 from tests.waiting import until
 
@@ -77,10 +78,30 @@ def test_a_training_that_began_before_an_erasure_does_not_bring_the_account_back
     assert traces(project.settings.home, early, late) == []
 
 
+def test_two_erasures_at_once_both_reach_the_model(project, monkeypatch):
+    first, second = project.models.load().learned.ids[5:7]
+    write = model_files.write
+
+    def write_after_the_other(*arguments):
+        monkeypatch.setattr(model_files, "write", write)
+        project.models.forget({tombstone(second)})
+        write(*arguments)
+
+    monkeypatch.setattr(model_files, "write", write_after_the_other)
+    project.models.forget({tombstone(first)})
+    assert traces(project.settings.home / "models", first, second) == []
+    assert project.models.current().endswith(".2")
+
+
 def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_call(project, monkeypatch):
     account = project.models.load().learned.ids[5]
+
+    def crash(path, **_):
+        if path.exists():
+            raise KeyboardInterrupt
+
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("shutil.rmtree", lambda path, **_: path.exists() and (_ for _ in ()).throw(KeyboardInterrupt))
+        patch.setattr("shutil.rmtree", crash)
         erasure.erase(project, [account])
     assert traces(project.settings.home / "models", account)
     erasure.finish(project)
