@@ -25,6 +25,7 @@ from enwalk import servers
 from enwalk.review import alerts, campaigns, spot_checks
 from enwalk.web import access, demo
 from graphstore.columns import UNDATED
+from graphstore.lease import Lease
 
 HUB = "hub"
 
@@ -63,8 +64,11 @@ def serving(home, **settings):
     ):
         try:
             next(line for line in process.stderr if b"The console is at" in line)
-            name = project.models.current()
-            while project.store.read(lambda tx: spot_checks.is_due(tx) or campaigns.is_due(tx, name)):
+            name, filing = project.models.current(), Lease("Filing alerts", 0)
+            time.sleep(3)
+            while project.store.write(
+                lambda tx: spot_checks.is_due(tx) or campaigns.is_due(tx, name) or not filing.take(tx)
+            ):
                 time.sleep(1)
             headers = {"authorization": f"Bearer {(home / 'token').read_text()}"}
             with httpx.Client(

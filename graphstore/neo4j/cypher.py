@@ -81,9 +81,12 @@ FOLLOWS_BY = f"""{_NAMED} CALL (a) {{ MATCH (a)-[r:FOLLOWS]->(b) RETURN r, b LIM
                  RETURN collect(id), {_lists("b.id")}, {_lists("r.time")}"""
 FOLLOWS_TO = f"""{_NAMED} CALL (a) {{ MATCH (a)<-[r:FOLLOWS]-(b) RETURN r, b LIMIT $most }}
                  RETURN {_lists("b.id")}, collect(id), {_lists("r.time")}"""
-FOLLOWS_AMONG = f"""UNWIND range(0, size($follower) - 1) AS i
-                    MATCH (a:Account {{id: $follower[i]}}), (b:Account {{id: $followed[i]}}) WITH a, b
-                    MATCH (a)-[r:FOLLOWS]->(b) RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists("r.time")}"""
+FOLLOWS_AMONG = {
+    end: f"""UNWIND range(0, size($ids) - 1) AS i MATCH ({one}:Account {{id: $ids[i]}}) WITH {one}, i
+             UNWIND $others[i] AS id MATCH ({other}:Account {{id: id}}) WITH a, b
+             MATCH (a)-[r:FOLLOWS]->(b) RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists("r.time")}"""
+    for end, one, other in (("follower", "a", "b"), ("followed", "b", "a"))
+}
 PUT_DYNAMICS = f"{_EACH_PAIR} MATCH (a)-[r:FOLLOWS]->(b) SET r.ct = $ct[i], r.sr = $sr[i], r.fr = $fr[i], r.me = $me[i]"
 
 _KEYED = "UNWIND range(0, size($id) - 1) AS i MATCH (t:Tweet {id: $id[i], account: $account[i]})"

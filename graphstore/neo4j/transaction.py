@@ -96,7 +96,10 @@ class Neo4jTransaction(Transaction):
         return self._read(DATED, cypher.FOLLOWS_TO if incoming else cypher.FOLLOWS_BY, ids=ids, most=most)
 
     def follows_among(self, ends: pl.DataFrame) -> pl.DataFrame:
-        return self._read(DATED, cypher.FOLLOWS_AMONG, **ends.to_dict())
+        # The pairs mostly share a hub, which is then looked up once.
+        shared, other = sorted(("follower", "followed"), key=lambda end: ends[end].n_unique())
+        groups = ends.group_by(shared).agg(other)
+        return self._read(DATED, cypher.FOLLOWS_AMONG[shared], ids=groups[shared], others=groups[other])
 
     def put_dynamics(self, edges: pl.DataFrame) -> None:
         self._each_pair(cypher.PUT_DYNAMICS, _unpacked(edges))
