@@ -69,7 +69,8 @@ class Enwalk:
         """
         from enwalk import inputs
 
-        summary = inputs.ingest(self, inputs.recognised(self, files, reading), self._lists(), self._stage, dry_run)
+        found = inputs.recognised(self, files, reading)
+        summary = inputs.ingest(self, found, self._lists(writing=not dry_run), self._stage, dry_run)
         if not dry_run:
             self._settle()
             inputs.require_use(summary)
@@ -86,17 +87,18 @@ class Enwalk:
         self, *, until_idle: bool = False, accept_gap: bool = False, dry_run: bool = False, stop: Event | None = None
     ) -> "Summary":
         """Store events from Kafka and keep the edges fresh, until `stop` is set or, if asked, no lag and nothing stale."""
-        from enwalk import streaming
+        from enwalk import lists, streaming
 
         stop = stop or Event()
         connections.brokers(self.settings)
-        consumer = streaming.consumer(
-            self.settings, patiently(lambda: self.store, stop), self._lists(), accept_gap, dry_run, stop
-        )
+        store = patiently(lambda: self.store, stop)
         if dry_run:
+            consumer = streaming.consumer(self.settings, store, self._lists(), accept_gap, dry_run, stop)
             consumer.dry_run()
             return consumer.summary
-        streaming.consume(consumer, until_idle, self._stage)
+        with lists.kept_up(self.settings, store, stop) as in_force:
+            consumer = streaming.consumer(self.settings, store, in_force, accept_gap, dry_run, stop)
+            streaming.consume(consumer, until_idle, self._stage)
         if not stop.is_set():
             patiently(self._settle, stop)
         return consumer.summary
@@ -106,7 +108,7 @@ class Enwalk:
         from enwalk.inputs import of_topic
         from ingest.replay import replay
 
-        summary = replay(self.store, self._lists(), discard, cache(partial(of_topic, self.settings)))
+        summary = replay(self.store, self._lists(writing=True), discard, cache(partial(of_topic, self.settings)))
         self._settle()
         return summary
 
@@ -250,14 +252,16 @@ class Enwalk:
         if not self.store.read(totals)["accounts"]:
             raise EnwalkError("The store is empty: run enwalk ingest FILE first.")
 
-    def _lists(self) -> "Lists":
+    def _lists(self, writing: bool = False) -> "Lists":
         from enwalk import lists
 
-        return lists.configured(self.settings)
+        return lists.in_force(self.settings, self.store) if writing else lists.configured(self.settings)
 
     def _settle(self) -> None:
+        from enwalk import lists
         from graphstore.refresher import Pace, Refresher
 
+        lists.remark(self.store, self._stage)
         stale, _ = self.store.read(lambda tx: tx.staleness())
         with Refresher(self.store, Pace(write_edges=20_000)) as refresher:
             refresher.settle((self._stage if stale else silent)("Refreshing edges", stale))
