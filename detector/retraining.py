@@ -38,6 +38,15 @@ def retrain(
     return Trained(version, model.report)
 
 
+def compare(first: Model, second: Model, snapshot: Snapshot) -> promotion.Comparison:
+    """On the snapshot's labels."""
+    snapshot = snapshot.among(snapshot.accounts.observed)
+    labels = snapshot.accounts.state["label"]
+    if not 0 < (labels == SPAMMER).sum() < len(labels):
+        raise EnwalkError("Models cannot be compared until some accounts, but not all, are labelled spammer.")
+    return promotion.compare(training.trial_of(snapshot, labels)[1], first, second)
+
+
 def review_suspects(store: Store, model: Model, snapshot: Snapshot) -> None:
     """A new model may suspect accounts that have not moved, so the watcher is asked to look at its top ones."""
     if store.read(watchlist.is_kept):

@@ -8,9 +8,23 @@ if TYPE_CHECKING:
     from enwalk.embeddings import embed, walk
     from enwalk.project import Enwalk
     from enwalk.simulation import demo, simulate
+    from enwalk.studies.classifiers import evaluate_classifiers
+    from enwalk.studies.spam import evaluate_spam
+    from enwalk.studies.tuning import tune
     from graphstore.errors import EnwalkError
 
-__all__ = ["Detector", "Enwalk", "EnwalkError", "demo", "embed", "simulate", "walk"]
+__all__ = [
+    "Detector",
+    "Enwalk",
+    "EnwalkError",
+    "demo",
+    "embed",
+    "evaluate_classifiers",
+    "evaluate_spam",
+    "simulate",
+    "tune",
+    "walk",
+]
 
 # Imported on first use, so that the command line starts at once.
 _MODULES = {
@@ -19,7 +33,10 @@ _MODULES = {
     "EnwalkError": "graphstore.errors",
     "demo": "enwalk.simulation",
     "embed": "enwalk.embeddings",
+    "evaluate_classifiers": "enwalk.studies.classifiers",
+    "evaluate_spam": "enwalk.studies.spam",
     "simulate": "enwalk.simulation",
+    "tune": "enwalk.studies.tuning",
     "walk": "enwalk.embeddings",
 }
 

@@ -72,12 +72,12 @@ def _into_store(settings: Settings, store: Store, summary: Summary, stop: Event)
 
 @contextmanager
 def _into_kafka(settings: Settings, summary: Summary, stop: Event) -> Iterator[Deliver]:
-    from enwalk.streaming import _own_topics
+    from enwalk.streaming import own_topics
     from ingest.kafka import publisher
     from ingest.kafka.cluster import Cluster
     from ingest.kafka.sender import Sender
 
-    servers, topics = connections.brokers(settings), _own_topics(settings)
+    servers, topics = connections.brokers(settings), own_topics(settings)
 
     def create() -> None:
         with Cluster(servers) as cluster:

@@ -14,7 +14,6 @@ from enwalk import connections, settings
 from enwalk.outputs import Place, created, write_csv
 from enwalk.review import outbox
 from graphstore import transfer
-from graphstore.accounts import SPAMMER
 from graphstore.columns import as_ids
 from graphstore.errors import EnwalkError, require
 from graphstore.patience import patiently
@@ -25,6 +24,7 @@ from graphstore.totals import totals
 if TYPE_CHECKING:
     from detector.promotion import Comparison
     from detector.retraining import Trained
+    from enwalk.erasure import Erased
     from enwalk.review.alerts import Policy
     from enwalk.review.replay import Outcome
     from enwalk.review.verdicts import Labelled
@@ -103,6 +103,12 @@ class Enwalk:
             patiently(self._settle, stop)
         return consumer.summary
 
+    def listen(self, platform: str, *, to: str = "store", stop: Event | None = None) -> "Summary":
+        """The live stream of "jetstream" or "mastodon" into the "store" or "kafka", until `stop` is set."""
+        from enwalk import listening
+
+        return listening.listen(self.settings, self.store, platform, to, stop or Event())
+
     def replay(self, *, discard: bool = False) -> "Summary":
         """Read the kept rejects again. Those that are still wrong stay, unless they are to be discarded."""
         from enwalk.inputs import of_topic
@@ -123,6 +129,12 @@ class Enwalk:
         from enwalk.review import verdicts
 
         return verdicts.give(self.store, label, accounts, file)
+
+    def erase(self, accounts: Iterable[str]) -> "Erased":
+        """Remove accounts for good: from the store, the rejects, the alerts, the audit trail and every kept model."""
+        from enwalk import erasure
+
+        return erasure.erase(self, accounts)
 
     def status(self) -> dict[str, Any]:
         def read(tx: Transaction) -> dict[str, Any]:
@@ -188,17 +200,23 @@ class Enwalk:
         self._stage("Scoring", 0)
         return scoring.of_snapshot(self.store, model, snapshot)
 
-    def run(self, roles: Collection[str] = ("consumer", "walker", "detector"), stop: Event | None = None) -> None:
-        """The service, until `stop` is set."""
+    def run(self, roles: Collection[str] | None = None, stop: Event | None = None) -> None:
+        """The service, by default with every role, until `stop` is set."""
         from enwalk import service
 
-        service.run(self, roles, stop or Event())
+        service.run(self, service.ROLES if roles is None else roles, stop or Event())
 
     def alerts(self, *, reviewed: bool = False) -> pl.DataFrame:
         """Open alerts and the review queue, most suspicious first."""
         from enwalk.review import reports
 
         return reports.alerts(self.store, reviewed)
+
+    def campaigns(self) -> pl.DataFrame:
+        """Groups of suspects that work together, with a row for each member."""
+        from enwalk.review import campaigns
+
+        return campaigns.table(campaigns.fresh(self))
 
     def explain(self, account: str) -> dict[str, Any]:
         from enwalk.review import reports
@@ -207,14 +225,9 @@ class Enwalk:
 
     def compare(self, first: str, second: str | None = None) -> "Comparison":
         """Two models on today's labels. The second is by default the current one."""
-        from detector import promotion, training
+        from detector import retraining
 
-        pair, snapshot = (self.models.load(first), self.models.load(second)), self.snapshot()
-        snapshot = snapshot.among(snapshot.accounts.observed)
-        labels = snapshot.accounts.state["label"]
-        if not 0 < (labels == SPAMMER).sum() < len(labels):
-            raise EnwalkError("Models cannot be compared until some accounts, but not all, are labelled spammer.")
-        return promotion.compare(training.trial_of(snapshot, labels)[1], *pair)
+        return retraining.compare(self.models.load(first), self.models.load(second), self.snapshot())
 
     def evaluate_replay(
         self, *files: Place, truth: Place | None = None, **given: Any
@@ -258,10 +271,11 @@ class Enwalk:
         return lists.in_force(self.settings, self.store) if writing else lists.configured(self.settings)
 
     def _settle(self) -> None:
-        from enwalk import lists
+        from enwalk import erasure, lists
         from graphstore.refresher import Pace, Refresher
 
         lists.remark(self.store, self._stage)
         stale, _ = self.store.read(lambda tx: tx.staleness())
         with Refresher(self.store, Pace(write_edges=20_000)) as refresher:
             refresher.settle((self._stage if stale else silent)("Refreshing edges", stale))
+        erasure.finish(self)

@@ -1,5 +1,7 @@
 """Simulated networks: as a file of events, and as a demonstration of the whole job."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +15,7 @@ from ingest.simulator import Scenario, Simulation
 
 if TYPE_CHECKING:
     from detector.model import Report
+    from enwalk.project import Enwalk
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,12 @@ def simulate(out: Place, *, progress: Stage = silent, **scenario: Any) -> pl.Dat
 
 def demo(*, progress: Stage = silent) -> Demo:
     """Simulate, ingest, train and score in a scratch home, whatever the settings say."""
+    with scratch_demo(progress) as (_, shown):
+        return shown
+
+
+@contextmanager
+def scratch_demo(progress: Stage) -> Iterator[tuple["Enwalk", Demo]]:
     from enwalk.project import Enwalk
     from enwalk.settings import Settings
 
@@ -46,4 +55,4 @@ def demo(*, progress: Stage = silent) -> Demo:
         report = project.train().report
         suspects = project.score().filter(pl.col("label").is_null())
         roles = truth.select("account", "role", is_spammer=pl.col("label") == "spammer")
-        return Demo(project.status(), report, suspects.join(roles, on="account", maintain_order="left"))
+        yield project, Demo(project.status(), report, suspects.join(roles, on="account", maintain_order="left"))

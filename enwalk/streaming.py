@@ -1,13 +1,13 @@
 """Publishing to Kafka and consuming from it, as the settings say."""
 
 import logging
-from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 from typing import TYPE_CHECKING
 
 from enwalk.connections import brokers
 from enwalk.settings import Settings
 from graphstore.batch import BACKLOG
+from graphstore.beside import beside
 from graphstore.errors import EnwalkError, Unavailable
 from graphstore.progress import Stage
 from graphstore.store import Store
@@ -24,7 +24,7 @@ log = logging.getLogger("enwalk")
 
 def topics(settings: Settings) -> tuple[str, ...]:
     """Those to read."""
-    described = (*_own_topics(settings), *settings.topic_formats, *settings.field_maps)
+    described = (*own_topics(settings), *settings.topic_formats, *settings.field_maps)
     return tuple(settings.topics or dict.fromkeys(described))
 
 
@@ -43,9 +43,9 @@ def publish(settings: Settings, inputs: "Inputs", stage: Stage) -> int:
 
     servers, done = brokers(settings), publisher.Published()
     with Cluster(servers) as cluster, Sender(servers) as sender:
-        cluster.create(_own_topics(settings))
+        cluster.create(own_topics(settings))
         events = (part for _, part in inputs.read(stage(f"Publishing {inputs.title}", inputs.size)))
-        publisher.publish(sender, events, *_own_topics(settings), done)
+        publisher.publish(sender, events, *own_topics(settings), done)
     for note in inputs.notes():
         log.warning("%s", note)
     if done.too_large:
@@ -74,7 +74,7 @@ def consume(consumer: "Consumer", until_idle: bool, stage: Stage) -> None:
     from graphstore.refresher import Refresher
     from ingest.kafka.feed import Parcel
 
-    subscription, done, behind = consumer.subscription, Event(), BACKLOG
+    subscription, behind = consumer.subscription, BACKLOG
     advance = stage(f"Consuming {', '.join(subscription.topics)} in the group {subscription.group}", 0)
 
     def committed(parcel: Parcel) -> None:
@@ -82,24 +82,14 @@ def consume(consumer: "Consumer", until_idle: bool, stage: Stage) -> None:
         behind = parcel.behind + len(parcel.batch)
         advance(len(parcel.batch))
 
-    def refresh() -> None:
-        try:
-            with Refresher(consumer.store) as refresher:
-                refresher.keep_up(done, lambda: behind >= BACKLOG)
-        except BaseException:
-            if not done.is_set():
-                consumer.stop.set()
-                raise
+    def refresh(done: Event) -> None:
+        with Refresher(consumer.store) as refresher:
+            refresher.keep_up(done, lambda: behind >= BACKLOG)
 
     consumer.committed = committed
-    with ThreadPoolExecutor(1) as beside:
-        refreshing = beside.submit(refresh)
-        try:
-            consumer.run(until_idle)
-        finally:
-            done.set()
-        refreshing.result()
+    with beside(consumer.stop, refresh):
+        consumer.run(until_idle)
 
 
-def _own_topics(settings: Settings) -> tuple[str, str]:
+def own_topics(settings: Settings) -> tuple[str, str]:
     return f"{settings.topic_prefix}tweets", f"{settings.topic_prefix}follows"

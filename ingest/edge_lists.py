@@ -28,7 +28,7 @@ def read_edges(path: Path) -> EdgeList:
     header = tables.find_header(first, (EDGES, FOLLOWS)) or _bare_numbers(first)
     if header is None:
         raise unrecognised(path, first, "the columns source,target or source,target,weight or follower,followed")
-    edges = _whole(path, tables.rows(every, header), header)
+    edges = whole(path, tables.rows(every, header), header)
     if edges.is_empty():
         raise EnwalkError(f"{path} has no edges.")
     edges = edges.rename({"follower": "source", "followed": "target"}, strict=False)
@@ -51,7 +51,7 @@ def read_ids(path: Path, label: str) -> pl.Series:
     """Accounts that are all to get one label: one id a line, or a table's column of them."""
     first, every = opened(path)
     header = tables.find_header(first, _IDS) or Header(_IDS[0], first.first - 1, "", ",", ["account"])
-    ids = _whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
+    ids = whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
     if "label" in ids.columns:
         for line, other in ids.filter(pl.col("label").str.to_lowercase() != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
@@ -63,7 +63,7 @@ def _bare_numbers(first: Block) -> Header | None:
     return header and replace(header, shape=EDGES, cells=["source", "target", "weight"][: len(header.cells)])
 
 
-def _whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
+def whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
     frames = [pl.DataFrame(schema={"line": pl.Int64, **dict.fromkeys(header.columns, pl.String)})]
     for part in parts:
         faults = dict(part.unreadable)

@@ -6,7 +6,7 @@ import polars as pl
 
 from graphstore.errors import EnwalkError
 from ingest import tables
-from ingest.edge_lists import _whole
+from ingest.edge_lists import whole
 from ingest.files import opened, unrecognised
 from ingest.tables import Shape
 
@@ -43,4 +43,4 @@ def _read(path: Path, shapes: list[Shape]) -> pl.DataFrame:
     header, names = tables.find_header(first, shapes), shapes[0].required
     if header is None:
         raise unrecognised(path, first, f"the columns {','.join(names)}")
-    return _whole(path, tables.rows(every, header), header).rename(dict(zip(header.shape.required, names, strict=True)))
+    return whole(path, tables.rows(every, header), header).rename(dict(zip(header.shape.required, names, strict=True)))

@@ -8,6 +8,7 @@ from typer import Argument, Option, Typer
 
 from enwalk import progress
 from enwalk.cli.common import Home, Json, Seed, Threads, Weights, four_numbers, note, opened
+from enwalk.cli.reading import with_reading_options
 from graphstore.errors import WrongCall
 from graphstore.progress import Stage
 
@@ -120,8 +121,10 @@ def tune(
 
 
 @evaluate.command()
+@with_reading_options
 def replay(
     files: Annotated[list[Path], Argument(help="A stream with times and labels. It is held in memory.")],
+    reading: dict[str, Any],
     truth: Annotated[Path | None, Option(help="A table of account,label. [default: the stream's last labels]")] = None,
     step_hours: Annotated[float, Option(help="How much of the stream is stored and scored at a time.")] = 24,
     retrain_days: float = 14,
@@ -136,7 +139,7 @@ def replay(
     with opened(home) as project:
         script = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
         (found, _), target = (
-            project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **script),
+            project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **script, **reading),
             project.settings.target_precision,
         )
     if as_json:

@@ -1,28 +1,47 @@
 """Commands on simulated networks."""
 
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from enwalk import progress
 from enwalk.cli.common import Seed, note, output
 from enwalk.cli.detection import describe, show_suspects
+from enwalk.cli.streaming import stop_signal
+
+if TYPE_CHECKING:
+    from enwalk.simulation import Demo
 
 _ALERTS = 8
 _NEXT = """What to try next
+  enwalk demo --serve                  the same, in the review console
   enwalk simulate --out events.jsonl   a stream like this one, to see the format
   enwalk ingest events.jsonl           or your own tweets, follows and labels
   enwalk train
   enwalk score --out scores.csv"""
 
 
-def demo() -> None:
+def demo(
+    serve: Annotated[bool, Option("--serve", help="Then run the service and its console on it, until Ctrl-C.")] = False,
+) -> None:
     """Find the spammers in a simulated network, in a scratch folder."""
     from enwalk import simulation
 
-    with progress.shown() as stage:
-        shown = simulation.demo(progress=stage)
+    with ExitStack() as scratch:
+        with progress.shown() as stage:
+            project, shown = scratch.enter_context(simulation.scratch_demo(stage))
+        _show(shown)
+        if serve:
+            from enwalk.project import Enwalk
+            from enwalk.web import demo
+
+            note("\nFilling the review queue…")
+            demo.serve(scratch.enter_context(Enwalk(project.settings)), stop_signal())
+
+
+def _show(shown: "Demo") -> None:
     print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**shown.status))
     print(describe(shown.report))
     print("\nAlerts\nThe most suspicious accounts that nobody has labelled yet:\n")

@@ -1,26 +1,21 @@
 """The walker role: retrains when it is due, in another process, never twice at once."""
 
 import logging
-import multiprocessing
-import os
-import signal
-import sys
-import threading
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from multiprocessing.connection import Connection
 from threading import Event
 from typing import TYPE_CHECKING
 
 import msgspec
 from cronsim import CronSim, CronSimError
 
-from enwalk.settings import Settings
-from graphstore.errors import EnwalkError, WrongCall
+from enwalk.service.apart import apart
+from graphstore.errors import EnwalkError, Unavailable, WrongCall
 from graphstore.lease import Lease, LeaseLost
 from graphstore.patience import patiently
 from graphstore.store import Transaction
 from graphstore.totals import totals
+from walker.plans import cores
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -104,44 +99,19 @@ class Scheduler:
 
     def _train(self, stop: Event) -> bool:
         log.info("Retraining.")
-        context = multiprocessing.get_context("spawn")
-        ours, theirs = context.Pipe()
-        child = context.Process(target=_retrain, args=(self._project.settings, theirs), daemon=True)
-        child.start()
-        theirs.close()
+        store, settings = self._project.store, self._project.settings
         try:
-            while not ours.poll(1):
-                if stop.is_set():
-                    return False
-                self._project.store.write(self._lease.fence)
-            succeeded, message = ours.recv()
-        except (EOFError, ConnectionError):
-            succeeded, message = False, "Retraining was killed, perhaps for want of memory."
-        finally:
-            child.kill()
-            child.join()
-        log.log(logging.INFO if succeeded else logging.ERROR, "%s", message)
-        return bool(succeeded)
+            outcome = apart(_retrain, settings, stop, meanwhile=lambda: store.write(self._lease.fence))
+        except Unavailable:
+            raise
+        except EnwalkError as error:
+            log.error("Retraining failed: %s", error)
+            return False
+        if outcome:
+            log.info("%s", outcome)
+        return bool(outcome)
 
 
-def _retrain(settings: Settings, parent: "Connection[object, object]") -> None:
-    """Ingest and scoring come first, so this runs at a low priority. It ends with its parent, which holds the lease."""
-    from enwalk.project import Enwalk
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.nice(15)
-    threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
-    try:
-        with Enwalk(settings) as project:
-            trained = project.train(budget=settings.retrain_budget, threads=max(1, (os.cpu_count() or 1) - 1))
-        version = trained.version
-        parent.send(
-            (
-                True,
-                f"Model {version.name} is "
-                + (f"not promoted: {version.objection}." if version.objection else "promoted."),
-            )
-        )
-    except (EnwalkError, OSError, MemoryError) as error:
-        parent.send((False, f"Retraining failed: {error}"))
+def _retrain(project: "Enwalk") -> str:
+    version = project.train(budget=project.settings.retrain_budget, threads=max(1, cores() - 1)).version
+    return f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "promoted.")
