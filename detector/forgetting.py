@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from detector import learners, thresholds
+from detector.circles import Lexicon
+from detector.learners import Kernel, Linear
 from detector.model import Model
+from detector.thresholds import HeldOut
 from graphstore.columns import Array
 from graphstore.reducer.erasure import tombstone
 
-_NOT_BY_ACCOUNT = (learners.__name__, thresholds.__name__)
-"""The arrays of these modules' classes name no account, and may be as long as the graph by chance."""
+_NOT_BY_ACCOUNT = (HeldOut, Kernel, Lexicon, Linear)
+"""Their arrays name no account, and may be as long as the graph by chance."""
 
 
 def without(model: Model, tombstones: set[str]) -> Model:
@@ -43,7 +45,7 @@ def _blanked(part: Any, gone: Array) -> Any:
         return type(part)(_blanked(each, gone) for each in part)
     elif isinstance(part, dict):
         return {name: _blanked(each, gone) for name, each in part.items()}
-    elif dataclasses.is_dataclass(part) and not isinstance(part, type) and part.__module__ not in _NOT_BY_ACCOUNT:
+    elif dataclasses.is_dataclass(part) and not isinstance(part, (type, *_NOT_BY_ACCOUNT)):
         fields = (field.name for field in dataclasses.fields(part) if field.init)
         return dataclasses.replace(part, **{name: _blanked(getattr(part, name), gone) for name in fields})
     return part

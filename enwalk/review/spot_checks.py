@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
+from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
@@ -11,11 +12,13 @@ import polars as pl
 
 from enwalk.review import alerts
 from enwalk.review.alerts import Alert
-from enwalk.review.evidence import Judge
 from graphstore.accounts import UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED
 from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
+
+if TYPE_CHECKING:
+    from enwalk.review.evidence import Judge
 
 CHECKS = "spot check"
 """Under its account, each in the form of an alert."""
@@ -45,7 +48,7 @@ def is_due(tx: Transaction) -> bool:
     return _last(tx).day != tx.now() // DAY
 
 
-def draw(store: Store, judge: Judge, size: int, stop: Event) -> None:
+def draw(store: Store, judge: "Judge", size: int, stop: Event) -> None:
     """They replace those of the last draw that nobody has judged."""
     chance, population = np.random.default_rng(), 0
     drawn = pl.DataFrame(schema={"id": pl.String, "lot": pl.Float64})
