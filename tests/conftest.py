@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from neo4j import GraphDatabase
@@ -10,9 +11,26 @@ from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
 from tests.topics import Topics
 
+_NO_PARAMETERS = SimpleNamespace(params={})
+
 
 def pytest_addoption(parser):
     parser.addoption("--neo4j", default=servers.NEO4J_VERSION, help="the version of Neo4j to test on")
+
+
+def pytest_configure():
+    """Idle threads must not spin while another worker needs the core."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """With several workers, one has the servers, and a folder's other tests stay with its costly fixtures."""
+    for item in items:
+        given = {*item.fixturenames, *map(str, getattr(item, "callspec", _NO_PARAMETERS).params.values())}
+        on_servers = given & {"java_and_maven", "neo4j"}
+        item.add_marker(pytest.mark.xdist_group("servers" if on_servers else item.path.parent.name))
 
 
 @pytest.fixture(autouse=True)
