@@ -28,9 +28,12 @@ def log_odds(times: Array, chances: Array, usual: float, prior_chances: float) -
 
 def _courting(subjects: Subjects) -> dict[str, Array]:
     """Who followed whom first, which only dated follows tell."""
-    age, dropped = subjects.age, subjects.accounts.state["unfollows"]
-    only_out, only_in, both = (np.diff(relation.indptr) for relation in subjects.relations)
+    age, state = subjects.age, subjects.accounts.state
+    only_out, _, both = (np.diff(relation.indptr) for relation in subjects.relations)
     accepted = (subjects.count(subjects.approaches) - only_out).clip(0, both)
+    whole = state["out_degree"] / np.maximum(1, only_out + both)  # above 1 for a hub, whose ties are a sample
+    only_out, both, accepted, dropped = only_out * whole, both * whole, accepted * whole, state["unfollows"]
+    only_in = np.maximum(0, state["in_degree"] - both)
     made, received = only_out + accepted + dropped, only_in + both - accepted
     found = {
         "drops": log_odds(dropped, dropped + only_out, 0.2, 3),

@@ -7,6 +7,7 @@ steps out. No feature uses a subject's own vector, which a newcomer would not ha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,6 +48,12 @@ class Table:
         for place, column in enumerate(telling.values()):
             values[:, place] = np.where(np.isnan(column), np.nanmean(column), column)
         return cls(list(telling), values)
+
+    @cached_property
+    def seeds(self) -> tuple[Array, Array]:
+        """Of a table of labels: its first two columns and their sums, so that scoring one account reads no whole column."""
+        seeds = np.ascontiguousarray(self.values[:, :2])
+        return seeds, seeds.sum(axis=0)
 
 
 class Neighbourhoods:
@@ -142,7 +149,7 @@ def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_s
     seeds = np.column_stack([spammer, genuine]).astype(np.float32)
     columns = {"spammer": seeds[:, 0], "genuine": seeds[:, 1], **vector_scores}
     for relation, (total, size) in around.sums(seeds).items():
-        columns[f"{relation}/lean"] = _lean(total, seeds)
+        columns[f"{relation}/lean"] = _lean(total, seeds.sum(axis=0))
         if relation == "neighbours":
             columns["neighbours/spammer"] = total[:, 0] / np.maximum(1, size[:, 0])
     return Table(list(columns), np.column_stack(list(columns.values())).astype(np.float32))
@@ -150,13 +157,13 @@ def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_s
 
 def with_labels(around: Neighbourhoods, table: Table) -> Columns:
     columns = around.means(table)
-    seeds = np.ascontiguousarray(table.values[:, :2])
-    return columns | {f"{relation}/lean": _lean(total, seeds) for relation, (total, _) in around.sums(seeds).items()}
+    seeds, counts = table.seeds
+    return columns | {f"{relation}/lean": _lean(total, counts) for relation, (total, _) in around.sums(seeds).items()}
 
 
-def _lean(labelled: Array, seeds: Array) -> Array:
+def _lean(labelled: Array, counts: Array) -> Array:
     """The log odds of spammer among labelled neighbours, over those among all labels; 0 with no such neighbour."""
-    prior = _PRIOR_WEIGHT * (seeds.sum(axis=0) + 1) / (seeds.sum() + 2)
+    prior = _PRIOR_WEIGHT * (counts + 1) / (counts.sum() + 2)
     lifted = np.log1p(labelled / prior)
     return np.asarray(lifted[:, 0] - lifted[:, 1])
 

@@ -1,20 +1,14 @@
 """A model without the accounts that were erased. Their rows stay, blank, so that every other row keeps its number."""
 
-import dataclasses
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from detector.circles import Lexicon
-from detector.learners import Kernel, Linear
-from detector.model import Model
-from detector.thresholds import HeldOut
+from detector.features import Table
+from detector.model import Learned, Model
 from graphstore.columns import Array
 from graphstore.reducer.erasure import tombstone
-
-_NOT_BY_ACCOUNT = (HeldOut, Kernel, Lexicon, Linear)
-"""Their arrays name no account, and may be as long as the graph by chance."""
 
 
 def without(model: Model, tombstones: set[str]) -> Model:
@@ -24,8 +18,8 @@ def without(model: Model, tombstones: set[str]) -> Model:
     gone = np.fromiter((tombstone(account) in tombstones for account in model.learned.ids.to_list()), bool)
     if not gone.any():
         return model
-    learned = dataclasses.replace(_blanked(model.learned, gone), ids=_nameless(model.learned.ids, gone))
-    return dataclasses.replace(model, learned=learned)
+    learned = replace(_blanked(model.learned, gone), ids=_nameless(model.learned.ids, gone))
+    return replace(model, learned=learned)
 
 
 def _nameless(ids: pl.Series, gone: Array) -> pl.Series:
@@ -36,16 +30,19 @@ def _nameless(ids: pl.Series, gone: Array) -> pl.Series:
     return ids.to_frame("id").select(pl.when(blank).then(before + "\0" + row).otherwise(id)).to_series()
 
 
-def _blanked(part: Any, gone: Array) -> Any:
-    """With zeros at these rows of every array, at any depth, that has a row for each account."""
-    if isinstance(part, np.ndarray) and len(gone) in part.shape:
-        part = part.copy()
-        np.moveaxis(part, part.shape.index(len(gone)), 0)[gone] = 0
-    elif type(part) in (list, tuple):
-        return type(part)(_blanked(each, gone) for each in part)
-    elif isinstance(part, dict):
-        return {name: _blanked(each, gone) for name, each in part.items()}
-    elif dataclasses.is_dataclass(part) and not isinstance(part, (type, *_NOT_BY_ACCOUNT)):
-        fields = (field.name for field in dataclasses.fields(part) if field.init)
-        return dataclasses.replace(part, **{name: _blanked(getattr(part, name), gone) for name in fields})
-    return part
+def _blanked(learned: Learned, gone: Array) -> Learned:
+    """With zeros at these rows of every array that has a row for each account."""
+
+    def rows(values: Array) -> Array:
+        values = values.copy()
+        values[gone] = 0
+        return values
+
+    def table(whole: Table) -> Table:
+        return Table(whole.names, rows(whole.values))
+
+    stack, frozen, circles = learned.stack, learned.stack.frozen, learned.stack.frozen.circles
+    circles = circles and replace(circles, habits=table(circles.habits), start=rows(circles.start))
+    frozen = replace(frozen, vectors=rows(frozen.vectors), surroundings=table(frozen.surroundings), circles=circles)
+    members = [replace(member, labels=table(member.labels)) for member in stack.members]
+    return replace(learned, folds=rows(learned.folds), stack=replace(stack, frozen=frozen, members=members))

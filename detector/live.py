@@ -10,7 +10,7 @@ from graphstore.columns import UNDATED, Array, offsets_of, positions
 from graphstore.store import Transaction
 from graphstore.totals import totals
 
-MOST_TIES = 5_000
+MOST_TIES = 1_000
 """In each direction. An account with more is judged by a sample of them."""
 
 

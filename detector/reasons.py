@@ -72,10 +72,11 @@ def _topic(feature: str) -> str:
 def _figures(subjects: Subjects) -> dict[str, Array]:
     accounts = subjects.accounts
     only_out, _, both = (np.diff(relation.indptr) for relation in subjects.relations)
+    whole = accounts.state["out_degree"] / np.maximum(1, only_out + both)
     return {
         **{name: accounts.state[name] for name in accounts.state.dtype.names or ()},
-        "mutual": np.rint(accounts.state["out_degree"] * both / np.maximum(1, only_out + both)).astype(int),
-        "approaches": subjects.count(subjects.approaches),
+        "mutual": np.rint(both * whole).astype(int),
+        "approaches": np.rint(subjects.count(subjects.approaches) * whole).astype(int),
         "duplicates": accounts.duplicate_tweets,
         "active_days": accounts.days.sizes,
     }

@@ -10,8 +10,6 @@ from graphstore.columns import Array
 
 _FEWEST_ABOVE = 5
 _TAIL_POINTS = 100
-_SECOND_CHANCES = 2.0
-"""Every later model judges a genuine account anew, whereas a spammer is alerted only once."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ def _with_tail(margins: Array, share: Array) -> tuple[Array, Array]:
     density = np.exp(-steps)
     return (
         np.concatenate([margins[rest], margins[rest[0]] + spread * steps]),
-        np.concatenate([share[rest], _SECOND_CHANCES * share[highest].sum() * density / density.sum()]),
+        np.concatenate([share[rest], share[highest].sum() * density / density.sum()]),
     )
 
 

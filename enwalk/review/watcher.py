@@ -12,7 +12,7 @@ from detector import live, scoring
 from detector.model import Model
 from detector.registry import Registry
 from detector.subjects import Subjects
-from enwalk.review import alerts, outbox
+from enwalk.review import alerts, history, outbox
 from enwalk.review.alerts import Alert, Policy
 from graphstore import watchlist
 from graphstore.columns import Array
@@ -89,6 +89,7 @@ class Watcher:
                 _alerts(model, name, subjects.take(rows), scores[rows], urgent[rows], degree, now) if len(rows) else []
             )
             alerts.keep(tx, raised)
+            history.note(tx, subjects.accounts.ids, scores, model.noteworthy, now)
             outbox.enqueue(tx, [alert for alert in raised if alert.outward], self.sinks)
             watchlist.strike_off(tx, entries)
             return raised

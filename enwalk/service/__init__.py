@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from enwalk.service import chores
 from enwalk.service.monitoring import Monitor
 from graphstore import watchlist
-from graphstore.errors import require
+from graphstore.errors import Unavailable, require
 from graphstore.patience import patiently
 
 if TYPE_CHECKING:
@@ -53,15 +53,19 @@ def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
         wait(running, return_when=FIRST_COMPLETED)
         if not stop.is_set():
             next(job for job in running if job.done()).result()
+    for job in running:
+        with suppress(Unavailable):  # any other failure is that of a job that set `stop` itself
+            job.result()
     log.info("Stopped.")
 
 
 def _consume(project: "Enwalk", stop: Event) -> None:
     """With no Kafka, events come from other processes, and only the refresher runs here."""
+    from enwalk import lists
     from graphstore.refresher import Refresher
 
     if project.settings.kafka:
         project.consume(stop=stop)
     else:
-        with Refresher(project.store) as refresher:
+        with lists.kept_up(project.settings, project.store, stop), Refresher(project.store) as refresher:
             refresher.keep_up(stop, lambda: False)

@@ -9,7 +9,7 @@ import pytest
 from sklearn.metrics import average_precision_score
 
 import enwalk
-from detector import live, promotion, registry, training
+from detector import behaviour, live, promotion, registry, training
 from detector.measures import auprc
 from detector.model import Model, Report
 from enwalk.review.replay import RULES
@@ -19,7 +19,7 @@ from tests.events import apply, label
 from walker.plans import WalkPlan
 
 
-@pytest.mark.parametrize("most_ties", [5_000, 30])
+@pytest.mark.parametrize("most_ties", [live.MOST_TIES, 30])
 def test_live_and_batch_scores_agree(project, world, store, monkeypatch, most_ties):
     monkeypatch.setattr(live, "MOST_TIES", most_ties)
     apply(project.store, *world[1])
@@ -37,12 +37,15 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
     def mutual_share():
         subjects, _ = project.store.read(lambda tx: live.read(tx, model, hubs))
         only_out, _, both = (np.diff(relation.indptr) for relation in subjects.relations)
-        return np.mean(both / (only_out + both)), np.diff(subjects.offsets).max()
+        return np.mean(both / (only_out + both)), np.diff(subjects.offsets).max(), behaviour.habits(subjects)
 
-    exact, _ = mutual_share()
+    exact, _, habits = mutual_share()
     monkeypatch.setattr(live, "MOST_TIES", 20)
     assert mutual_share()[0] == pytest.approx(exact, abs=0.05)
     assert mutual_share()[1] <= 60
+    assert {name: np.nanmean(each) for name, each in mutual_share()[2].items()} == pytest.approx(
+        {name: np.nanmean(each) for name, each in habits.items()}, abs=0.15
+    )
 
 
 def test_a_retraining_on_shuffled_labels_is_not_promoted(project, run):

@@ -13,7 +13,7 @@ from enwalk.review.watcher import Watcher
 from graphstore import watchlist
 from graphstore.columns import DAY, UNDATED
 from graphstore.reducer.erasure import tombstone
-from tests.events import apply, event, everything, follow, ingest, label, texts, tweet
+from tests.events import apply, event, everything, follow, ingest, label, texts, tweet, write_lines
 from tests.waiting import until
 
 
@@ -91,6 +91,13 @@ def test_two_erasures_at_once_both_reach_the_model(project, monkeypatch):
     project.models.forget({tombstone(first)})
     assert traces(project.settings.home / "models", first, second) == []
     assert project.models.current().endswith(".2")
+
+
+def test_an_erase_event_in_a_file_is_finished_by_the_ingest(project, tmp_path):
+    account = project.alerts()["account"][0]
+    assert project.store.read(lambda tx: history.of(tx, account))
+    project.ingest(write_lines(tmp_path / "erase.jsonl", [event("erase", account)]))
+    assert traces(project.settings.home, account) == []
 
 
 def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_call(project, monkeypatch):
