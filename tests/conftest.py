@@ -9,6 +9,7 @@ from neo4j import GraphDatabase
 from enwalk import servers
 from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
+from tests import commands
 from tests.topics import Topics
 
 _NO_PARAMETERS = SimpleNamespace(params={})
@@ -19,7 +20,8 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    """Idle threads must not spin while another worker needs the core."""
+    """Idle threads must not spin while another worker needs the core, and servers this brief gain nothing from tuning."""
+    os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
@@ -106,15 +108,14 @@ def start(tmp_path):
 
 
 @pytest.fixture
-def run(start):
+def run(tmp_path):
     """Runs the command to its end, and checks its exit code."""
 
     def run(*arguments, code=0):
-        process = start(*arguments)
-        out, err = process.communicate(timeout=300)
-        assert "Traceback" not in err, err
-        assert process.returncode == code, err
-        return subprocess.CompletedProcess(arguments, code, out, err)
+        done = commands.completed(arguments, tmp_path)
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stderr
+        return done
 
     return run
 

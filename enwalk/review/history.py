@@ -14,17 +14,21 @@ SCORES = "score history"
 Points = list[tuple[int, float]]
 
 _KEPT = 100
+_MOVE = 0.05
+"""Within a day, a smaller one is not worth a write."""
 
 
 def note(tx: Transaction, ids: pl.Series, scores: Array, noteworthy: float, now: int) -> None:
     high = scores >= noteworthy
-    high[high] = ~erasure.are_erased(tx, ids.filter(high))
     latest = dict(zip(ids.filter(high), scores[high].round(4).tolist(), strict=True))
-    before = _found(tx, list(latest))
-    earlier = {
-        account: [point for point in before.get(account, ()) if point[0] // DAY != now // DAY] for account in latest
-    }
-    _save(tx, {account: [*earlier[account], (now, score)][-_KEPT:] for account, score in latest.items()})
+    before, histories = _found(tx, list(latest)), {}
+    for account, score in latest.items():
+        points = before.get(account, [])
+        earlier = [point for point in points if point[0] // DAY != now // DAY]
+        if earlier == points or abs(score - points[-1][1]) >= _MOVE:
+            histories[account] = [*earlier, (now, score)][-_KEPT:]
+    erased = erasure.are_erased(tx, pl.Series(list(histories), dtype=pl.String))
+    _save(tx, {account: points for (account, points), gone in zip(histories.items(), erased, strict=True) if not gone})
 
 
 def of(tx: Transaction, account: str) -> Points:

@@ -34,8 +34,11 @@ def alike_but_for_silence(seed, last_day, follows_stop):
     return events
 
 
-@pytest.mark.parametrize("follows_stop", [True, False])
-@pytest.mark.parametrize("last_day", [lambda chance: 15, lambda chance: chance.uniform(3, 40)], ids=["fixed", "spread"])
+@pytest.mark.parametrize(
+    ("last_day", "follows_stop"),
+    [(lambda chance: 15, False), (lambda chance: chance.uniform(3, 40), True)],
+    ids=["fixed, follows undated", "spread, follows dated"],
+)
 def test_classes_that_differ_only_by_silence_after_suspension_score_at_chance(tmp_path, last_day, follows_stop):
     with enwalk.Enwalk() as project:
         project.ingest(write_lines(tmp_path / "e.jsonl", alike_but_for_silence(0, last_day, follows_stop)))

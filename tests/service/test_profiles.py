@@ -26,7 +26,7 @@ def newcomers(project, world, monkeypatch):
 
 
 def watch(project, url):
-    watcher = Watcher(project.store, project.models, Policy(), profiles=bluesky.Profiles(url))
+    watcher = Watcher(project.store, project.models, Policy(review_budget=250), profiles=bluesky.Profiles(url))
     raised = [alert for done in iter(watcher.step, None) for alert in done.alerts]
     assert project.store.read(watchlist.oldest) == {}
     return [alert for alert in raised if alert.account.startswith("did:")]
