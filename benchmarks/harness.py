@@ -1,9 +1,14 @@
 """Running the command as a user does, and printing results."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
+from itertools import pairwise
+from tempfile import TemporaryFile
+from typing import NamedTuple
 
 
 def command(*arguments, **settings):
@@ -13,13 +18,43 @@ def command(*arguments, **settings):
     return {"args": [sys.executable, "-m", "enwalk", *map(str, arguments)], "env": inherited | given}
 
 
+class Run(NamedTuple):
+    seconds: float
+    peak: int
+    """Resident bytes, mapped files included."""
+    stages: list[tuple[str, float]]
+    output: str
+
+
 def enwalk(*arguments, **settings):
     """Seconds for the whole command, start-up included."""
-    began = time.perf_counter()
-    done = subprocess.run(**command(*arguments, **settings), capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(done.stderr)
-    return time.perf_counter() - began
+    return measured(*arguments, **settings).seconds
+
+
+def measured(*arguments, **settings):
+    return watched(**command(*arguments, **settings))
+
+
+def watched(args, env=None):
+    """Any program. A line on standard error that ends in … starts a stage."""
+    with TemporaryFile("w+") as output:
+        began = time.perf_counter()
+        with subprocess.Popen(args, env=env, stdout=output, stderr=subprocess.PIPE, text=True) as process:
+            said = [(line.strip(), time.perf_counter()) for line in process.stderr]
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+        ended = time.perf_counter()
+        if process.returncode:
+            sys.exit("\n".join([f"{args[1:]} failed:", *(line for line, _ in said)]))
+        marks = [(line[:-1], at) for line, at in said if line.endswith("…")] + [("", ended)]
+        output.seek(0)
+        stages = [(name, end - start) for (name, start), (_, end) in pairwise(marks)]
+        return Run(ended - began, usage.ru_maxrss * 1024, stages, output.read())
+
+
+def in_a_process(work, *arguments):
+    """So that its memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(work, *arguments).result()
 
 
 def timed(work, *arguments, **options):

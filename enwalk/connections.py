@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def open_store(settings: Settings, where: str) -> Store:
     store = _neo4j(settings, where) if is_neo4j(where) else _sqlite(settings.home, where)
-    store.batch_events = settings.batch_events or store.batch_events
+    if settings.batch_events:
+        store.batch_events = store.most_events = settings.batch_events
     return store
 
 

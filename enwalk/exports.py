@@ -7,12 +7,12 @@ import polars as pl
 from graphstore import dynamics, rejects
 from graphstore.accounts import TWEET_COUNTS
 from graphstore.columns import UNDATED, Array
-from graphstore.snapshot import edge_pages, read_accounts
-from graphstore.store import PAIR, SWEEPS, Store
+from graphstore.census import Census
+from graphstore.store import PAIR, Store
 
 
 def accounts(store: Store) -> Iterator[pl.DataFrame]:
-    known = read_accounts(store)
+    known = Census.take(store).accounts
     state = known.state
 
     def times(values: Array) -> pl.Series:
@@ -40,10 +40,8 @@ def accounts(store: Store) -> Iterator[pl.DataFrame]:
 
 
 def follows(store: Store) -> Iterator[pl.DataFrame]:
-    erased = store.read(lambda tx: [account for account, _ in tx.records.each(SWEEPS)])
     yield _with_dynamics(pl.DataFrame(schema=PAIR))
-    for edges in edge_pages(store, "dynamics"):
-        yield _with_dynamics(edges.filter(~pl.col("follower").is_in(erased), ~pl.col("followed").is_in(erased)))
+    yield from map(_with_dynamics, Census.take(store).follows("dynamics"))
 
 
 def rejected(store: Store) -> Iterator[pl.DataFrame]:

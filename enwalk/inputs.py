@@ -57,11 +57,11 @@ def of_topic(settings: Settings, topic: str | None) -> Options:
 
 def recognised(project: "Enwalk", files: Iterable[Place], given: Mapping[str, Any]) -> Inputs:
     def stored_authors() -> pl.Series:
-        from graphstore.snapshot import read_accounts
+        from graphstore.census import Census
 
         if project.settings.store == "sqlite" and not project.settings.home.exists():
             return pl.Series(dtype=pl.String)
-        accounts = read_accounts(project.store)
+        accounts = Census.take(project.store).accounts
         return accounts.ids.filter(accounts.state["tweets"] > 0)
 
     return Inputs(files, options(project.settings, **given), stored_authors)

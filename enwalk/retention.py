@@ -12,7 +12,7 @@ from graphstore import rejects
 from graphstore.accounts import states
 from graphstore.batch import Reject
 from graphstore.columns import DAY, UNDATED
-from graphstore.snapshot import in_pages
+from graphstore.census import in_pages
 from graphstore.store import Store, Transaction
 
 SEEN = "reject seen"

@@ -1,5 +1,6 @@
 """What is known of each account, in columns, and the bytes in which a store keeps it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from graphstore.bags import ENTRY, Bags
-from graphstore.columns import DAY, UNDATED, Array, offsets_of, spans
+from graphstore.columns import AT_ONCE, DAY, UNDATED, Array, offsets_of, spans, stretches
 
 MENTION_SKETCH = 256
 WORDING_SKETCH = 512
@@ -55,6 +56,8 @@ class Accounts:
     @classmethod
     def decode(cls, rows: pl.DataFrame) -> Self:
         """From a store's account rows. One with no state yet is blank."""
+        if len(rows) > AT_ONCE:
+            return cls.concat([cls.decode(part) for part in rows.iter_slices(AT_ONCE)])
         states = rows["state"].fill_null(BLANK.tobytes())
         words = np.frombuffer(b"".join(states.to_list()), "<u8")
         starts = offsets_of(states.bin.size().to_numpy() // 8)[:-1]
@@ -67,8 +70,16 @@ class Accounts:
             starts += sizes
         return cls(rows["id"], rows["handle"], state, *bags)
 
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        ids, handles = (pl.concat([getattr(part, name) for part in parts], rechunk=True) for name in ("ids", "handles"))
+        bags = (Bags.concat([getattr(part, bag) for part in parts]) for bag in _BAGS)
+        return cls(ids, handles, np.concatenate([part.state for part in parts]), *bags)
+
     def encode(self) -> pl.DataFrame:
         """The state's bytes, beside the figures that an analyst may query in the store."""
+        if len(self) > AT_ONCE:
+            return pl.concat(self.take(rows).encode() for rows in stretches(len(self)))
         bags = (self.days, self.names, self.wordings)
         for name, bag in zip(_BAGS, bags, strict=True):
             self.state[f"{name}_size"] = bag.sizes

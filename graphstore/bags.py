@@ -1,5 +1,6 @@
 """One counted set of 32-bit values for each account: its active days, its mentions, its wordings."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +22,11 @@ class Bags:
     def empty(cls, rows: int) -> Self:
         return cls(np.zeros(rows + 1, np.int64), np.zeros(0, ENTRY))
 
+    @classmethod
+    def concat(cls, parts: Sequence[Self]) -> Self:
+        sizes = np.concatenate([part.sizes for part in parts])
+        return cls(offsets_of(sizes), np.concatenate([part.entries for part in parts]))
+
     @property
     def sizes(self) -> Array:
         return np.diff(self.offsets)
@@ -35,7 +41,7 @@ class Bags:
         return np.diff(offsets_of(per_entry)[self.offsets])
 
     def take(self, rows: Array) -> Self:
-        sizes = self.sizes[rows]
+        sizes = self.offsets[1:][rows] - self.offsets[rows]
         return type(self)(offsets_of(sizes), self.entries[spans(self.offsets[rows], sizes)])
 
     def recounted(self, counts: Array) -> Self:

@@ -1,6 +1,6 @@
 """The few column types and conversions that every package shares."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ DAY = 86_400_000_000
 UNDATED = -(2**63)
 """Stands for a missing time in arrays, and sorts as the oldest."""
 
+AT_ONCE = 50_000
+"""Rows whose working arrays stay small, however large the graph."""
+
 
 def hashes(texts: pl.Series) -> Array:
     """64-bit hashes that are the same in every release, which polars' own are not."""
@@ -27,6 +30,8 @@ def hashes(texts: pl.Series) -> Array:
 def positions(wanted: pl.Series, among: pl.Series) -> Array:
     """Where each wanted id stands among the distinct ids `among`, or -1."""
     places = among.to_frame("id").with_row_index("place")
+    if len(among) > 2 * len(wanted):  # a join hashes all of its right side
+        places = places.filter(pl.col("id").is_in(wanted.implode()))
     found = wanted.to_frame("id").join(places, on="id", how="left", maintain_order="left")
     return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
 
@@ -49,6 +54,11 @@ def as_ids(accounts: Iterable[object]) -> pl.Series:
 
 def offsets_of(lengths: Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def stretches(count: int, size: int = AT_ONCE) -> Iterator[Array]:
+    """The numbers below a count, so many at a time."""
+    return (np.arange(start, min(count, start + size)) for start in range(0, count, size))
 
 
 def spans(starts: Array, lengths: Array) -> Array:

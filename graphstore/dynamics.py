@@ -1,5 +1,7 @@
 """How alike two accounts behave: the four dynamics that bias a walk."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -10,21 +12,31 @@ from graphstore.kernels import kernel
 NAMES = ("ct", "sr", "fr", "me")
 
 
+class Traits(NamedTuple):
+    """What the dynamics are worked out from, for each account."""
+
+    days_at: Array
+    days: Array
+    names_at: Array
+    names: Array
+    success: Array
+    fraud: Array
+
+    @classmethod
+    def of(cls, accounts: Accounts) -> "Traits":
+        days, names = accounts.days, accounts.names
+        bags = days.offsets, days.entries["value"], names.offsets, names.entries["value"]
+        return cls(*map(np.array, bags), np.maximum(1.0, accounts.success_rate), accounts.fraudulence)
+
+    def dynamics(self, a: Array, b: Array) -> Array:
+        """ct, sr, fr and me between the accounts at rows a and b, one row for each pair."""
+        out = np.empty((len(a), 4))
+        _dynamics(np.array(a, np.int32), np.array(b, np.int32), *self, out)
+        return out
+
+
 def dynamics(accounts: Accounts, a: Array, b: Array) -> Array:
-    """ct, sr, fr and me between the accounts at rows a and b, one row for each pair."""
-    out = np.empty((len(a), 4))
-    _dynamics(
-        np.array(a, np.int32),
-        np.array(b, np.int32),
-        accounts.days.offsets,
-        accounts.days.entries["value"].copy(),
-        accounts.names.offsets,
-        accounts.names.entries["value"].copy(),
-        np.maximum(1.0, accounts.success_rate),
-        accounts.fraudulence,
-        out,
-    )
-    return out
+    return Traits.of(accounts).dynamics(a, b)
 
 
 def fingerprint(accounts: Accounts) -> Array:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from operator import methodcaller
 from threading import Event
 from typing import Self
 
@@ -13,6 +14,7 @@ import polars as pl
 
 from graphstore import dynamics
 from graphstore.accounts import Accounts
+from graphstore.census import Census
 from graphstore.columns import positions
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease, LeaseLost
@@ -20,6 +22,10 @@ from graphstore.patience import patiently
 from graphstore.progress import Advance, unheard
 from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
+from graphstore.totals import totals
+
+_MUCH = 0.2
+"""Of the accounts that have an edge."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class Refresher:
     def settle(self, advance: Advance = unheard) -> None:
         """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
         until, erased = self._store.read(lambda tx: (now := tx.now(), erasure.pending(tx, now)))
+        with suppress(LeaseLost):
+            self._overhaul(until, advance)
         self._settle(until, advance)
         if erased:  # the sweep has marked their neighbours
             self._settle(self._store.read(lambda tx: tx.now()), advance)
@@ -87,6 +95,28 @@ class Refresher:
             advance(cleared := self._step(until, until))
             if not self._leased and not cleared:
                 time.sleep(0.2)
+
+    def _overhaul(self, until: int, advance: Advance) -> None:
+        """Where much is stale, one pass over the graph reads each account and edge once, and rounds would many times.
+
+        The marks are read first. An account whose version then stays has the same edges throughout, so the other
+        end of each has an edge, and would be marked if it changed.
+        """
+        stale, counts = self._store.read(lambda tx: (tx.staleness()[0], totals(tx)))
+        if counts["follows"] <= self._pace.round_edges or stale < _MUCH * counts["linked"]:
+            return
+        self._leased = self._store.write(self._lease.take)
+        if not self._leased:
+            return
+        read_at, marks = self._store.read(lambda tx: (tx.now(), tx.stale(until, until, 0, stale)))
+        census = Census.take(self._store, lambda _: self._store.write(self._lease.fence))
+        traits, marked = dynamics.Traits.of(census.accounts), census.accounts.ids.is_in(marks["id"].implode())
+        told = 0
+        for done, edges in enumerate(census.follows("dynamics"), 1):
+            edges = edges.filter(marked.gather(edges["a"]) | marked.gather(edges["b"]))
+            self._write(_outdated(edges, traits))
+            advance(-told + (told := len(marks) * done // len(census.ranges)))
+        self._clear(marks, read_at)
 
     def _work_waits(self, tx: Transaction, before: int, hubs_before: int) -> bool:
         return bool(len(tx.stale(before, hubs_before, self._pace.hub_degree, 1)) or erasure.pending(tx, before))
@@ -133,23 +163,20 @@ class Refresher:
         for number, part in enumerate(edges.iter_slices(part_edges)):
             if number:
                 yield 0
-            for changed in self._outdated(part).iter_slices(self._pace.write_edges):
-                self._fenced(partial(_write_dynamics, edges=changed))
-        for some in marks.sort("id").iter_slices(self._pace.write_edges):
-            self._fenced(partial(_clear, marks=some, read_at=read_at))
+            accounts = Accounts.decode(self._store.read(methodcaller("accounts", _ends(part))))
+            a, b = positions(part["follower"], accounts.ids), positions(part["followed"], accounts.ids)
+            known = part.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
+            self._write(_outdated(known, dynamics.Traits.of(accounts)))
+        self._clear(marks, read_at)
         yield len(marks)
 
-    def _outdated(self, edges: pl.DataFrame) -> pl.DataFrame:
-        accounts = Accounts.decode(self._store.read(lambda tx: tx.accounts(_ends(edges))))
-        a, b = positions(edges["follower"], accounts.ids), positions(edges["followed"], accounts.ids)
-        known = np.minimum(a, b) >= 0
-        values = pl.Series(dynamics.pack(dynamics.dynamics(accounts, a[known], b[known])))
-        return (
-            edges.filter(known)
-            .with_columns(was="dynamics", dynamics=values)
-            .filter(pl.col("was") != pl.col("dynamics"))
-            .drop("was")
-        )
+    def _write(self, edges: pl.DataFrame) -> None:
+        for some in edges.iter_slices(self._pace.write_edges):
+            self._fenced(partial(_write_dynamics, edges=some))
+
+    def _clear(self, marks: pl.DataFrame, read_at: int) -> None:
+        for some in marks.sort("id").iter_slices(self._pace.write_edges):
+            self._fenced(partial(_clear, marks=some, read_at=read_at))
 
     def _fenced(self, work: Callable[[Transaction], None]) -> None:
         def fenced(tx: Transaction) -> None:
@@ -157,6 +184,12 @@ class Refresher:
             work(tx)
 
         self._store.write(fenced)
+
+
+def _outdated(edges: pl.DataFrame, traits: dynamics.Traits) -> pl.DataFrame:
+    """The EDGE rows to write, of edges whose ends are at the rows `a` and `b`."""
+    values = pl.Series(dynamics.pack(traits.dynamics(edges["a"].to_numpy(), edges["b"].to_numpy())))
+    return edges.select("follower", "followed", dynamics=values).filter(values != edges["dynamics"])
 
 
 def _ends(edges: pl.DataFrame) -> pl.Series:

@@ -1,20 +1,22 @@
-"""The whole graph in memory, with accounts numbered in the order of their ids."""
+"""The whole graph, with accounts numbered in the order of their ids."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from operator import methodcaller
-from typing import Literal, Self
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import Accounts, states
+from graphstore.accounts import Accounts
+from graphstore.census import Census, in_pages
 from graphstore.columns import UNDATED, Array
+from graphstore.mapping import gathered, let_go, mapped
+from graphstore.progress import Advance, unheard
 from graphstore.store import ACCOUNT, Store
-from graphstore.threads import in_threads
 
-_PAGE_ROWS = 500_000
-_PAGE_ACCOUNTS = 20_000
+_FOLLOW = np.dtype([("follower", "i4"), ("followed", "i4"), ("time", "i8")])
 
 
 @dataclass(frozen=True)
@@ -32,23 +34,26 @@ class Snapshot:
         return self  # it never changes, and scikit-learn copies an estimator's parameters
 
     @classmethod
-    def read(cls, store: Store) -> Self:
-        """Writers may go on meanwhile. An edge to an account that arrived too late for its page is left out."""
-        pages: list[pl.DataFrame] = []
-        coded = pl.Categorical(pl.Categories.random())  # four bytes for each end, until the accounts can be numbered
-        parts = [
-            edges.cast({"follower": coded, "followed": coded}) for edges in edge_pages(store, "time", pages.append)
-        ]
-        accounts = _decoded(pages)
-        if not parts:
-            return cls(accounts, np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.int64), store)
-        edges, codes = pl.concat(parts), accounts.ids.cast(coded).to_physical().to_numpy()
-        follower, followed = (edges[end].to_physical().to_numpy() for end in ("follower", "followed"))
-        number = np.full(max(part.max(initial=0) for part in (codes, follower, followed)) + 1, -1, np.int64)
-        number[codes] = np.arange(len(codes))
-        edges = edges.select(pl.col("time").fill_null(UNDATED), pair=number[follower] << 32 | number[followed])
-        pair, time = (column.to_numpy() for column in edges.filter(pl.col("pair") >= 0).sort("pair")["pair", "time"])
-        return cls(accounts, (pair >> 32).astype(np.int32), pair.astype(np.int32), time, store)
+    def read(cls, store: Store, folder: Path | None = None, advance: Advance = unheard) -> Self:
+        """Large arrays are mapped from files in `folder`. `advance` hears how many more accounts or follows are read.
+
+        Writers may go on meanwhile. A follow of an account that arrived too late is left out.
+        """
+        census = Census.take(store, advance)
+
+        def pages() -> Iterator[Array]:
+            for edges in census.follows("time"):
+                page = np.empty(len(edges), _FOLLOW)
+                edges = edges.select("a", "b", pl.col("time").fill_null(UNDATED)).sort(pl.col("a") * 2**32 + pl.col("b"))
+                page["follower"], page["followed"], page["time"] = (column.to_numpy() for column in edges)
+                yield page
+                advance(len(page))
+
+        follows = gathered(pages(), _FOLLOW, folder)
+        if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way
+            follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
+        accounts = replace(census.accounts, state=mapped(census.accounts.state, folder))
+        return cls(accounts, follows["follower"], follows["followed"], follows["time"], store)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
@@ -68,45 +73,19 @@ class Snapshot:
 
     def among(self, kept: Array) -> Self:
         """The accounts in a mask, and the follows between them."""
+        if kept.all():
+            return self
         number = (np.cumsum(kept) - 1).astype(np.int32)
         edges = kept[self.follower] & kept[self.followed]
         accounts = self.accounts.take(np.flatnonzero(kept))
         follower, followed = number[self.follower[edges]], number[self.followed[edges]]
         return type(self)(accounts, follower, followed, self.time[edges], self.store)
 
+    def let_go(self) -> None:
+        let_go(self.accounts.state, self.follower, self.followed, self.time)
+
     def timelines(self, ids: pl.Series, tweets: Array) -> Iterator[pl.DataFrame]:
         """The TWEET rows, without text, of accounts that have about so many tweets, in pages."""
         if self.store is not None:
             for page in in_pages(ids, tweets):
                 yield self.store.read(methodcaller("tweets_of", page, text=False))
-
-
-def read_accounts(store: Store) -> Accounts:
-    """Every account that is not erased, in the order of the ids."""
-    return _decoded(store.account_pages())
-
-
-def edge_pages(
-    store: Store, column: Literal["time", "dynamics"], passing: Callable[[pl.DataFrame], None] = lambda _: None
-) -> Iterator[pl.DataFrame]:
-    """Every live follow, by ranges of followers, a few ranges at once. `passing` sees each page of accounts."""
-
-    def ranges() -> Iterator[pl.Series]:
-        for page in store.account_pages(_PAGE_ACCOUNTS // 2):
-            passing(page)
-            yield from in_pages(page["id"], states(page)["out_degree"])
-
-    return in_threads(lambda ids: store.read(methodcaller("edges_between", ids[0], ids[-1], column)), ranges(), 2)
-
-
-def _decoded(pages: Iterable[pl.DataFrame]) -> Accounts:
-    accounts = Accounts.decode(pl.concat([pl.DataFrame(schema=ACCOUNT), *pages]).sort("id"))
-    erased = accounts.state["erased"]
-    return accounts.take(np.flatnonzero(~erased)) if erased.any() else accounts
-
-
-def in_pages(ids: pl.Series, rows: Array) -> list[pl.Series]:
-    """The ids in order, in pages of bounded work, given how many rows each account has to read."""
-    load = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
-    pages = ids.to_frame("id").with_columns(page=load // _PAGE_ROWS)
-    return [page["id"] for page in pages.partition_by("page", maintain_order=True)]

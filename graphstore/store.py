@@ -27,8 +27,6 @@ ACCOUNT = pl.Schema(
         "sources": pl.String,  # each source's label, as JSON
     }
 )
-PUBLISHED = ("degree", "tweets", "success_rate", "fraudulence", "label")
-"""Written beside an account's state for analysts' queries."""
 
 PAIR = pl.Schema(
     {
@@ -84,7 +82,7 @@ class Transaction(ABC):
 
     @abstractmethod
     def put_accounts(self, rows: pl.DataFrame) -> None:
-        """Write the given ACCOUNT and PUBLISHED columns of each row."""
+        """Write the given columns of each row: those of ACCOUNT, and those that `Accounts.encode` adds for analysts."""
 
     @abstractmethod
     def remove_accounts(self, ids: pl.Series) -> None:
@@ -162,6 +160,9 @@ class Store(ABC):
 
     batch_events = 300_000
     """How many events a transaction takes when plenty are waiting. An account is written once for all of its events."""
+
+    most_events = 0
+    """If it is above `batch_events`, a batch from a file may grow to this with the store."""
 
     def take_less_than(self, events: int, refusal: TooLarge) -> None:
         """After a batch that the server could not hold."""

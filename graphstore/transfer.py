@@ -10,7 +10,7 @@ from graphstore.accounts import Accounts
 from graphstore.errors import EnwalkError
 from graphstore.lease import LEASES
 from graphstore.progress import Stage, silent
-from graphstore.snapshot import in_pages
+from graphstore.census import in_pages
 from graphstore.store import ABOUT, Store, Transaction
 from graphstore.totals import totals
 

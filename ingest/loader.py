@@ -1,5 +1,6 @@
 """Takes readers' events into a store, in large batches, checking the next while the last is written."""
 
+import logging
 from collections import Counter
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,11 +14,15 @@ from graphstore import reducer
 from graphstore.batch import Batch, Reject
 from graphstore.errors import EnwalkError, TooLarge
 from graphstore.store import Store
+from graphstore.totals import totals
 from ingest import jsonl
 from ingest.content import Lists
 from ingest.events import Unchecked, check
 
+log = logging.getLogger("enwalk.loader")
+
 BATCH_BYTES = 2**26
+_EVENTS_PER_ACCOUNT = 4
 _EXAMPLES = 5
 
 
@@ -88,6 +93,7 @@ def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
     for batch in batches:
         try:
             summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+            log.debug("Stored %d events.", len(batch))
         except TooLarge as refusal:
             store.take_less_than(len(batch), refusal)
             summary.add(store_batches(store, batch.slices(store.batch_events // 2)))
@@ -95,13 +101,17 @@ def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
 
 
 def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
+    """A batch writes each account that it names once, so in a large store only a large batch is efficient."""
     waiting: list[Batch] = []
+    events, size, growth = 0, 0, _growth(store)
     try:
         for part in parts:
             for piece in part.slices(store.batch_events):
-                if waiting and not fits([*waiting, piece], store.batch_events):
+                events, size = events + len(piece) + len(piece.rejects), size + piece.size
+                if waiting and (events > growth * store.batch_events or size > growth * BATCH_BYTES):
                     yield Batch.concat(waiting)
-                    waiting = []
+                    waiting, events, size = [], len(piece) + len(piece.rejects), piece.size
+                    growth = _growth(store)
                 waiting.append(piece)
     except EnwalkError:
         if waiting:
@@ -111,11 +121,10 @@ def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
         yield Batch.concat(waiting)
 
 
-def fits(parts: list[Batch], most: int) -> bool:
-    """Whether these may be one transaction."""
-    return (
-        sum(len(part) + len(part.rejects) for part in parts) <= most and sum(part.size for part in parts) <= BATCH_BYTES
-    )
+def _growth(store: Store) -> float:
+    if store.most_events <= store.batch_events:
+        return 1
+    return max(1, min(store.most_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"]) / store.batch_events)
 
 
 def _ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:

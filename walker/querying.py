@@ -12,7 +12,7 @@ import polars as pl
 from graphstore import dynamics
 from graphstore.columns import Array, offsets_of, rows_of
 from graphstore.errors import EnwalkError
-from graphstore.snapshot import read_accounts
+from graphstore.census import Census
 from graphstore.store import Store
 from walker.graph import weighted
 from walker.plans import WalkPlan
@@ -27,7 +27,7 @@ _ACCOUNTS_PER_QUERY = 5_000
 class QueryingWalker:
     def __init__(self, store: Store, plan: WalkPlan, directed: bool, starts: pl.Series | None) -> None:
         if starts is None:
-            starts = read_accounts(store).ids
+            starts = Census.take(store).accounts.ids
         else:
             rows_of(starts, store.read(lambda tx: tx.accounts(starts))["id"])
         if starts.is_empty():

@@ -52,7 +52,7 @@ STALENESS = "MATCH (a:Account) WHERE a.stale_since IS NOT NULL RETURN count(a), 
 
 
 def put_accounts(columns: list[str]) -> str:
-    """The names are those of ACCOUNT and PUBLISHED, never a user's."""
+    """The names are enwalk's own, never a user's."""
     return f"{_EACH_ACCOUNT} SET " + ", ".join(f"a.{name} = ${name}[i]" for name in columns)
 
 

@@ -24,6 +24,7 @@ class Claim:
         self.rebuilt = np.zeros(len(self.accounts), bool)
         """Accounts that may have lost days or mentions."""
         self._had_edges = self.accounts.degree > 0
+        self._labels = self.accounts.state["label"].copy()
         self._fingerprint = fingerprint(self.accounts)
         self._levels = watchlist.levels(self.accounts)
         self._counted = self._count(~self.created)
@@ -41,11 +42,13 @@ class Claim:
             version=self._rows["version"] + 1,
             stale_since=pl.when(marked).then(since.fill_null(self.tx.now())).otherwise(since),
         )
-        changed = pl.any_horizontal(
-            pl.col(name).ne_missing(self._rows[name]) for name in ("state", "handle", "sources")
-        )
+        seldom = ("handle", "sources", "stale_since")  # two of them are indexed, so writing them costs more
+        whole = pl.any_horizontal(pl.col(name).ne_missing(self._rows[name]) for name in seldom)
+        whole |= pl.lit(pl.Series(self.created | (self.accounts.state["label"] != self._labels)))
         # A stale account is written even if it is the same, since its edges may be others than the refresher has read.
-        self.tx.put_accounts(rows.filter(changed | pl.col("stale_since").is_not_null(), ~self.absent))
+        changed = pl.col("state").ne_missing(self._rows["state"]) | pl.col("stale_since").is_not_null()
+        self.tx.put_accounts(rows.filter(whole, ~self.absent))
+        self.tx.put_accounts(rows.filter(changed, ~whole, ~self.absent).drop(*seldom, "label"))
         self.tx.remove_accounts(self.accounts.ids.filter(self.absent))
         counted = self._count(~self.absent)
         self.ledger.add(**{name: counted[name] - self._counted[name] for name in counted})

@@ -91,7 +91,10 @@ def unbind_keys(tx: Transaction, pairs: pl.DataFrame) -> None:
 
 def _count(claim: Claim, pairs: pl.DataFrame, sign: int) -> None:
     state, live = claim.accounts.state, pairs["live"].to_numpy()
-    a, b = claim.rows(pairs["follower"]), claim.rows(pairs["followed"])
+    if "pair" in pairs:
+        a, b = np.divmod(pairs["pair"].to_numpy(), 2**32)
+    else:
+        a, b = claim.rows(pairs["follower"]), claim.rows(pairs["followed"])
     for name, rows in (("out_degree", a[live]), ("in_degree", b[live]), ("unfollows", a[~live])):
         state[name] += sign * np.bincount(rows, minlength=len(state))
     claim.ledger.add(follows=sign * int(live.sum()))

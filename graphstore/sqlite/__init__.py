@@ -3,12 +3,12 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
 from graphstore.errors import EnwalkError, Unavailable
-from graphstore.sqlite.transaction import SqliteTransaction
+from graphstore.sqlite.transaction import CACHE_KIB, SqliteTransaction
 from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format
 
 __all__ = ["SqliteStore"]
@@ -16,7 +16,7 @@ __all__ = ["SqliteStore"]
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
-    "cache_size = -131072",
+    f"cache_size = -{CACHE_KIB}",
     "journal_size_limit = 67108864",
     "secure_delete = ON",  # deleted and erased text leaves the file
     "temp_store = MEMORY",
@@ -25,6 +25,8 @@ _CHECKPOINT_TRIES = 40
 
 
 class SqliteStore(Store):
+    most_events = 10_000_000
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._idle: list[sqlite3.Connection] = []
@@ -64,9 +66,9 @@ class SqliteStore(Store):
             self._idle.pop().close()
 
     def _run(self, begin: str, work: Callable[[Transaction], Result]) -> Result:
-        with self._connection() as db, db:
+        with self._connection() as db, closing(SqliteTransaction(db)) as tx, db:
             _patiently(db.execute, begin)
-            return work(SqliteTransaction(db))
+            return work(tx)
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:

@@ -11,16 +11,18 @@ import numpy as np
 import polars as pl
 
 from graphstore.batch import TWEET
-from graphstore.columns import UNDATED, Array, positions
+from graphstore.columns import AT_ONCE, UNDATED, Array, positions
 from graphstore.sqlite.records import SqliteRecords
 from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
 
-_ACCOUNT = ", ".join(f"a.{name}" for name in ACCOUNT)
+CACHE_KIB = 2**17
+
 _TWEET = ", ".join(["a.id", *(f"t.{name}" for name in TWEET.names()[1:])])
 _NAMED = "json_each(?) j CROSS JOIN accounts a ON a.id = j.value"
 _PAIR_TABLES = {"follows": True, "unfollows": False}
 _AT_PAIR = "follower = j.value >> 32 AND followed = j.value & 4294967295"
 _ROWS_PER_STATEMENT = 500
+_ACCOUNTS_AT_ONCE = 10_000
 
 
 class SqliteTransaction(Transaction):
@@ -30,6 +32,10 @@ class SqliteTransaction(Transaction):
         self._locked = pl.Series(dtype=pl.String)
         self._numbers = np.zeros(0, np.int64)
 
+    def close(self) -> None:
+        if len(self._locked) > CACHE_KIB:
+            self._db.execute(f"PRAGMA cache_size = -{CACHE_KIB}")
+
     def now(self) -> int:
         return time.time_ns() // 1000
 
@@ -38,17 +44,29 @@ class SqliteTransaction(Transaction):
         self._locked = ids.gather(found)
 
     def claim(self, ids: pl.Series) -> pl.DataFrame:
-        wanted = _json(ids)
-        self._db.execute("INSERT OR IGNORE INTO accounts (id) SELECT value FROM json_each(?)", (wanted,))
-        rows = self._frame({**ACCOUNT, "number": pl.Int64()}, f"SELECT {_ACCOUNT}, a.number FROM {_NAMED}", wanted)
+        if len(ids) > CACHE_KIB:  # a page that is spilled to the log is slow to find again
+            self._locked = ids
+            self._db.execute(f"PRAGMA cache_size = -{len(ids)}")
+        rows = self._accounts_named(ids)
+        if len(rows) < len(ids):
+            new = ids.filter(positions(ids, rows["id"]) < 0)
+            self._db.execute("INSERT OR FAIL INTO accounts (id) SELECT value FROM json_each(?)", (_json(new),))
+            rows = pl.concat([rows, self._accounts_named(new)])
+            rows = rows[positions(ids, rows["id"])]
         self._locked, self._numbers = rows["id"], rows["number"].to_numpy()
         return rows.drop("number")
 
     def accounts(self, ids: pl.Series) -> pl.DataFrame:
-        return self._frame(ACCOUNT, f"SELECT {_ACCOUNT} FROM {_NAMED}", _json(ids))
+        return self._accounts_named(ids).drop("number")
 
     def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
-        return self._frame(ACCOUNT, f"SELECT {_ACCOUNT} FROM accounts a WHERE id > ? ORDER BY id LIMIT ?", last, limit)
+        parts, source = [], "(SELECT * FROM accounts WHERE id > ? ORDER BY id LIMIT ?) a"
+        for done in range(0, limit, _ACCOUNTS_AT_ONCE):
+            parts.append(self._accounts(source, last, min(limit - done, _ACCOUNTS_AT_ONCE)).sort("id"))
+            if len(parts[-1]) < _ACCOUNTS_AT_ONCE:
+                break
+            last = parts[-1]["id"][-1]
+        return pl.concat(parts, rechunk=True).drop("number")
 
     def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
         sql = "SELECT a.id, a.handle FROM json_each(?) j CROSS JOIN accounts a ON a.handle = j.value COLLATE NOCASE"
@@ -59,6 +77,8 @@ class SqliteTransaction(Transaction):
         return [id for (id,) in self._db.execute("SELECT id FROM accounts WHERE label = ?", (label,))]
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
+        if rows.is_empty():
+            return
         rows = rows.with_columns(id=self._number(rows["id"])).sort("id").select("id", pl.exclude("id"))
         changes = ", ".join(f"{name} = v.column{place}" for place, name in enumerate(rows.columns[1:], 2))
         self._bulk(f"UPDATE OR FAIL accounts SET {changes} FROM (VALUES {{}}) v WHERE number = v.column1", rows)
@@ -157,12 +177,28 @@ class SqliteTransaction(Transaction):
         rows = keys.select("id", account=self._number(keys["account"])).rows()
         self._db.executemany("DELETE FROM tweets WHERE id = ? AND account = ?", rows)
 
+    def _accounts_named(self, ids: pl.Series) -> pl.DataFrame:
+        starts = range(0, max(1, len(ids)), _ACCOUNTS_AT_ONCE)
+        parts = (self._accounts(_NAMED, _json(ids.slice(start, _ACCOUNTS_AT_ONCE))) for start in starts)
+        return pl.concat(parts, rechunk=True)
+
+    def _accounts(self, source: str, *parameters: object) -> pl.DataFrame:
+        """ACCOUNT rows and their numbers, a column at a time: fetching a row gives up the GIL, and must win it back."""
+        listed = {"number": pl.Int64(), **{name: kind for name, kind in ACCOUNT.items() if name != "state"}}
+        columns = ", ".join(f"json_group_array(a.{name})" for name in listed)
+        sql = f"SELECT group_concat(hex(a.state), ' '), {columns} FROM {source}"
+        packed, *lists = self._db.execute(sql, parameters).fetchone()
+        rows = pl.DataFrame(list(map(msgspec.json.decode, lists)), schema=listed, orient="col")
+        states = pl.Series([packed or ""]).str.split(" ")[0].head(len(rows))
+        return rows.with_columns(state=states.replace("", None).str.decode("hex")).select(*ACCOUNT, "number")
+
     def _number(self, ids: pl.Series) -> pl.Series:
         """The row numbers of locked accounts; null for one that is gone."""
         return pl.Series(np.append(self._numbers, -1)[positions(ids, self._locked)]).replace(-1, None)
 
     def _numbered(self, pairs: pl.DataFrame) -> pl.DataFrame:
-        pairs = pairs.with_columns(follower=self._number(pairs["follower"]), followed=self._number(pairs["followed"]))
+        numbers = self._number(pl.concat([pairs["follower"], pairs["followed"]]))
+        pairs = pairs.with_columns(follower=numbers[: len(pairs)], followed=numbers[len(pairs) :])
         return pairs.sort(pl.col("follower") * 2**32 + pl.col("followed"))
 
     def _packed(self, ends: pl.DataFrame) -> str:
@@ -188,10 +224,10 @@ class SqliteTransaction(Transaction):
         return pl.DataFrame({"follower": follower, "followed": followed, column: edges[2]})
 
     def _ids(self, *columns: Array) -> list[pl.Series]:
-        numbers = pl.Series(np.concatenate(columns)).unique().sort()
+        numbers, places = np.unique(np.concatenate(columns), return_inverse=True)
         sql = "SELECT json_group_array(a.id) FROM json_each(?) j CROSS JOIN accounts a ON a.number = j.value"
         ids = pl.Series(msgspec.json.decode(self._db.execute(sql, (_json(numbers),)).fetchone()[0]), dtype=pl.String)
-        return [ids.gather(positions(pl.Series(column), numbers)) for column in columns]
+        return [ids.gather(some) for some in np.split(places, len(columns))]
 
     def _integers(self, columns: Sequence[str], source: str, *parameters: object) -> Array:
         """Whole columns as one text each, which spares a Python object for every value. An empty one is UNDATED."""
@@ -203,7 +239,9 @@ class SqliteTransaction(Transaction):
         return values.fill_null(UNDATED).to_numpy().reshape(len(columns), -1)
 
     def _frame(self, schema: dict[str, pl.DataType], sql: str, *parameters: object) -> pl.DataFrame:
-        return _frame(self._db.execute(sql, parameters).fetchall(), schema)
+        cursor = self._db.execute(sql, parameters)
+        parts = [_frame(rows, schema) for rows in iter(lambda: cursor.fetchmany(AT_ONCE), [])]
+        return pl.concat(parts, rechunk=True) if parts else _frame([], schema)
 
     def _insert(self, table: str, rows: pl.DataFrame) -> None:
         rows = rows.select(column for column in rows if column.count())  # binding None is slow

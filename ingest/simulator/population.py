@@ -42,7 +42,7 @@ class Population:
 
         self.fame = self._mean("fame") * np.minimum(0.2 + rng.pareto(1.5, n), np.where(self.spammer, 10, n**0.5))
         self.fame[self.celebrities] = max(n, 1000) ** 0.5 * (4 + rng.pareto(3, len(self.celebrities)))
-        self.follows, self.tweets = self._rate("follows", 0.7), self._rate("tweets", 0.8)
+        self.follows, self.tweets = scenario.follow_rate * self._rate("follows", 0.7), self._rate("tweets", 0.8)
         self.strangers, self.follows_back = self._habit("strangers", 8), self._habit("follows_back", 3)
         self.follows_back[self.celebrities] = 0.01
         self.prunes, self.fraud, self.adult = self._habit("prunes", 3), self._habit("fraud", 4), self._habit("adult", 1)

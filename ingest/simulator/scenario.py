@@ -21,6 +21,7 @@ class Scenario:
     labelled_spammers: float = 0.85  # the share that ever gets a label, which may fall after the last day
     labelled_genuine: float = 0.2
     evasions: Collection[str] = ()
+    follow_rate: float = 1.0
 
     def __post_init__(self) -> None:
         for name, least, most in (("accounts", 20, 10**9), ("days", 1, 2000), ("seed", 0, 2**64 - 1)):
@@ -28,6 +29,7 @@ class Scenario:
             holds = isinstance(value, Integral) and least <= int(value) <= most
             require(holds, name, f"a whole number from {least:,} to {most:,}", value)
         require(0 < self.spammer_share <= 0.5, "spammer_share", "above 0 and at most 0.5", self.spammer_share)
+        require(0 < self.follow_rate <= 10, "follow_rate", "above 0 and at most 10", self.follow_rate)
         for name in ("labelled_spammers", "labelled_genuine"):
             require(0 <= getattr(self, name) <= 1, name, "from 0 to 1", getattr(self, name))
         require(not isinstance(self.evasions, str), "evasions", "a list of names", self.evasions)

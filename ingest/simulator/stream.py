@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Collection, Iterator
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -45,9 +46,14 @@ class Simulation:
     def lines(self) -> Iterator[bytes]:
         """Chunks of whole lines, in time order. Every call gives the same stream."""
         for events in self._days():
-            for chunk in pl.concat(events).sort("second", maintain_order=True).iter_slices(CHUNK_LINES):
+            seconds = np.sort(np.concatenate([part["time"].to_numpy() for part in events]))
+            bounds = np.append(np.unique(seconds[::CHUNK_LINES]), np.iinfo(np.int64).max)
+            cuts = [pairwise(np.searchsorted(part["time"].to_numpy(), bounds).tolist()) for part in events]
+            for spans in zip(*cuts, strict=True):
+                chunk = pl.concat(_written(part[a:b]) for part, (a, b) in zip(events, spans, strict=True))
                 buffer = io.BytesIO()
-                chunk.select("line").write_csv(buffer, include_header=False, quote_style="never")
+                lines = chunk.sort("second", maintain_order=True).select("line")
+                lines.write_csv(buffer, include_header=False, quote_style="never")
                 yield buffer.getvalue()
 
     def _days(self) -> Iterator[list[pl.DataFrame]]:
@@ -90,9 +96,15 @@ class Simulation:
         )
 
     def _events(self, kind: str, time: Ints, who: Ints, **fields: pl.Series | pl.Expr) -> pl.DataFrame:
-        table = pl.DataFrame({"second": time, "account": self._ids.gather(who), "time": _iso(time)})
-        table = table.with_columns(type=pl.lit(kind), **fields)
-        return table.select("second", line=pl.struct("type", "account", "time", *fields).struct.json_encode())
+        table = pl.DataFrame({"account": self._ids.gather(who), "time": time}).with_columns(**fields)
+        return table.select(pl.lit(kind).alias("type"), pl.all()).sort("time", maintain_order=True)
+
+
+def _written(events: pl.DataFrame) -> pl.DataFrame:
+    seconds = events["time"]
+    return events.with_columns(time=_iso(seconds.to_numpy())).select(
+        second=seconds, line=pl.struct(pl.all()).struct.json_encode()
+    )
 
 
 def _iso(seconds: Ints) -> pl.Series:

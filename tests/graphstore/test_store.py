@@ -65,7 +65,7 @@ def test_a_snapshot_leaves_out_an_edge_to_an_account_that_it_missed(store, monke
     ingest(store, follow("ann", "bob"))
     pages = list(store.account_pages())
     ingest(store, follow("ann", "late"))
-    monkeypatch.setattr(store, "account_pages", lambda _: pages)
+    monkeypatch.setattr(store, "account_pages", lambda: pages)
     snapshot = Snapshot.read(store)
     assert (snapshot.follower.tolist(), snapshot.followed.tolist()) == ([0], [1])
 
