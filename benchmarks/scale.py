@@ -69,7 +69,9 @@ def detect(given):
     truth = pl.read_parquet(given.folder / "truth.parquet").select("account", spammer=pl.col("label") == "spammer")
     hidden = scores.filter(pl.col("label").is_null()).join(truth, on="account")
     auprc = average_precision_score(hidden["spammer"], hidden["score"])
-    print(f"\nAUPRC on the {len(hidden):,} accounts with no label: {auprc:.3f} (guessing {hidden['spammer'].mean():.3f})")
+    print(
+        f"\nAUPRC on the {len(hidden):,} accounts with no label: {auprc:.3f} (guessing {hidden['spammer'].mean():.3f})"
+    )
     print(f"The models take {sum(file.stat().st_size for file in home.glob('models/*/*')) / 2**30:.2f} GiB.")
     if not given.keep:
         shutil.rmtree(home / "models")

@@ -12,6 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from detector import behaviour
+from detector.everyone import Everyone
 from detector.features import Columns, Table
 from detector.subjects import Subjects
 from graphstore.bags import Bags
@@ -73,13 +74,14 @@ class Circles:
     wordings: Lexicon
 
     @classmethod
-    def of(cls, graph: Subjects) -> Self:
-        every = behaviour.habits(graph)
-        table = Table.of({name: every[name] for name in (*_SHARED_HABITS, *_TARGET_HABITS)}, len(graph))
-        habits = Table(table.names, table.values - table.values.mean(axis=0))
+    def of(cls, graph: Everyone) -> Self:
+        every = graph.described(behaviour.habits)
+        habits = Table.of({name: every[name] for name in (*_SHARED_HABITS, *_TARGET_HABITS)}, len(graph))
+        np.subtract(habits.values, habits.values.mean(axis=0, dtype=float), out=habits.values, casting="same_kind")
         names, wordings = graph.accounts.names, graph.accounts.wordings
-        regulars = _regulars(names, _only(habits, _SHARED_HABITS).values)
-        return cls(habits, graph.start, Lexicon.of(names, regulars), Lexicon.of(wordings, _nothing(wordings)))
+        regulars = _regulars(names, habits.values[:, _places(habits, _SHARED_HABITS)])
+        lexicons = Lexicon.of(names, regulars), Lexicon.of(wordings, _nothing(wordings))
+        return cls(habits.mapped(graph.snapshot.folder), graph.start, *lexicons)
 
     def describe(self, subjects: Subjects) -> Columns:
         return self._by_follows(subjects) | self._by_names(subjects) | self._by_wordings(subjects)
@@ -89,21 +91,23 @@ class Circles:
         ties = np.flatnonzero((subjects.ties["other"] < known) & (start != UNDATED)[subjects.rows])
         rows, others = subjects.rows[ties], subjects.ties["other"][ties]
 
-        def means(group: str, weights: Array, table: Table) -> Columns:
+        def means(group: str, weights: Array, names: tuple[str, ...]) -> Columns:
             matrix = sparse.csr_array((weights.astype(np.float32), (rows, others)), shape=(len(subjects), known))
-            return _shrunk(group, table.names, matrix @ table.values, matrix.sum(axis=1) + 2)
+            return self._shrunk(
+                group, names, (matrix @ self.habits.values)[:, _places(self.habits, names)], matrix.sum(axis=1) + 2
+            )
 
         together = np.exp(-np.abs(self.start[others] / DAY - start[rows] / DAY) / _COHORT_DAYS)
         found = {
             "cohort/size": np.bincount(rows, together, len(subjects)) / (np.bincount(rows, None, len(subjects)) + 2),
-            **means("cohort", together, _only(self.habits, _SHARED_HABITS)),
-            **means("targets", subjects.approaches[ties], _only(self.habits, _TARGET_HABITS)),
+            **means("cohort", together, _SHARED_HABITS),
+            **means("targets", subjects.approaches[ties], _TARGET_HABITS),
         }
         return {name: np.where(start == UNDATED, np.nan, column) for name, column in found.items()}
 
     def _by_names(self, subjects: Subjects) -> Columns:
-        bags, habits = subjects.accounts.names, _only(self.habits, _SHARED_HABITS)
-        own = _regulars(bags, habits.values[subjects.numbers])
+        bags = subjects.accounts.names
+        own = _regulars(bags, self.habits.values[subjects.numbers][:, _places(self.habits, _SHARED_HABITS)])
         found, times = self.names.among_others(bags, subjects.numbers >= 0, own), bags.entries["count"]
         users, regulars = found[:, 0], found[:, 1].clip(0)
         # A name binds where it is rare, and where most of those who use it keep using it.
@@ -114,7 +118,7 @@ class Circles:
         columns = {
             "celebrities": behaviour.log_odds(np.minimum(bags.total(times * famous), tweets), tweets, 0.15, 8),
             "circle/size": np.log(size + 0.1),
-            **_shrunk("circle", habits.names, owners @ found[:, 2:], size + 1),
+            **self._shrunk("circle", _SHARED_HABITS, owners @ found[:, 2:], size + 1),
         }
         return {name: np.where(tweets > 0, column, np.nan) for name, column in columns.items()}
 
@@ -124,10 +128,13 @@ class Circles:
         times, total = bags.entries["count"], bags.total(bags.entries["count"])
         return {"copied": np.where(total > 0, behaviour.log_odds(bags.total(times * shared), total, 0.03, 5), np.nan)}
 
+    def _shrunk(self, group: str, names: tuple[str, ...], sums: Array, weight: Array) -> Columns:
+        kept = (self.habits.names[place] for place in _places(self.habits, names))
+        return {f"{group}/{name}": sums[:, place] / weight for place, name in enumerate(kept)}
 
-def _only(table: Table, names: tuple[str, ...]) -> Table:
-    kept = [place for place, name in enumerate(table.names) if name in names]
-    return Table([table.names[place] for place in kept], table.values[:, kept])
+
+def _places(table: Table, names: tuple[str, ...]) -> list[int]:
+    return [place for place, name in enumerate(table.names) if name in names]
 
 
 def _regulars(names: Bags, habits: Array) -> Array:
@@ -138,7 +145,3 @@ def _regulars(names: Bags, habits: Array) -> Array:
 
 def _nothing(bags: Bags) -> Array:
     return np.zeros((len(bags.entries), 0))
-
-
-def _shrunk(group: str, names: list[str], sums: Array, weight: Array) -> Columns:
-    return {f"{group}/{name}": sums[:, place] / weight for place, name in enumerate(names)}

@@ -1,6 +1,8 @@
 """A member of the stack: several learners, each on its own features, and how far to trust each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -59,17 +61,24 @@ class Sight:
     """What an account and its circle do; none where only an undated graph is known."""
 
 
-def train(x: Array, y: Array, weight: Array, sight: Sight, seed: int, threads: int) -> list[Expert]:
+@dataclass(frozen=True)
+class Recipe:
+    columns: Array
+    fit: Callable[[Array, Array, Array], Trees | Linear | Kernel]
+    """From those columns of the features, the classes and the weights."""
+
+
+def recipes(sight: Sight, seed: int) -> list[Recipe]:
     """With few campaigns to learn from, the wide ones learn those by heart. The narrow ones then do better on the next."""
 
-    def trees(columns: Array) -> Expert:
-        return Expert(Trees.fit(x[:, columns], y, weight, seed, threads), columns)
+    def trees(columns: Array) -> Recipe:
+        return Recipe(columns, partial(Trees.fit, seed=seed))
 
-    def kernel(columns: Array, vector: Array, penalty: float) -> Expert:
-        both = np.concatenate([columns, vector])
-        return Expert(Kernel.fit(x[:, both], y, weight, len(columns), penalty, seed), both)
+    def kernel(columns: Array, vector: Array, penalty: float) -> Recipe:
+        fit = partial(Kernel.fit, features=len(columns), penalty=penalty, seed=seed)
+        return Recipe(np.concatenate([columns, vector]), fit)
 
-    linear = Expert(Linear.fit(x[:, sight.wide], y, weight, _WIDE_PENALTY), sight.wide)
+    linear = Recipe(sight.wide, partial(Linear.fit, penalty=_WIDE_PENALTY))
     wide = [trees(sight.wide), linear, kernel(sight.unlabelled, sight.vector, 1.0)]
     narrow = [trees(sight.conduct), kernel(sight.conduct, sight.vector[:0], 0.3)] if len(sight.conduct) else []
     return wide + narrow

@@ -7,7 +7,8 @@ steps out. No feature uses a subject's own vector, which a newcomer would not ha
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -16,6 +17,7 @@ from scipy import sparse
 from detector import behaviour
 from detector.subjects import RELATIONS, Matrix, Subjects
 from graphstore.columns import Array
+from graphstore.mapping import mapped
 
 Columns = dict[str, Array]
 
@@ -31,6 +33,7 @@ _TWO_STEPS = (
     "duplicate_tweets",
 )
 _PRIOR_WEIGHT = 2.0
+_ROWS_IN_CACHE = 4_096
 
 
 @dataclass(frozen=True)
@@ -42,18 +45,27 @@ class Table:
 
     @classmethod
     def of(cls, columns: Columns, rows: int) -> Self:
-        """A missing value becomes its column's mean, and a column that tells nothing is left out."""
+        """A missing value becomes its column's mean, in place, and a column that tells nothing is left out."""
         telling = {name: column for name, column in columns.items() if varies(column)}
-        values = np.empty((rows, len(telling)), np.float32)
-        for place, column in enumerate(telling.values()):
-            values[:, place] = np.where(np.isnan(column), np.nanmean(column), column)
-        return cls(list(telling), values)
+        for column in telling.values():
+            column[np.isnan(column)] = np.nanmean(column, dtype=float)
+        return cls.exactly(telling, rows)
+
+    @classmethod
+    def exactly(cls, columns: Columns, rows: int) -> Self:
+        values = np.empty((rows, len(columns)), np.float32)
+        for start in range(0, rows, _ROWS_IN_CACHE):
+            for place, column in enumerate(columns.values()):
+                values[start : start + _ROWS_IN_CACHE, place] = column[start : start + _ROWS_IN_CACHE]
+        return cls(list(columns), values)
 
     @cached_property
-    def seeds(self) -> tuple[Array, Array]:
-        """Of a table of labels: its first two columns and their sums, so that scoring one account reads no whole column."""
-        seeds = np.ascontiguousarray(self.values[:, :2])
-        return seeds, seeds.sum(axis=0)
+    def label_counts(self) -> Array:
+        """Of a table of labels: the sums of its first two columns."""
+        return np.array([self.values[:, column].sum() for column in (0, 1)])
+
+    def mapped(self, folder: Path | None) -> Self:
+        return type(self)(self.names, mapped(self.values, folder))
 
 
 class Neighbourhoods:
@@ -82,17 +94,11 @@ class Neighbourhoods:
     def sums(self, values: Array) -> dict[str, tuple[Array, Array]]:
         """The sums of these values and the number of neighbours summed, by relation and over all."""
         parts = [(relation @ values, size) for relation, size in zip(self.relations, self.sizes, strict=True)]
-        whole = np.sum([total for total, _ in parts], axis=0), np.sum(self.sizes, axis=0)
+        whole = reduce(np.add, (total for total, _ in parts)), reduce(np.add, self.sizes)
         return dict(zip((*RELATIONS, "neighbours"), (*parts, whole), strict=True))
 
     def means(self, table: Table) -> Columns:
-        with np.errstate(invalid="ignore"):
-            means = {relation: total / size for relation, (total, size) in self.sums(table.values).items()}
-        return {
-            f"{relation}/{name}": values[:, i]
-            for relation, values in means.items()
-            for i, name in enumerate(table.names)
-        }
+        return _means(self.sums(table.values), table.names)
 
 
 def varies(column: Array) -> bool:
@@ -100,14 +106,16 @@ def varies(column: Array) -> bool:
     return len(present) > 0 and bool(present.min() < present.max())
 
 
-def surroundings(graph: Subjects, around: Neighbourhoods, mean_degree: float) -> Table:
-    """What each account of the training graph tells of its neighbours, labels aside."""
-    own = Table.of(behaviour.describe(graph, mean_degree), len(graph))
-    passed_on = [name for name in own.names if name in _TWO_STEPS]
-    further = np.nan_to_num(around.mean_of(own.values[:, [own.names.index(name) for name in passed_on]]))
-    voice = 1 / np.maximum(1, np.sum(around.sizes, axis=0))
-    names = [*own.names, *(f"neighbours/{name}" for name in passed_on), "voice"]
-    return Table(names, np.hstack([own.values, further, voice]).astype(np.float32))
+def surroundings(own: Columns, around: Neighbourhoods) -> Table:
+    """What each account of the training graph tells of its neighbours, labels aside, given its `own` behaviour."""
+    voice = 1 / np.maximum(1, np.sum(around.sizes, axis=0)[:, 0])
+    table = Table.of(own, len(voice))
+    passed_on = [name for name in table.names if name in _TWO_STEPS]
+    further = np.nan_to_num(around.mean_of(table.values.take([table.names.index(name) for name in passed_on], axis=1)))
+    columns = {name: own[name] for name in table.names}
+    del table
+    columns |= {f"neighbours/{name}": column for name, column in zip(passed_on, further.T, strict=True)}
+    return Table.exactly(columns | {"voice": voice}, len(voice))
 
 
 def without_labels(subjects: Subjects, around: Neighbourhoods, table: Table, mean_degree: float) -> Columns:
@@ -147,18 +155,25 @@ def direction(company: Array) -> Columns:
 def label_table(around: Neighbourhoods, spammer: Array, genuine: Array, vector_scores: Columns) -> Table:
     """What each account tells of its neighbours, given only the labels in these two masks."""
     seeds = np.column_stack([spammer, genuine]).astype(np.float32)
+    counts = np.array([spammer.sum(), genuine.sum()], np.float32)
     columns = {"spammer": seeds[:, 0], "genuine": seeds[:, 1], **vector_scores}
     for relation, (total, size) in around.sums(seeds).items():
-        columns[f"{relation}/lean"] = _lean(total, seeds.sum(axis=0))
+        columns[f"{relation}/lean"] = _lean(total, counts)
         if relation == "neighbours":
             columns["neighbours/spammer"] = total[:, 0] / np.maximum(1, size[:, 0])
-    return Table(list(columns), np.column_stack(list(columns.values())).astype(np.float32))
+    return Table.exactly(columns, len(seeds))
 
 
 def with_labels(around: Neighbourhoods, table: Table) -> Columns:
-    columns = around.means(table)
-    seeds, counts = table.seeds
-    return columns | {f"{relation}/lean": _lean(total, counts) for relation, (total, _) in around.sums(seeds).items()}
+    sums = around.sums(table.values)
+    leans = {f"{relation}/lean": _lean(total[:, :2], table.label_counts) for relation, (total, _) in sums.items()}
+    return _means(sums, table.names) | leans
+
+
+def _means(sums: dict[str, tuple[Array, Array]], names: list[str]) -> Columns:
+    with np.errstate(invalid="ignore"):
+        means = {relation: total / size for relation, (total, size) in sums.items()}
+    return {f"{relation}/{name}": values[:, i] for relation, values in means.items() for i, name in enumerate(names)}
 
 
 def _lean(labelled: Array, counts: Array) -> Array:

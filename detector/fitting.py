@@ -6,19 +6,21 @@ from itertools import combinations
 
 import numpy as np
 
-from detector import cuts, experts, features
+from detector import behaviour, cuts, experts, features
 from detector.circles import Circles
-from detector.experts import Sight
+from detector.everyone import Everyone
+from detector.experts import Expert, Recipe, Sight
 from detector.features import Neighbourhoods, Table
 from detector.learners import Linear
 from detector.promotion import Trial
 from detector.stack import FOLDS, Frozen, Stack, folds_of, matrix, part_of
 from detector.supervision import Examples
+from graphstore import mapping
 from graphstore.columns import Array
 from graphstore.errors import require
-from graphstore.progress import Advance
-from graphstore.snapshot import Snapshot
-from walker.plans import WalkPlan
+from graphstore.progress import Stage
+from graphstore.threads import in_threads
+from graphstore.workers import Workers
 
 _VECTOR_PENALTY = 20.0
 _NEWCOMER_WEIGHT = 0.5
@@ -31,63 +33,115 @@ class Fitted:
     """For each example at a matching age, from the member that never saw it."""
     newcomer_margins: Array
     """The same for each example cut to a newcomer."""
+    folds: Array
+    """Of every account."""
 
 
 def fit(
-    snapshot: Snapshot,
     trial: Trial,
     examples: Examples,
     vectors: Array,
-    plan: WalkPlan,
+    seed: int,
     without: Collection[str],
-    advance: Advance,
+    workers: Workers,
+    stage: Stage,
 ) -> Fitted:
-    """`advance` hears of each member as it is done."""
-    graph, seed = trial.graph, plan.seed % 2**31
-    everywhere = Neighbourhoods(graph.relations, len(graph))
-    surroundings = features.surroundings(graph, everywhere, trial.mean_degree)
-    centre = vectors.mean(axis=0, where=graph.accounts.degree[:, None] > 0) if len(graph.ties) else vectors[0]
-    frozen = Frozen(vectors, surroundings, centre, Circles.of(graph))
+    graph, seed, folds = trial.graph, seed % 2**31, folds_of(trial.graph.accounts.ids)
+    everywhere = Neighbourhoods(graph.relations(), len(graph))
+    frozen = _frozen(graph, everywhere, vectors, trial.mean_degree)
 
     # Each example has two rows: as it is at a matching age, and as a newcomer.
-    views = trial.subjects, cuts.as_newcomers(trial.subjects, snapshot, np.random.default_rng(seed))
+    views = trial.subjects, cuts.as_newcomers(trial.subjects, graph.snapshot, np.random.default_rng(seed))
     arounds = [Neighbourhoods(view.relations, len(graph)) for view in views]
     described = [frozen.describe(view, around, trial.mean_degree) for view, around in zip(views, arounds, strict=True)]
-    columns = {name: np.concatenate([view[name] for view in described]) for name in described[0]}
-    fold, y = np.tile(folds_of(graph.accounts.ids)[examples.rows], 2), np.tile(examples.spammer, 2)
+    columns = {
+        name: np.concatenate([view.pop(name) for view in described], dtype=np.float32) for name in list(described[0])
+    }
+    fold, y = np.tile(folds[examples.rows], 2), np.tile(examples.spammer, 2)
     weight = np.concatenate([examples.weight, examples.weight * _NEWCOMER_WEIGHT])
-
-    hiding = _Hiding(everywhere, vectors, examples, folds_of(graph.accounts.ids), arounds[0].mean_of(vectors))
-    tables, around = [hiding.table(k) for k in range(FOLDS)], Neighbourhoods.stacked(arounds)
     in_fold = [np.flatnonzero(fold == k) for k in range(FOLDS)]
-    around_fold = [around.take(rows) for rows in in_fold]
-    # Member k sees fold j as it looks with the labels of both hidden.
-    seen = {(k, k): features.with_labels(around_fold[k], tables[k]) for k in range(FOLDS)}
-    for j, k in combinations(range(FOLDS), 2):
-        table = hiding.table(j, k)
-        seen[k, j], seen[j, k] = (features.with_labels(around_fold[each], table) for each in (j, k))
+    mapping.let_go()
 
+    hiding = _Hiding(everywhere, vectors, examples, folds, arounds[0].mean_of(vectors))
+    tables, seen = _seen(hiding, Neighbourhoods.stacked(arounds), in_fold, graph)
     names = [name for name, column in columns.items() if features.varies(column)]
     names = [name for name in (*names, *seen[0, 0]) if part_of(name) not in without]
     require(bool(names), "without", "such that some feature of this graph is left", without)
-    plain, sight = matrix(columns, names, len(y)), _sight(names)
-    panels, margins = [], []
-    for k in range(FOLDS):
-        labelled = np.empty((len(y), len(names) - plain.shape[1]), np.float32)
-        for j, rows in enumerate(in_fold):
-            labelled[rows] = matrix(seen[k, j], names, len(rows))
-        x, used = np.hstack([plain, labelled]), fold != k
-        panels.append(experts.train(x[used], y[used], weight[used], sight, seed + k, plan.threads))
-        margins.append(np.column_stack([expert.margin(x[in_fold[k]]) for expert in panels[k]]))
+    plain, back = matrix(columns, names, len(y)), np.argsort(np.concatenate(in_fold))
+    labelled = [
+        np.vstack([matrix(seen[k, j], names, len(in_fold[j])) for j in range(FOLDS)])[back] for k in range(FOLDS)
+    ]
+    del columns, seen, hiding
+    mapping.let_go()
+
+    sight = _sight(names)
+    lessons = [(k, recipe) for k in range(FOLDS) for recipe in experts.recipes(sight, seed + k)]
+    panels: list[list[tuple[Expert, Array]]] = [[] for _ in range(FOLDS)]
+    advance = stage("Learning", len(lessons))
+    for (k, _), taught in zip(
+        lessons, workers.map(_teach, _Class(plain, labelled, fold, y, weight), lessons), strict=True
+    ):
+        panels[k].append(taught)
         advance(1)
 
-    held_out = np.concatenate(margins)[np.argsort(np.concatenate(in_fold))]
+    held_out = np.concatenate([np.column_stack([margins for _, margins in panel]) for panel in panels])[back]
     members, blended = [], np.zeros(len(y))
     for k, rows in enumerate(in_fold):
         shares, intercept = experts.shares(held_out[fold != k], y[fold != k], weight[fold != k])
-        members.append(experts.Member.of(tables[k], panels[k], shares, intercept))
+        members.append(experts.Member.of(tables[k], [expert for expert, _ in panels[k]], shares, intercept))
         blended[rows] = held_out[rows] @ shares + intercept
-    return Fitted(Stack(frozen, members, names), *np.split(blended, 2))
+    grown, young = np.split(blended, 2)
+    return Fitted(Stack(frozen, members, names), grown, young, folds)
+
+
+def _frozen(graph: Everyone, everywhere: Neighbourhoods, vectors: Array, mean_degree: float) -> Frozen:
+    own = graph.described(lambda some: behaviour.describe(some, mean_degree))
+    surroundings = features.surroundings(own, everywhere).mapped(graph.snapshot.folder)
+    del own
+    circles = Circles.of(graph)
+    mapping.let_go()
+    linked = graph.accounts.degree[:, None] > 0
+    centre = vectors.mean(axis=0, where=linked, dtype=float).astype(np.float32) if linked.any() else vectors[0]
+    return Frozen(vectors, surroundings, centre, circles)
+
+
+def _seen(
+    hiding: "_Hiding", around: Neighbourhoods, in_fold: list[Array], graph: Everyone
+) -> tuple[list[Table], dict[tuple[int, int], features.Columns]]:
+    """Each member's table of labels, and at (k, j) how member k sees fold j: with the labels of both hidden."""
+    around_fold, tables, seen = [around.take(rows) for rows in in_fold], [], {}
+    pairs = [*((k, k) for k in range(FOLDS)), *combinations(range(FOLDS), 2)]
+    for (j, k), table in zip(pairs, in_threads(hiding.table, pairs, 2), strict=True):
+        if j == k:
+            tables.append(table.mapped(graph.snapshot.folder))
+        for member, fold in {(j, k), (k, j)}:
+            seen[member, fold] = features.with_labels(around_fold[fold], table)
+    return tables, seen
+
+
+@dataclass(frozen=True)
+class _Class:
+    """The rows to learn from."""
+
+    plain: Array
+    labelled: list[Array]
+    """The features that labels went into, as each member sees them."""
+    fold: Array
+    spammer: Array
+    weight: Array
+
+
+def _teach(rows: _Class, lesson: tuple[int, Recipe]) -> tuple[Expert, Array]:
+    """One expert of a member, and its margins for the member's own fold."""
+    member, recipe = lesson
+    every = [*rows.plain.T, *rows.labelled[member].T]
+
+    def x(among: Array) -> Array:
+        return Table.exactly({str(place): every[place][among] for place in recipe.columns}, int(among.sum())).values
+
+    used = rows.fold != member
+    learner = recipe.fit(x(used), rows.spammer[used], rows.weight[used])
+    return Expert(learner, recipe.columns), learner.margin(x(~used))
 
 
 @dataclass(frozen=True)
@@ -101,14 +155,18 @@ class _Hiding:
     company: Array
     """The mean vector of each example's neighbours."""
 
-    def table(self, *hidden: int) -> Table:
+    def table(self, hidden: tuple[int, int]) -> Table:
         examples, vectors, shown = self.examples, self.vectors, ~np.isin(self.folds, hidden)
         used = shown[examples.rows]
         target = examples.spammer[used], examples.weight[used]
         # The first learns what a spammer's own vector is like, and the second what its neighbours' mean vector is like.
         own = Linear.fit(vectors[examples.rows[used]], *target, _VECTOR_PENALTY)
         near = Linear.fit(self.company[used], *target, _VECTOR_PENALTY)
-        scores = {"likeness": np.tanh(own.margin(vectors) / 4), "company": (vectors - near.centre) @ near.slopes}
+        along = vectors @ np.column_stack([own.slopes, near.slopes]) - [
+            own.centre @ own.slopes,
+            near.centre @ near.slopes,
+        ]
+        scores = {"likeness": np.tanh((along[:, 0] + own.intercept) / 4), "company": along[:, 1]}
         spammer, genuine = examples.known_spammer & shown, examples.known_genuine & shown
         return features.label_table(self.everywhere, spammer, genuine, scores)
 

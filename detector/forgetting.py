@@ -45,4 +45,7 @@ def _blanked(learned: Learned, gone: Array) -> Learned:
     circles = circles and replace(circles, habits=table(circles.habits), start=rows(circles.start))
     frozen = replace(frozen, vectors=rows(frozen.vectors), surroundings=table(frozen.surroundings), circles=circles)
     members = [replace(member, labels=table(member.labels)) for member in stack.members]
-    return replace(learned, folds=rows(learned.folds), stack=replace(stack, frozen=frozen, members=members))
+    work = learned.groundwork
+    work = work and replace(work, contexts=rows(work.contexts), activity=rows(work.activity))
+    stack = replace(stack, frozen=frozen, members=members)
+    return replace(learned, folds=rows(learned.folds), stack=stack, groundwork=work)

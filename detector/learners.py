@@ -130,19 +130,22 @@ class Trees:
     booster: Any
 
     @classmethod
-    def fit(cls, x: Array, y: Array, weight: Array, seed: int, threads: int) -> Self:
-        rows = xgboost.QuantileDMatrix(x, y, weight=weight, max_bin=64, nthread=threads)
-        return cls(xgboost.train({**_TREES, "seed": seed, "nthread": threads}, rows, _ROUNDS))
+    def fit(cls, x: Array, y: Array, weight: Array, seed: int) -> Self:
+        """On one thread, as are its predictions: several learners, or runs of accounts, at once are faster."""
+        rows = xgboost.QuantileDMatrix(x, y, weight=weight, max_bin=64, nthread=1)
+        return cls(xgboost.train({**_TREES, "seed": seed, "nthread": 1}, rows, _ROUNDS))
 
     @classmethod
     def of_bytes(cls, saved: Array) -> Self:
-        return cls(xgboost.Booster(model_file=bytearray(saved.tobytes())))
+        booster = xgboost.Booster(model_file=bytearray(saved.tobytes()))
+        booster.set_param({"nthread": 1})
+        return cls(booster)
 
     def to_bytes(self) -> Array:
         return np.frombuffer(self.booster.save_raw("ubj"), np.uint8)
 
     def contributions(self, x: Array) -> Array:
-        parts: Array = self.booster.predict(xgboost.DMatrix(x), pred_contribs=True, approx_contribs=True)
+        parts: Array = self.booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True, approx_contribs=True)
         return parts[:, :-1]
 
     def margin(self, x: Array) -> Array:

@@ -9,14 +9,32 @@ import polars as pl
 
 from detector import reasons, suspicion
 from detector.calibration import Calibration
+from detector.everyone import Everyone
 from detector.stack import UNTRAINED, Stack
 from detector.subjects import Subjects
 from detector.thresholds import HeldOut
 from graphstore.columns import Array
+from graphstore.workers import Threads, Workers
 
 Basis = Literal["probability", "lower bound", "rank"]
 
-_CHUNK = 50_000
+
+class Walked(msgspec.Struct, frozen=True):
+    """The walks that a training chose."""
+
+    way: Literal["whole", "sharded", "resumed", "updated"]
+    accounts: int
+    """Those that walks started from."""
+    walks: int
+    length: int
+    dimensions: int
+
+    def __str__(self) -> str:
+        accounts = "new or changed accounts" if self.way == "updated" else "accounts"
+        how = {"resumed": ", resumed from a checkpoint", "sharded": ", in shards"}.get(self.way, "")
+        return (
+            f"{self.accounts:,} {accounts}: {self.walks} × {self.length} steps each, {self.dimensions} dimensions{how}"
+        )
 
 
 class Report(msgspec.Struct, frozen=True):
@@ -43,6 +61,18 @@ class Report(msgspec.Struct, frozen=True):
     prevalence: float | None = None
     """The share of spammers that is estimated among accounts with no label."""
     weights: tuple[float, float, float, float] = (1, 1, 1, 1)
+    walked: Walked | None = None
+
+
+@dataclass(frozen=True)
+class Groundwork:
+    """What the next training needs in order to bring the vectors up to date."""
+
+    contexts: Array
+    activity: Array
+    """Each account's follows and tweets when it was last walked from."""
+    steps: int
+    """From each account, in the last whole training."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +84,7 @@ class Learned:
     stack: Stack
     calibration: Calibration
     held_out: HeldOut
+    groundwork: Groundwork | None
 
     @property
     def vectors(self) -> Array:
@@ -82,28 +113,29 @@ class Model:
     def _any_account(self) -> float | None:
         return self.report.prevalence or self.report.base_rate
 
-    def scores(self, subjects: Subjects, mean_degree: float) -> Array:
+    def scores(
+        self, subjects: Subjects | Everyone, mean_degree: float, workers: Workers = Threads(), only: Array | bool = True
+    ) -> Array:
+        """Those outside the mask `only` get no score that means anything."""
         if self.learned is None:
-            return suspicion.suspicion(suspicion.signs(subjects))
-        folds = self._folds(subjects, self.learned)
+            return suspicion.suspicion(suspicion.signs(subjects.accounts))
         # An account of which nothing is known is as likely a spammer as any.
-        scores = np.full(len(subjects), self._any_account)
-        observed = np.flatnonzero(subjects.accounts.observed)
-        for start in range(0, len(observed), _CHUNK):
-            rows = observed[start : start + _CHUNK]
+        scores, rows = np.full(len(subjects), self._any_account), np.flatnonzero(subjects.accounts.observed & only)
+        if len(rows):
+            folds = self._folds(subjects, self.learned)[rows]
             scores[rows] = self.learned.calibration(
-                self.learned.stack.margins(subjects.take(rows), folds[rows], mean_degree)
+                self.learned.stack.margins(subjects, rows, folds, mean_degree, workers)
             )
         return scores
 
     def reasons(self, subjects: Subjects, mean_degree: float) -> list[list[str]]:
         if self.learned is None:
-            return reasons.reasons(subjects, list(suspicion.SIGNS), suspicion.signs(subjects))
+            return reasons.reasons(subjects, list(suspicion.SIGNS), suspicion.signs(subjects.accounts))
         stack = self.learned.stack
         added = stack.contributions(subjects, self._folds(subjects, self.learned), mean_degree)
         return reasons.reasons(
             subjects, stack.names, added * self.learned.calibration.slope * subjects.accounts.observed[:, None]
         )
 
-    def _folds(self, subjects: Subjects, learned: Learned) -> Array:
+    def _folds(self, subjects: Subjects | Everyone, learned: Learned) -> Array:
         return np.where(subjects.numbers >= 0, learned.folds[subjects.numbers], UNTRAINED)

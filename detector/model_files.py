@@ -14,9 +14,10 @@ from detector.circles import Circles, Lexicon
 from detector.experts import Expert, Member
 from detector.features import Table
 from detector.learners import Kernel, Linear, Trees
-from detector.model import Learned, Model, Report
+from detector.model import Groundwork, Learned, Model, Report
 from detector.stack import FOLDS, Frozen, Stack
 from detector.thresholds import HeldOut
+from graphstore import mapping
 from graphstore.columns import Array
 from graphstore.errors import EnwalkError
 
@@ -48,9 +49,10 @@ class _Layout(msgspec.Struct):
     features: list[str]
     surroundings: list[str]
     labels: list[str]
-    # Format 1 has neither of these.
+    # Format 1 has none of these.
     habits: list[str] | None = None
     members: list[_Member] | None = None
+    steps: int | None = None
 
 
 class _Manifest(_Stamp):
@@ -64,6 +66,7 @@ def write(model: Model, folder: Path) -> None:
         layout, arrays = _taken_apart(model.learned)
         for name, array in arrays.items():
             np.save(folder / f"{name}.npy", array, allow_pickle=False)
+            mapping.let_go()
         (folder / "ids.json").write_bytes(msgspec.json.encode(model.learned.ids.to_list()))
     manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, model.report, layout))
     (folder / "model.json").write_bytes(msgspec.json.format(manifest))
@@ -98,6 +101,8 @@ def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
     if circles := frozen.circles:
         arrays |= {"vector-centre": np.asarray(frozen.vector_centre), "habits": circles.habits.values}
         arrays |= {"start": circles.start} | parts("names", circles.names) | parts("wordings", circles.wordings)
+    if groundwork := learned.groundwork:
+        arrays |= {"contexts": groundwork.contexts, "activity": groundwork.activity}
     for fold, member in enumerate(stack.members):
         arrays[f"{fold}-labels"] = member.labels.values
         members.append(_Member([], member.intercept))
@@ -106,12 +111,13 @@ def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
             arrays |= parts(files, expert.learner)
             members[fold].experts.append(_Expert(kind, files, expert.columns.tolist(), expert.share))
     names = stack.names, frozen.surroundings.names, stack.members[0].labels.names
-    return _Layout(learned.calibration, *names, circles.habits.names if circles else None, members), arrays
+    habits, steps = circles.habits.names if circles else None, groundwork.steps if groundwork else None
+    return _Layout(learned.calibration, *names, habits, members, steps), arrays
 
 
 def _put_together(folder: Path, layout: _Layout) -> Learned:
     def array(name: str) -> Array:
-        return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r", allow_pickle=False))
+        return mapping.opened(folder / f"{name}.npy")
 
     def whole(prefix: str, kind: type) -> Any:
         if kind is Trees:
@@ -132,8 +138,9 @@ def _put_together(folder: Path, layout: _Layout) -> Learned:
         circles = Circles(habits, array("start"), whole("names", Lexicon), whole("wordings", Lexicon))
     frozen = Frozen(array("vectors"), Table(layout.surroundings, array("surroundings")), centre, circles)
     ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
+    groundwork = Groundwork(array("contexts"), array("activity"), layout.steps) if layout.steps else None
     stack = Stack(frozen, members, layout.features)
-    return Learned(ids, array("folds"), stack, layout.calibration, whole("held-out", HeldOut))
+    return Learned(ids, array("folds"), stack, layout.calibration, whole("held-out", HeldOut), groundwork)
 
 
 def _members_of_format_1(layout: _Layout) -> list[_Member]:

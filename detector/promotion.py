@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from detector.everyone import Everyone
 from detector.measures import auprc
 from detector.model import Model
 from detector.subjects import Subjects
+from graphstore import mapping
 from graphstore.columns import Array
 
 _RESAMPLES = 200
@@ -18,12 +20,13 @@ class Trial:
 
     subjects: Subjects
     """Numbered by `graph`."""
-    graph: Subjects
+    graph: Everyone
     spammer: Array
     weight: Array
     mean_degree: float
 
     def scores(self, model: Model) -> Array:
+        mapping.let_go()
         return model.scores(self.subjects.renumbered(model.numbers(self.graph.accounts.ids)), self.mean_degree)
 
 

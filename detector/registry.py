@@ -15,6 +15,7 @@ from graphstore.records import PAGE
 from graphstore.store import Store, Transaction
 
 if TYPE_CHECKING:
+    from detector.checkpoints import Checkpoints
     from detector.model import Model
 
 MODELS = "model"
@@ -95,6 +96,8 @@ class Registry:
 
         One that held any is saved again with .1, .2, … after its name, so that every process loads it afresh.
         """
+        if tombstones:
+            self.checkpoints().forget(tombstones)
         for version in self.shelf().versions if tombstones else ():
             while not self._revise(version.name, tombstones):
                 pass
@@ -136,6 +139,11 @@ class Registry:
             if self.shelf().named(name) == name:
                 raise
             return self.load(name)  # an erasure replaced it meanwhile
+
+    def checkpoints(self) -> "Checkpoints":
+        from detector.checkpoints import Checkpoints
+
+        return Checkpoints(self._folder.with_name("checkpoints"), self._tombstones)
 
     def _tombstones(self) -> set[str]:
         from graphstore.reducer.erasure import ERASED

@@ -1,18 +1,22 @@
 """One whole training on a store: snapshot, model, judgement, promotion."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from detector import promotion, scoring, training
+from detector.budget import Size
+from detector.means import Means
 from detector.model import Model, Report
 from detector.registry import Registry, Version
 from graphstore import watchlist
 from graphstore.accounts import SPAMMER
 from graphstore.errors import EnwalkError
-from graphstore.progress import Stage, silent
 from graphstore.snapshot import Snapshot
 from graphstore.store import Store
+from graphstore.totals import totals
+from graphstore.workers import Threads, Workers
 from walker.plans import WalkPlan
 
 _SUSPECTS = 10_000
@@ -25,16 +29,26 @@ class Trained:
 
 
 def retrain(
-    store: Store, registry: Registry, plan: WalkPlan, budget: float | None = None, stage: Stage = silent
+    store: Store,
+    registry: Registry,
+    plan: WalkPlan,
+    means: Means = Means(),
+    fresh: bool = False,
+    folder: Path | None = None,
 ) -> Trained:
-    """With a `budget`, in seconds of embedding, it starts from the current model's vectors."""
-    stage("Reading the graph", 0)
-    snapshot, current = Snapshot.read(store), _readable(registry)
-    warm = current if budget is not None else None
-    model, trial = training.train(snapshot, snapshot.accounts.state["label"], plan, stage, warm, budget)
+    """Unless it is to be `fresh`, it starts from the current model's vectors. Large arrays are mapped from `folder`."""
+    counts = store.read(totals)
+    size = Size(counts["accounts"], counts["follows"], counts["tweets"], counts["labels"], store.remote)
+    means.budget.check(size, plan.threads)
+    snapshot = Snapshot.read(store, folder, means.stage("Reading the graph", size.accounts + size.follows))
+    current = _readable(registry)
+    model, trial = training.train(snapshot, snapshot.accounts.state["label"], plan, means, None if fresh else current)
+    means.stage("Saving the model", 0)
     version = registry.add(model, promotion.objection(model, current, trial))
+    if means.checkpoints:
+        means.checkpoints.clear()
     if version.objection is None:
-        review_suspects(store, model, snapshot)
+        review_suspects(store, model, snapshot, means.workers or Threads(plan.threads))
     return Trained(version, model.report)
 
 
@@ -47,10 +61,11 @@ def compare(first: Model, second: Model, snapshot: Snapshot) -> promotion.Compar
     return promotion.compare(training.trial_of(snapshot, labels)[1], first, second)
 
 
-def review_suspects(store: Store, model: Model, snapshot: Snapshot) -> None:
+def review_suspects(store: Store, model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> None:
     """A new model may suspect accounts that have not moved, so the watcher is asked to look at its top ones."""
     if store.read(watchlist.is_kept):
-        scores = model.scores(*scoring.subjects_of(model, snapshot)) * (snapshot.accounts.state["label"] != SPAMMER)
+        undecided = snapshot.accounts.state["label"] != SPAMMER
+        scores = model.scores(*scoring.subjects_of(model, snapshot), workers, undecided) * undecided
         top = np.argsort(-scores)[: min(_SUSPECTS, int((scores >= model.noteworthy).sum()))]
         store.write(lambda tx: watchlist.add(tx, snapshot.accounts.ids.gather(top).to_list(), live=True))
 

@@ -1,25 +1,27 @@
 """Scores as users see them: most suspicious first, each with its kind, its evidence and its reasons."""
 
-from functools import partial
-
 import numpy as np
 import polars as pl
 
 from detector import live
+from detector.everyone import Everyone
 from detector.model import Model
 from detector.subjects import Subjects
-from detector.training import mean_degree
-from graphstore.columns import Array, rows_of
+from graphstore.columns import Array, rows_of, stretches
 from graphstore.snapshot import Snapshot
 from graphstore.store import Store
+from graphstore.threads import in_threads
+from graphstore.workers import Threads, Workers
 
 EXPLAINED = 1_000
 """How many of the most suspicious get reasons."""
 
+_HUBS_AT_ONCE = 100
 
-def subjects_of(model: Model, snapshot: Snapshot) -> tuple[Subjects, float]:
+
+def subjects_of(model: Model, snapshot: Snapshot) -> tuple[Everyone, float]:
     """Every account as this model is to be asked about it, and the graph's mean degree."""
-    return Subjects.of_snapshot(snapshot).renumbered(model.numbers(snapshot.accounts.ids)), mean_degree(snapshot)
+    return Everyone.of(snapshot).renumbered(model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
 
 
 def of_store(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
@@ -29,17 +31,21 @@ def of_store(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
     return _ranking(model, subjects, model.scores(subjects, degree), degree)
 
 
-def of_snapshot(store: Store, model: Model, snapshot: Snapshot) -> pl.DataFrame:
+def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> pl.DataFrame:
     """Every account, with the same scores. So hubs are judged by the same sample of their follows."""
-    subjects, degree = subjects_of(model, snapshot)
-    scores, hubs = model.scores(subjects, degree), snapshot.accounts.ids.filter(live.is_sampled(snapshot.accounts))
-    for start in range(0, len(hubs), 100):
-        sampled, _ = store.read(partial(live.read, model=model, ids=hubs[start : start + 100]))
-        scores[rows_of(sampled.accounts.ids, snapshot.accounts.ids)] = model.scores(sampled, degree)
-    return _ranking(model, subjects, scores, degree)
+    (everyone, degree), is_hub = subjects_of(model, snapshot), live.is_sampled(snapshot.accounts)
+    scores, hubs = model.scores(everyone, degree, workers, ~is_hub), np.flatnonzero(is_hub)
+
+    def score_hubs(places: Array) -> None:
+        ids = snapshot.accounts.ids.gather(hubs[places])
+        sampled, _ = store.read(lambda tx: live.read(tx, model, ids))
+        scores[hubs[places][rows_of(sampled.accounts.ids, ids)]] = model.scores(sampled, degree)
+
+    list(in_threads(score_hubs, stretches(len(hubs), _HUBS_AT_ONCE), 2))
+    return _ranking(model, everyone, scores, degree)
 
 
-def table(model: Model, subjects: Subjects, scores: Array) -> pl.DataFrame:
+def table(model: Model, subjects: Subjects | Everyone, scores: Array) -> pl.DataFrame:
     accounts = subjects.accounts
     return pl.DataFrame(
         {
@@ -53,7 +59,7 @@ def table(model: Model, subjects: Subjects, scores: Array) -> pl.DataFrame:
     ).with_columns(basis=pl.lit(model.report.basis))
 
 
-def _ranking(model: Model, subjects: Subjects, scores: Array, degree: float) -> pl.DataFrame:
+def _ranking(model: Model, subjects: Subjects | Everyone, scores: Array, degree: float) -> pl.DataFrame:
     ranked = table(model, subjects, scores).with_row_index("row").sort("score", "account", descending=[True, False])
     reasons = [
         "; ".join(found) or None for found in model.reasons(subjects.take(ranked["row"][:EXPLAINED].to_numpy()), degree)

@@ -13,15 +13,19 @@ import polars as pl
 
 from detector import behaviour, circles, features
 from detector.circles import Circles
+from detector.everyone import Everyone
 from detector.experts import Member
 from detector.features import Columns, Neighbourhoods, Table
 from detector.subjects import Subjects
-from graphstore.columns import Array, hashes
+from graphstore.columns import Array, hashes, stretches
+from graphstore.workers import Threads, Workers
 
 FOLDS = 5
 UNTRAINED = -1
 PARTS = ("behaviour", "circles", "neighbours", "labels", "vectors")
 """The groups of features, any of which an ablation may leave out."""
+
+_AT_ONCE = 4_096
 
 
 @dataclass(frozen=True)
@@ -36,9 +40,8 @@ class Frozen:
 
     def describe(self, subjects: Subjects, around: Neighbourhoods, mean_degree: float) -> Columns:
         columns = features.without_labels(subjects, around, self.surroundings, mean_degree)
-        if self.circles is not None:
+        if self.circles is not None and self.vector_centre is not None:
             columns |= behaviour.habits(subjects) | self.circles.describe(subjects)
-        if self.vector_centre is not None:
             columns |= features.direction(around.mean_of(self.vectors) - self.vector_centre)
         return columns
 
@@ -50,27 +53,37 @@ class Stack:
     names: list[str]
     """The features that the members use, in order: first those that need no label."""
 
-    def margins(self, subjects: Subjects, folds: Array, mean_degree: float) -> Array:
-        """Log odds before calibration. A subject that is UNTRAINED gets the mean of all members."""
-        total = np.zeros(len(subjects))
-        for member, rows, x in self._inputs(subjects, folds, mean_degree):
-            total[rows] += member.margin(x)
-        return np.where(folds == UNTRAINED, total / FOLDS, total)
+    def margins(
+        self, among: Subjects | Everyone, rows: Array, folds: Array, mean_degree: float, workers: Workers = Threads()
+    ) -> Array:
+        """Log odds before calibration, for these rows, which have these folds. UNTRAINED is the mean of all members."""
+        if len(rows) <= _AT_ONCE:
+            return _margins(self, (among.take(rows), folds, mean_degree))
+        parts = ((among.take(rows[some]), folds[some], mean_degree) for some in stretches(len(rows), _AT_ONCE))
+        return np.concatenate(list(workers.map(_margins, self, parts)))
 
     def contributions(self, subjects: Subjects, folds: Array, mean_degree: float) -> Array:
         """How much each feature adds to each margin."""
         parts = np.zeros((len(subjects), len(self.names)))
-        for member, rows, x in self._inputs(subjects, folds, mean_degree):
+        for member, rows, x in self.inputs(subjects, folds, mean_degree):
             parts[rows] += member.contributions(x)
         return np.where(folds[:, None] == UNTRAINED, parts / FOLDS, parts)
 
-    def _inputs(self, subjects: Subjects, folds: Array, mean_degree: float) -> Iterator[tuple[Member, Array, Array]]:
+    def inputs(self, subjects: Subjects, folds: Array, mean_degree: float) -> Iterator[tuple[Member, Array, Array]]:
         around = Neighbourhoods(subjects.relations, len(self.frozen.vectors))
         plain = matrix(self.frozen.describe(subjects, around, mean_degree), self.names, len(subjects))
         for fold, member in enumerate(self.members):
             if len(rows := np.flatnonzero((folds == fold) | (folds == UNTRAINED))):
                 labelled = features.with_labels(around if len(rows) == len(folds) else around.take(rows), member.labels)
                 yield member, rows, np.hstack([plain[rows], matrix(labelled, self.names, len(rows))])
+
+
+def _margins(stack: Stack, part: tuple[Subjects, Array, float]) -> Array:
+    subjects, folds, _ = part
+    total = np.zeros(len(subjects))
+    for member, rows, x in stack.inputs(*part):
+        total[rows] += member.margin(x)
+    return np.where(folds == UNTRAINED, total / FOLDS, total)
 
 
 def folds_of(ids: pl.Series) -> Array:

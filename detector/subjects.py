@@ -9,7 +9,6 @@ from scipy import sparse
 
 from graphstore.accounts import Accounts
 from graphstore.columns import DAY, UNDATED, Array, offsets_of, spans
-from graphstore.snapshot import Snapshot
 
 RELATIONS = ("followed", "followers", "mutuals")
 """A subject's neighbours: those that it only follows, those that only follow it, and those that do both."""
@@ -38,24 +37,10 @@ class Subjects:
     newcomer: Array
     """Whether each came after that graph, or stands for one that did."""
 
-    @classmethod
-    def of_snapshot(cls, snapshot: Snapshot) -> Self:
-        """Every account of a graph that is to be trained on."""
-        count, rows = len(snapshot.follower), np.concatenate([snapshot.follower, snapshot.followed])
-        order = sparse.csr_array(
-            (np.ones(2 * count, bool), (rows, np.arange(2 * count))), shape=(len(snapshot.accounts), 2 * count)
-        )
-        ties = np.empty(2 * count, TIE)
-        ties["other"] = np.concatenate([snapshot.followed, snapshot.follower])[order.indices]
-        ties["outgoing"] = order.indices < count
-        ties["time"] = np.tile(snapshot.time, 2)[order.indices]
-        numbers = np.arange(len(snapshot.accounts))
-        return cls(snapshot.accounts, order.indptr.astype(np.int64), ties, numbers, numbers < 0)
-
     def renumbered(self, numbers: Array) -> Self:
         """The same subjects for another model, in whose graph the accounts of this one have these numbers, or -1."""
         ties = self.ties.copy()
-        ties["other"] = np.where(numbers >= 0, numbers, UNSEEN + np.arange(len(numbers)))[ties["other"]]
+        ties["other"] = renumbered(ties["other"], numbers)
         return type(self)(self.accounts, self.offsets, ties, numbers[self.numbers], numbers[self.numbers] < 0)
 
     def __len__(self) -> int:
@@ -71,7 +56,7 @@ class Subjects:
         return np.diff(offsets_of(ties)[self.offsets])
 
     def take(self, rows: Array) -> Self:
-        sizes = np.diff(self.offsets)[rows]
+        sizes = self.offsets[1:][rows] - self.offsets[rows]
         ties = self.ties[spans(self.offsets[rows], sizes)]
         return type(self)(self.accounts.take(rows), offsets_of(sizes), ties, self.numbers[rows], self.newcomer[rows])
 
@@ -81,13 +66,7 @@ class Subjects:
         shape = len(self), int(self.ties["other"].max(initial=0)) + 1
         codes = np.where(self.ties["outgoing"], np.int8(1), np.int8(2))
         both = sparse.csr_array((codes, self.ties["other"].copy(), self.offsets.copy()), shape=shape)
-        both.sum_duplicates()
-        found = []
-        for code in (1, 2, 3):
-            kept = both.data == code
-            ones = np.ones(int(kept.sum()), np.float32)
-            found.append(sparse.csr_array((ones, both.indices[kept], offsets_of(kept)[both.indptr]), shape=shape))
-        return tuple(found)
+        return by_relation(both)
 
     @cached_property
     def approaches(self) -> Array:
@@ -105,17 +84,48 @@ class Subjects:
 
     @property
     def start(self) -> Array:
-        """The time of each one's own first dated tweet or follow. That is not when it was created."""
-        tweet, follow = self.accounts.state["first_tweet"], self.accounts.state["first_follow"]
-        return np.asarray(
-            np.where((tweet == UNDATED) | (follow == UNDATED), np.maximum(tweet, follow), np.minimum(tweet, follow))
-        )
+        return start_of(self.accounts)
 
     @property
     def end(self) -> Array:
-        return np.asarray(np.maximum(self.accounts.state["last_tweet"], self.accounts.state["last_follow"]))
+        return end_of(self.accounts)
 
     @property
     def age(self) -> Array:
-        """Calendar days from its first own event to its last; NaN with no dated one."""
-        return np.where(self.start == UNDATED, np.nan, self.end // DAY - self.start // DAY)
+        return age_of(self.accounts)
+
+
+def start_of(accounts: Accounts) -> Array:
+    """The time of each one's own first dated tweet or follow. That is not when it was created."""
+    tweet, follow = accounts.state["first_tweet"], accounts.state["first_follow"]
+    return np.asarray(
+        np.where((tweet == UNDATED) | (follow == UNDATED), np.maximum(tweet, follow), np.minimum(tweet, follow))
+    )
+
+
+def end_of(accounts: Accounts) -> Array:
+    return np.asarray(np.maximum(accounts.state["last_tweet"], accounts.state["last_follow"]))
+
+
+def age_of(accounts: Accounts) -> Array:
+    """Calendar days from its first own event to its last; NaN with no dated one."""
+    start = start_of(accounts)
+    return np.where(start == UNDATED, np.nan, end_of(accounts) // DAY - start // DAY)
+
+
+def renumbered(others: Array, numbers: Array) -> Array:
+    found = numbers[others]
+    return np.where(found >= 0, found, UNSEEN + others)
+
+
+def by_relation(ties: Matrix) -> tuple[Matrix, ...]:
+    """From a matrix that holds 1 for a follow that is made, and adds 2 for one that is received."""
+    ties.sum_duplicates()
+    found = []
+    for code in (1, 2, 3):
+        kept = ties.data == code
+        offsets = np.zeros(len(kept) + 1, ties.indptr.dtype)
+        np.cumsum(kept, out=offsets[1:], dtype=offsets.dtype)
+        ones = np.ones(offsets[-1], np.float32)
+        found.append(sparse.csr_array((ones, ties.indices[kept], offsets[ties.indptr]), shape=ties.shape))
+    return tuple(found)

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from detector import behaviour
+from detector.everyone import Everyone
 from detector.learners import Linear
 from detector.measures import roc_auc, roc_auc_by_chance
-from detector.subjects import Subjects
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import Array
 
@@ -30,7 +30,11 @@ class Examples:
     """Masks over the whole graph."""
 
 
-def examples(graph: Subjects, labels: Array, mean_degree: float, chance: np.random.Generator) -> Examples:
+def most_examples(accounts: int, labels: int) -> int:
+    return min(accounts, 2 * MOST_PER_CLASS, max(3_000, (1 + _PRESUMED_PER_SPAMMER) * labels))
+
+
+def examples(graph: Everyone, labels: Array, mean_degree: float, chance: np.random.Generator) -> Examples:
     groups = [np.flatnonzero(labels == label) for label in (SPAMMER, GENUINE, UNLABELLED)]
     most = MOST_PER_CLASS, MOST_PER_CLASS, min(MOST_PER_CLASS, max(3_000, _PRESUMED_PER_SPAMMER * len(groups[0])))
     trust = 1.0, 1.0, _presumption(graph, groups, mean_degree, chance)
@@ -44,7 +48,7 @@ def examples(graph: Subjects, labels: Array, mean_degree: float, chance: np.rand
     )
 
 
-def _presumption(graph: Subjects, groups: list[Array], mean_degree: float, chance: np.random.Generator) -> float:
+def _presumption(graph: Everyone, groups: list[Array], mean_degree: float, chance: np.random.Generator) -> float:
     """From 1, with no genuine label, down to 0, where the genuine labels are many or a fair sample of everyone.
 
     Bans and verdicts from a review queue are no fair sample: they say nothing of what an ordinary account is like.
@@ -61,7 +65,7 @@ def _presumption(graph: Subjects, groups: list[Array], mean_degree: float, chanc
 
 
 def _selection_bias(
-    graph: Subjects, labelled: Array, unlabelled: Array, mean_degree: float, chance: np.random.Generator
+    graph: Everyone, labelled: Array, unlabelled: Array, mean_degree: float, chance: np.random.Generator
 ) -> float:
     """From 0 to 1: how well behaviour tells labelled accounts from the rest, beyond what luck explains."""
     labelled, unlabelled = _sample(labelled, 2_000, chance), _sample(unlabelled, 4_000, chance)

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from detector.subjects import Subjects
+from graphstore.accounts import Accounts
 from graphstore.columns import Array
 
 SIGNS = ("fraud_tweets", "blocklisted_tweets", "duplicate_tweets", "mentions", "follow_balance", "unfollows")
 
 
-def signs(subjects: Subjects) -> Array:
+def signs(accounts: Accounts) -> Array:
     """Each of SIGNS from 0 to 1, a column each. A few events count for little."""
-    accounts, state = subjects.accounts, subjects.accounts.state
+    state = accounts.state
     tweets, following = state["tweets"] + 5.0, accounts.following.astype(float)
     return np.column_stack(
         [

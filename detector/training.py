@@ -1,53 +1,42 @@
 """From a snapshot and its labels to a model, with an honest account of how good it is."""
 
-import dataclasses
 from collections.abc import Collection
 
 import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from detector import cuts, finishing, fitting, measures, stack, supervision
+from detector import cuts, embedding, finishing, fitting, measures, stack, supervision
+from detector.everyone import Everyone
+from detector.means import Means
 from detector.model import Model, Report
 from detector.promotion import Trial
-from detector.subjects import Subjects
 from detector.supervision import Examples
+from graphstore import mapping
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import DAY, UNDATED, Array
 from graphstore.errors import EnwalkError, require
-from graphstore.progress import Stage, silent
 from graphstore.snapshot import Snapshot
-from walker import skipgram
-from walker.graph import Graph
-from walker.plans import SkipGramPlan, WalkPlan
-from walker.walks import Walker
+from graphstore.workers import Threads
+from walker.plans import WalkPlan
 
-_WARM_WALKS = 3
-_STEPS_PER_SECOND = 500_000
-"""What one thread embeds on a graph far larger than its cache."""
 _FEWEST = 2
 _PLENTY = 30
 """With this many of each class, a stack that learns nothing shows that there is nothing to learn."""
-
-
-def mean_degree(snapshot: Snapshot) -> float:
-    """Over the accounts that have a follow."""
-    return 2 * len(snapshot.follower) / max(1, int((snapshot.accounts.degree > 0).sum()))
 
 
 def train(
     snapshot: Snapshot,
     labels: Array,
     walks: WalkPlan,
-    stage: Stage = silent,
-    warm: Model | None = None,
-    budget: float | None = None,
+    means: Means = Means(),
+    last: Model | None = None,
     without: Collection[str] = (),
 ) -> tuple[Model, Trial | None]:
     """A model, and the accounts to compare it with others on.
 
-    `labels` holds UNLABELLED, GENUINE or SPAMMER for each account of the snapshot. The embedding starts from the
-    vectors of `warm`, and takes about `budget` seconds at most. `without` names PARTS of the stack to leave out.
+    `labels` holds UNLABELLED, GENUINE or SPAMMER for each account of the snapshot. The vectors of the `last` model
+    are brought up to date, if that can be done. `without` names PARTS of the stack to leave out.
     """
     require(set(without) < set(stack.PARTS), "without", f"some, but not all, of {', '.join(stack.PARTS)}", without)
     # A ban list names many accounts that were never seen. Learning from them would teach that empty means spammer.
@@ -61,10 +50,12 @@ def train(
     if min(spammers, len(labels) - spammers) < _FEWEST:
         return Model(unlearned), None
 
-    vectors = _embed(snapshot, walks, stage, warm, budget)
+    embedded, workers = embedding.embed(snapshot, walks, means, last), means.workers or Threads(walks.threads)
+    mapping.let_go()
+    means.stage("Describing the accounts", 0)
     with threadpool_limits(1, "blas"):  # its idle threads spin, and would slow the trees
         examples, trial = trial_of(snapshot, labels, walks.seed)
-        fitted = fitting.fit(snapshot, trial, examples, vectors, walks, without, stage("Learning", stack.FOLDS))
+        fitted = fitting.fit(trial, examples, embedded.vectors, walks.seed, without, workers, means.stage)
 
     y, weight = examples.spammer, examples.population
     roc_auc, plenty = measures.roc_auc(y, fitted.margins, weight), bool(min(y.sum(), (~y).sum()) >= _PLENTY)
@@ -82,34 +73,23 @@ def train(
         beats_chance=beats_chance,
         verified=beats_chance and plenty,
         accounts_per_day=_accounts_per_day(trial.graph),
+        walked=embedded.walked,
     )
+    means.stage("Calibrating", 0)
     with threadpool_limits(1, "blas"):
-        return finishing.model(report, fitted, snapshot, trial, examples, labels), trial
+        return finishing.model(report, fitted, trial, examples, labels, embedded.groundwork, workers), trial
 
 
 def trial_of(snapshot: Snapshot, labels: Array, seed: int = 0) -> tuple[Examples, Trial]:
-    graph, degree, chance = Subjects.of_snapshot(snapshot), mean_degree(snapshot), np.random.default_rng(seed)
+    graph, degree, chance = Everyone.of(snapshot), snapshot.mean_degree, np.random.default_rng(seed)
     examples = supervision.examples(graph, labels, degree, chance)
     grown = cuts.at_matching_ages(graph.take(examples.rows), examples.spammer, examples.weight, snapshot, chance)
     grown = cuts.with_profiles_alike(grown, examples.spammer, examples.weight, chance)
     return examples, Trial(grown, graph, examples.spammer, examples.population, degree)
 
 
-def _embed(snapshot: Snapshot, plan: WalkPlan, stage: Stage, warm: Model | None, budget: float | None) -> Array:
-    starts, known = np.flatnonzero(snapshot.accounts.degree), None
-    if warm and warm.learned:
-        numbers = warm.numbers(snapshot.accounts.ids)
-        known = np.flatnonzero(numbers >= 0), warm.learned.vectors[numbers[numbers >= 0]]
-        plan = dataclasses.replace(plan, walks=_WARM_WALKS if len(known[0]) > 0.5 * len(numbers) else plan.walks)
-    if budget is not None:
-        steps = budget * plan.threads * _STEPS_PER_SECOND / max(1, len(starts))
-        walks = int(np.clip(steps // plan.length, 1, plan.walks))
-        plan = dataclasses.replace(plan, walks=walks, length=int(np.clip(steps // walks, 10, plan.length)))
-    walker = Walker(Graph.of_snapshot(snapshot), plan, starts)
-    return skipgram.train(walker, SkipGramPlan(), stage("Embedding", len(walker)), known)
-
-
-def _accounts_per_day(graph: Subjects) -> float:
+def _accounts_per_day(graph: Everyone) -> float:
     """Over the last week. Where nothing is dated, the graph is taken to be a month's."""
-    starts = graph.start[graph.start != UNDATED]
+    starts = graph.start
+    starts = starts[starts != UNDATED]
     return max(1.0, float((starts > starts.max() - 7 * DAY).sum() / 7 if len(starts) else len(graph) / 30))

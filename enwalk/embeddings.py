@@ -54,8 +54,9 @@ def embed(
     suffix = Path(out).suffix.lower() if out is not None else ".npz"
     require(suffix in WRITERS, "The output's ending", ".npz, .kv, .txt or .parquet", suffix)
     with created(out) if out is not None else nullcontext() as file:
-        walker = Walker(graph_of(graph, directed, progress), walks)
-        vectors = embedding.embed(walker, skip_gram, progress("Embedding", len(walker)))
+        found = graph_of(graph, directed, progress)
+        walker = Walker(found, walks)
+        vectors = embedding.embed(found.ids, walker, skip_gram, progress("Embedding", len(walker)))
         if file:
             WRITERS[suffix](vectors, file)
     return vectors

@@ -6,8 +6,8 @@ import polars as pl
 
 from graphstore import dynamics, rejects
 from graphstore.accounts import TWEET_COUNTS
-from graphstore.columns import UNDATED, Array
 from graphstore.census import Census
+from graphstore.columns import UNDATED, Array
 from graphstore.store import PAIR, Store
 
 

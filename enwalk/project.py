@@ -1,7 +1,9 @@
 """A home folder with its store and models, and the verbs that work on them."""
 
+import os
 import time
 from collections.abc import Collection, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from threading import Event
@@ -16,7 +18,7 @@ from enwalk.review import outbox
 from graphstore import transfer
 from graphstore.columns import as_ids
 from graphstore.errors import EnwalkError, require
-from graphstore.patience import patiently
+from graphstore.patience import patiently, unless_stopped
 from graphstore.progress import Stage, silent
 from graphstore.store import Store, Transaction
 from graphstore.totals import totals
@@ -88,26 +90,29 @@ class Enwalk:
     ) -> "Summary":
         """Store events from Kafka and keep the edges fresh, until `stop` is set or, if asked, no lag and nothing stale."""
         from enwalk import lists, streaming
+        from ingest.loader import Summary
 
-        stop = stop or Event()
+        stop, summary = stop or Event(), Summary()
         connections.brokers(self.settings)
-        store = patiently(lambda: self.store, stop)
-        if dry_run:
-            consumer = streaming.consumer(self.settings, store, self._lists(), accept_gap, dry_run, stop)
-            consumer.dry_run()
-            return consumer.summary
-        with lists.kept_up(self.settings, store, stop) as in_force:
-            consumer = streaming.consumer(self.settings, store, in_force, accept_gap, dry_run, stop)
-            streaming.consume(consumer, until_idle, self._stage)
-        if not stop.is_set():
-            patiently(self._settle, stop)
-        return consumer.summary
+        with unless_stopped(stop):
+            store = patiently(lambda: self.store, stop)
+            with nullcontext(self._lists()) if dry_run else lists.kept_up(self.settings, store, stop) as in_force:
+                consumer = streaming.consumer(self.settings, store, in_force, accept_gap, dry_run, stop)
+                summary = consumer.summary
+                if dry_run:
+                    consumer.dry_run()
+                else:
+                    streaming.consume(consumer, until_idle, self._stage)
+            if not dry_run and not stop.is_set():
+                patiently(self._settle, stop)
+        return summary
 
     def listen(self, platform: str, *, to: str = "store", stop: Event | None = None) -> "Summary":
         """The live stream of "jetstream" or "mastodon" into the "store" or "kafka", until `stop` is set."""
         from enwalk import listening
 
-        return listening.listen(self.settings, self.store, platform, to, stop or Event())
+        stop = stop or Event()
+        return listening.listen(self.settings, patiently(lambda: self.store, stop), platform, to, stop)
 
     def replay(self, *, discard: bool = False) -> "Summary":
         """Read the kept rejects again. Those that are still wrong stay, unless they are to be discarded."""
@@ -168,37 +173,44 @@ class Enwalk:
         return TABLES[table](self.store)
 
     def snapshot(self) -> "Snapshot":
-        """The whole graph in memory, for `walk`, `embed` and `Detector`."""
+        """The whole graph, for `walk`, `embed` and `Detector`."""
         from graphstore.snapshot import Snapshot
 
         self._require_accounts()
-        self._stage("Reading the graph", 0)
-        return Snapshot.read(self.store)
+        counts, home = self.store.read(totals), self.settings.home
+        advance = self._stage("Reading the graph", counts["accounts"] + counts["follows"])
+        return Snapshot.read(self.store, home if os.access(home, os.W_OK) else None, advance)
 
-    def train(self, *, seed: int = 0, threads: int | None = None, budget: float | None = None) -> "Trained":
+    def train(
+        self,
+        *,
+        seed: int = 0,
+        threads: int | None = None,
+        time: float | str | None = None,
+        memory: int | str | None = None,
+        fresh: bool = False,
+        ray: str | None = None,
+    ) -> "Trained":
         """Train a model on all the labels. It is promoted if it beats chance and is not worse than the current one.
 
-        With a `budget`, in seconds of embedding, it starts from the current model's vectors.
+        The keywords are the options of `enwalk train`, such as time="20m" or memory="12GiB".
         """
-        from walker.plans import WalkPlan, cores
+        from enwalk import detecting
 
-        plan = WalkPlan(weights=self.settings.weights, seed=seed, threads=cores() if threads is None else threads)
+        given = settings.changed(self.settings, train_time=time, train_memory=memory, ray=ray)
         self._require_accounts()
-        from detector.retraining import retrain
+        return detecting.train(self, given, seed, threads, fresh, self._stage)
 
-        return retrain(self.store, self.models, plan, budget, self._stage)
-
-    def score(self, accounts: Iterable[str] | None = None) -> pl.DataFrame:
+    def score(self, accounts: Iterable[str] | None = None, *, ray: str | None = None) -> pl.DataFrame:
         """Most suspicious first; every account by default."""
         self._require_accounts()
         model = self.models.load()
         from detector import scoring
+        from enwalk import detecting
 
         if accounts is not None:
             return scoring.of_store(self.store, model, as_ids(accounts).unique())
-        snapshot = self.snapshot()
-        self._stage("Scoring", 0)
-        return scoring.of_snapshot(self.store, model, snapshot)
+        return detecting.score_all(self, settings.changed(self.settings, ray=ray), model, self._stage)
 
     def run(self, roles: Collection[str] | None = None, stop: Event | None = None) -> None:
         """The service, by default with every role, until `stop` is set."""

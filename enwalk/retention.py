@@ -11,8 +11,8 @@ from enwalk.settings import Settings
 from graphstore import rejects
 from graphstore.accounts import states
 from graphstore.batch import Reject
-from graphstore.columns import DAY, UNDATED
 from graphstore.census import in_pages
+from graphstore.columns import DAY, UNDATED
 from graphstore.store import Store, Transaction
 
 SEEN = "reject seen"

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
 
+from graphstore.patience import unless_stopped
+
 Job = Callable[[Event], object]
 """Runs until the event is set."""
 
@@ -25,7 +27,8 @@ def beside(stop: Event, *jobs: Job) -> Iterator[None]:
     with ThreadPoolExecutor(len(jobs)) as pool:
         running = [pool.submit(run, job) for job in jobs]
         try:
-            yield
+            with unless_stopped(stop):
+                yield
         finally:
             done.set()
         for each in running:

@@ -45,7 +45,7 @@ class Census:
         """Pages of the live follows between these accounts, with the rows of their ends as `a` and `b`."""
 
         def page(ends: tuple[str, str]) -> pl.DataFrame:
-            edges = self.store.read(methodcaller("edges_between", *ends, column))
+            edges: pl.DataFrame = self.store.read(methodcaller("edges_between", *ends, column))
             a, b = np.split(positions(pl.concat([edges["follower"], edges["followed"]]), self.accounts.ids), 2)
             return edges.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
 

@@ -8,25 +8,27 @@ import polars as pl
 from graphstore.accounts import MENTION_SKETCH, Accounts
 from graphstore.columns import Array
 from graphstore.kernels import kernel
+from graphstore.lanes import prefetch
 
 NAMES = ("ct", "sr", "fr", "me")
+
+_AHEAD = 8
 
 
 class Traits(NamedTuple):
     """What the dynamics are worked out from, for each account."""
 
-    days_at: Array
+    figures: Array
+    """Where its days and its names start, its success and its fraudulence, side by side. One more row ends the last."""
     days: Array
-    names_at: Array
     names: Array
-    success: Array
-    fraud: Array
 
     @classmethod
     def of(cls, accounts: Accounts) -> "Traits":
         days, names = accounts.days, accounts.names
-        bags = days.offsets, days.entries["value"], names.offsets, names.entries["value"]
-        return cls(*map(np.array, bags), np.maximum(1.0, accounts.success_rate), accounts.fraudulence)
+        levels = (np.append(each, 0) for each in (np.maximum(1.0, accounts.success_rate), accounts.fraudulence))
+        figures = np.column_stack([days.offsets, names.offsets, *levels])
+        return cls(figures, days.entries["value"].copy(), names.entries["value"].copy())
 
     def dynamics(self, a: Array, b: Array) -> Array:
         """ct, sr, fr and me between the accounts at rows a and b, one row for each pair."""
@@ -55,26 +57,27 @@ def unpack(packed: pl.Series) -> Array:
 
 
 @kernel
-def _dynamics(
-    a: Array,
-    b: Array,
-    days_at: Array,
-    days: Array,
-    names_at: Array,
-    names: Array,
-    success: Array,
-    fraud: Array,
-    out: Array,
-) -> None:
+def _dynamics(a: Array, b: Array, figures: Array, days: Array, names: Array, out: Array) -> None:
     for edge in range(len(a)):
+        far, near = b[min(edge + 2 * _AHEAD, len(b) - 1)], b[min(edge + _AHEAD, len(b) - 1)]
+        prefetch(figures, 4 * far)
+        prefetch(figures, 4 * far + 5)
+        prefetch(days, int(figures[near, 0]))
+        prefetch(names, int(figures[near, 1]))
         i, j = a[edge], b[edge]
-        out[edge, 0] = _overlap(days, days_at[i], days_at[i + 1], days_at[j], days_at[j + 1], len(days))
-        out[edge, 1] = max(0.0, 1.0 - abs(success[i] - success[j]))
-        out[edge, 2] = 1.0 - abs(fraud[i] - fraud[j])
+        (i_start, i_end), (j_start, j_end) = _run(figures, i, 0), _run(figures, j, 0)
+        out[edge, 0] = _overlap(days, i_start, i_end, j_start, j_end, len(days))
+        out[edge, 1] = max(0.0, 1.0 - abs(figures[i, 2] - figures[j, 2]))
+        out[edge, 2] = 1.0 - abs(figures[i, 3] - figures[j, 3])
         # The plain overlap of two sketches is biased. The smallest of their union are a fair sample of it.
-        sketched = max(names_at[i + 1] - names_at[i], names_at[j + 1] - names_at[j]) > MENTION_SKETCH
-        limit = MENTION_SKETCH if sketched else len(names)
-        out[edge, 3] = _overlap(names, names_at[i], names_at[i + 1], names_at[j], names_at[j + 1], limit)
+        (i_start, i_end), (j_start, j_end) = _run(figures, i, 1), _run(figures, j, 1)
+        limit = MENTION_SKETCH if max(i_end - i_start, j_end - j_start) > MENTION_SKETCH else len(names)
+        out[edge, 3] = _overlap(names, i_start, i_end, j_start, j_end, limit)
+
+
+@kernel
+def _run(figures: Array, account: int, column: int) -> tuple[int, int]:
+    return int(figures[np.uint64(account), column]), int(figures[np.uint64(account + 1), column])
 
 
 @kernel

@@ -4,6 +4,7 @@ import mmap
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
+from weakref import WeakSet
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,6 +13,8 @@ from graphstore.columns import Array
 
 LARGE = 2**26
 """Bytes. Less than this stays in memory."""
+
+_maps: WeakSet[mmap.mmap] = WeakSet()
 
 
 def gathered(parts: Iterable[Array], kind: DTypeLike, folder: Path | None) -> Array:
@@ -25,7 +28,8 @@ def gathered(parts: Iterable[Array], kind: DTypeLike, folder: Path | None) -> Ar
                     file.write(held.pop(0).view(np.uint8).data)
                 file.writelines(np.ascontiguousarray(rest, kind).ravel().view(np.uint8).data for rest in parts)
                 file.flush()
-                return np.frombuffer(mmap.mmap(file.fileno(), 0), kind)
+                _maps.add(whole := mmap.mmap(file.fileno(), 0))
+                return np.frombuffer(whole, kind)
     return np.concatenate(held)
 
 
@@ -35,11 +39,14 @@ def mapped(array: Array, folder: Path | None) -> Array:
     return gathered([array], array.dtype, folder).reshape(array.shape)
 
 
-def let_go(*arrays: Array) -> None:
-    """Say that these will not be read for a while, so that those which are mapped leave this process's memory."""
-    for array in arrays:
-        base: object = array
-        while isinstance(base, np.ndarray | memoryview):
-            base = base.base if isinstance(base, np.ndarray) else base.obj
-        if isinstance(base, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
-            base.madvise(mmap.MADV_DONTNEED)
+def opened(path: Path) -> Array:
+    """An .npy file, read-only."""
+    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    _maps.add(array.base)
+    return np.asarray(array)
+
+
+def let_go() -> None:
+    """Between stages: what was mapped leaves this process's memory, and comes back from the cache if it is read."""
+    for each in list(_maps) if hasattr(mmap, "MADV_DONTNEED") else ():
+        each.madvise(mmap.MADV_DONTNEED)

@@ -1,7 +1,8 @@
 """Waiting for a server that is down."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
 from time import monotonic
 from typing import TypeVar
@@ -13,6 +14,16 @@ Result = TypeVar("Result")
 log = logging.getLogger("enwalk")
 
 _LONGEST_PAUSE = 8.0
+
+
+@contextmanager
+def unless_stopped(stop: Event) -> Iterator[None]:
+    """For work that goes on until it is stopped. That a server is away just then is no failure: nothing is lost."""
+    try:
+        yield
+    except Unavailable:
+        if not stop.is_set():
+            raise
 
 
 def patiently(work: Callable[[], Result], stop: Event) -> Result:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from operator import methodcaller
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from graphstore.accounts import Accounts
 from graphstore.census import Census, in_pages
 from graphstore.columns import UNDATED, Array
-from graphstore.mapping import gathered, let_go, mapped
+from graphstore.mapping import gathered, mapped
 from graphstore.progress import Advance, unheard
 from graphstore.store import ACCOUNT, Store
 
@@ -29,6 +29,8 @@ class Snapshot:
     time: Array
     store: Store | None = None
     """Where its tweets stay, since they are many and few are ever needed."""
+    folder: Path | None = None
+    """Where its large arrays are mapped from, and those that are worked out from them."""
 
     def __deepcopy__(self, _: object) -> Self:
         return self  # it never changes, and scikit-learn copies an estimator's parameters
@@ -44,7 +46,9 @@ class Snapshot:
         def pages() -> Iterator[Array]:
             for edges in census.follows("time"):
                 page = np.empty(len(edges), _FOLLOW)
-                edges = edges.select("a", "b", pl.col("time").fill_null(UNDATED)).sort(pl.col("a") * 2**32 + pl.col("b"))
+                edges = edges.select("a", "b", pl.col("time").fill_null(UNDATED)).sort(
+                    pl.col("a") * 2**32 + pl.col("b")
+                )
                 page["follower"], page["followed"], page["time"] = (column.to_numpy() for column in edges)
                 yield page
                 advance(len(page))
@@ -53,7 +57,7 @@ class Snapshot:
         if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way
             follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
         accounts = replace(census.accounts, state=mapped(census.accounts.state, folder))
-        return cls(accounts, follows["follower"], follows["followed"], follows["time"], store)
+        return cls(accounts, follows["follower"], follows["followed"], follows["time"], store, folder)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
@@ -71,6 +75,19 @@ class Snapshot:
 
         return dynamics(self.accounts, self.follower, self.followed)
 
+    def matrix(self, values: Array) -> Any:
+        """A scipy sparse array of followers by followed, with a value for each follow."""
+        from scipy import sparse
+
+        count, kind = len(self.accounts), np.int32 if len(values) < 2**31 else np.int64
+        offsets = np.searchsorted(self.follower, np.arange(count + 1, dtype=np.int32)).astype(kind)
+        return sparse.csr_array((values, np.array(self.followed), offsets), shape=(count, count))
+
+    @property
+    def mean_degree(self) -> float:
+        """Over the accounts that have a follow."""
+        return 2 * len(self.follower) / max(1, int((self.accounts.degree > 0).sum()))
+
     def among(self, kept: Array) -> Self:
         """The accounts in a mask, and the follows between them."""
         if kept.all():
@@ -79,10 +96,9 @@ class Snapshot:
         edges = kept[self.follower] & kept[self.followed]
         accounts = self.accounts.take(np.flatnonzero(kept))
         follower, followed = number[self.follower[edges]], number[self.followed[edges]]
-        return type(self)(accounts, follower, followed, self.time[edges], self.store)
-
-    def let_go(self) -> None:
-        let_go(self.accounts.state, self.follower, self.followed, self.time)
+        accounts.state = mapped(accounts.state, self.folder)
+        follows = (mapped(column, self.folder) for column in (follower, followed, self.time[edges]))
+        return type(self)(accounts, next(follows), next(follows), next(follows), self.store, self.folder)
 
     def timelines(self, ids: pl.Series, tweets: Array) -> Iterator[pl.DataFrame]:
         """The TWEET rows, without text, of accounts that have about so many tweets, in pages."""

@@ -161,6 +161,7 @@ class Store(ABC):
     batch_events = 300_000
     """How many events a transaction takes when plenty are waiting. An account is written once for all of its events."""
 
+    remote = False
     most_events = 0
     """If it is above `batch_events`, a batch from a file may grow to this with the store."""
 

@@ -7,10 +7,10 @@ from operator import methodcaller
 import polars as pl
 
 from graphstore.accounts import Accounts
+from graphstore.census import in_pages
 from graphstore.errors import EnwalkError
 from graphstore.lease import LEASES
 from graphstore.progress import Stage, silent
-from graphstore.census import in_pages
 from graphstore.store import ABOUT, Store, Transaction
 from graphstore.totals import totals
 

@@ -11,7 +11,7 @@ import polars as pl
 
 from graphstore.columns import Array
 from graphstore.progress import Advance, unheard
-from walker import skipgram
+from walker import blocks, skipgram
 from walker.plans import SkipGramPlan
 from walker.steps import END
 from walker.walks import Walker
@@ -54,9 +54,9 @@ WRITERS = {
 }
 
 
-def embed(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Embedding:
+def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Embedding:
     train = skipgram.train if plan.trainer == "numba" else _train_with_gensim
-    return Embedding(walker.graph.ids.to_list(), train(walker, plan, advance))
+    return Embedding(ids.to_list(), train(walker, plan, advance))
 
 
 def as_words(ids: pl.Series) -> pl.Series:
@@ -83,7 +83,7 @@ def write_walks(file: IO[bytes], walks: pl.Series) -> None:
 def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> Array:
     from gensim.models import Word2Vec
 
-    numbers = pl.int_range(len(walker.graph), eager=True).cast(pl.String)
+    numbers = pl.int_range(walker.nodes, eager=True).cast(pl.String)
     with TemporaryDirectory(prefix="enwalk-") as folder:
         corpus = Path(folder, "walks.txt")
         with corpus.open("wb") as file:
@@ -94,7 +94,7 @@ def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> 
             vector_size=plan.dimensions,
             window=plan.window,
             sg=1,
-            negative=skipgram.NEGATIVES_PER_PAIR,
+            negative=blocks.NEGATIVES_PER_PAIR,
             sample=skipgram.SUBSAMPLE,
             min_count=1,
             epochs=1,

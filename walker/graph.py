@@ -5,10 +5,15 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
-from graphstore.columns import Array, offsets_of, positions
+from graphstore.accounts import Accounts
+from graphstore.columns import Array, positions
+from graphstore.dynamics import Traits
 from graphstore.errors import EnwalkError, require
 from graphstore.snapshot import Snapshot
+from graphstore.threads import in_threads
+from walker.tables import by_steps
 
 Weights = tuple[float, float, float, float]
 
@@ -23,26 +28,40 @@ class Graph:
     weights: Array
     """w for each step, above 0."""
     directed: bool
-    snapshot: Snapshot | None = None
-    """The accounts behind the nodes, if the edges are follows."""
-    follow_of_step: Array | None = None
-    """For each step, a follow in the snapshot that it crosses."""
+    accounts: Accounts | None = None
+    """Those behind the nodes, if the edges are follows."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
-    def affinity(self, weights: Weights) -> Array | None:
+    def affinity(self, weights: Weights, threads: int = 1) -> Array | None:
         """S for each step. None for an undirected edge list, where all nodes behave alike."""
-        if self.snapshot is None:
+        if self.accounts is None:
             return None
-        return weighted(self.snapshot.dynamics(), weights)[self.follow_of_step]
+        traits, affinity = Traits.of(self.accounts), np.empty(len(self.neighbours), np.float32)
+
+        def fill(nodes: slice) -> None:
+            offsets = self.offsets[nodes.start : nodes.stop + 1]
+            here, steps = np.repeat(np.r_[nodes], np.diff(offsets)), slice(offsets[0], offsets[-1])
+            affinity[steps] = weighted(traits.dynamics(here, self.neighbours[steps]), weights)
+
+        list(in_threads(fill, by_steps(self.offsets), threads))
+        return affinity
+
+    def strength(self) -> Array:
+        """Σw at each node. In an undirected graph, long walks visit nodes in about that proportion."""
+        return np.asarray(self.matrix().sum(axis=1), float)
+
+    def matrix(self) -> Any:
+        """The weights, as a scipy sparse array."""
+        offsets = self.offsets.astype(np.int32 if len(self.neighbours) < 2**31 else np.int64)
+        return sparse.csr_array((self.weights, self.neighbours, offsets), shape=(len(self), len(self)))
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, directed: bool = False) -> Self:
         """A mutual follow weighs 2, unless the walk is directed."""
-        ids, count = snapshot.accounts.ids, len(snapshot.follower)
-        graph, edge = cls._build(ids, snapshot.follower, snapshot.followed, np.ones(count, np.float32), directed)
-        return replace(graph, snapshot=snapshot, follow_of_step=edge)
+        follows = snapshot.matrix(np.ones(len(snapshot.follower), np.uint8))
+        return replace(cls._build(snapshot.accounts.ids, follows, directed), accounts=snapshot.accounts)
 
     @classmethod
     def of_edges(cls, edges: pl.DataFrame, directed: bool = False, are_follows: bool = False) -> Self:
@@ -88,33 +107,26 @@ class Graph:
             source, target, weights = source[weights > 0], target[weights > 0], weights[weights > 0]
         if not len(source):
             raise EnwalkError("The graph has no edges with a weight above 0.")
-        scaled = np.ones(len(source), np.float32) if weights is None else weights / weights.max()
-        graph, _ = cls._build(ids, source, target, scaled, directed)
+        scaled = np.ones(len(source), np.float32) if weights is None else np.maximum(weights / weights.max(), 1e-30)
+        if not directed:
+            scaled[source == target] /= 2  # a loop is its own way back
+        ends = source.astype(np.int32), target.astype(np.int32)
+        graph = cls._build(ids, sparse.csr_array((scaled, ends), shape=(len(ids), len(ids))), directed)
         if weights is None:
             graph = replace(graph, weights=np.ones_like(graph.weights))
         if not directed:
             return graph
         # Edges with a direction are read as follows, so that success rates can bias the walk.
-        snapshot = Snapshot.of_follows(ids, np.repeat(np.arange(len(ids)), np.diff(graph.offsets)), graph.neighbours)
-        return replace(graph, snapshot=snapshot, follow_of_step=np.arange(len(graph.neighbours)))
+        return replace(graph, accounts=Snapshot.of_follows(ids, source, target).accounts)
 
     @classmethod
-    def _build(cls, ids: pl.Series, source: Array, target: Array, weights: Array, directed: bool) -> tuple[Self, Array]:
-        """The graph, and for each step one of the edges that it came from."""
-        edge = np.arange(len(source), dtype=np.uint32)
-        if not directed:
-            back = source != target
-            source, target = np.concatenate([source, target[back]]), np.concatenate([target, source[back]])
-            edge = np.concatenate([edge, edge[back]])
-        steps = pl.DataFrame({"step": source.astype(np.int64) << 32 | target, "edge": edge}).sort("step")
-        step, edge = steps["step"].to_numpy(), steps["edge"].to_numpy()
-        firsts = np.flatnonzero(np.diff(step, prepend=-1))
-        summed = np.add.reduceat(weights[edge], firsts) if len(firsts) else weights
-        offsets = offsets_of(np.bincount(step[firsts] >> 32, minlength=len(ids)))
-        weights = np.maximum(summed, 1e-30).astype(np.float32)
-        return cls(ids, offsets, step[firsts].astype(np.int32), weights, directed), edge[firsts]
+    def _build(cls, ids: pl.Series, edges: Any, directed: bool) -> Self:
+        steps = edges if directed else edges + edges.T
+        steps.sum_duplicates()
+        neighbours, weights = steps.indices.astype(np.int32, copy=False), steps.data.astype(np.float32, copy=False)
+        return cls(ids, steps.indptr.astype(np.int64), neighbours, weights, directed)
 
 
 def weighted(dynamics: Array, weights: Weights) -> Array:
     """S for each row of dynamics. Only the weights' ratios matter, and scaled they cannot overflow."""
-    return np.asarray(dynamics @ (np.array(weights) / (max(weights) or 1)), np.float32)
+    return np.asarray(np.einsum("ij,j", dynamics, np.array(weights) / (max(weights) or 1)), np.float32)

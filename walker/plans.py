@@ -1,18 +1,14 @@
 """The settings of walks and of skip-gram, checked."""
 
 import math
-import os
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
 from graphstore.errors import require
+from graphstore.threads import cores
 
 METHODS = ("enwalk", "node2vec", "deepwalk")
 TRAINERS = ("numba", "gensim")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _require_whole(name: str, value: object, low: int, high: int) -> None:
@@ -45,6 +41,10 @@ class WalkPlan:
         require(sound and len(self.weights) == 4, "weights", "four finite numbers, each 0 or more", self.weights)
         for name, value in (("p", self.p), ("q", self.q)):
             require(1e-9 <= value <= 1e9, name, "above 0, from 1e-9 to 1e9", value)
+
+    @property
+    def is_second_order(self) -> bool:
+        return self.method == "node2vec" and (self.p, self.q) != (1, 1)
 
 
 @dataclass(frozen=True)

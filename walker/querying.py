@@ -4,19 +4,19 @@ They follow the same law with the same kernels, but on the stored dynamics, whic
 """
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 import numpy as np
 import polars as pl
 
 from graphstore import dynamics
+from graphstore.census import Census
 from graphstore.columns import Array, offsets_of, rows_of
 from graphstore.errors import EnwalkError
-from graphstore.census import Census
 from graphstore.store import Store
 from walker.graph import weighted
 from walker.plans import WalkPlan
-from walker.steps import END, Tables, Walks
+from walker.steps import END, Walks
+from walker.tables import Tables
 from walker.walks import chunks
 
 _CHUNK_STEPS = 2**19
@@ -59,8 +59,8 @@ class _Explored:
         self.steps = 0
         self._fetched = np.zeros(0, bool)
         nothing = np.zeros(0, np.float32)
-        empty = Tables.of(np.zeros(1, np.int64), np.zeros(0, np.int32), nothing, nothing)
-        self._arrays = {part.name: getattr(empty, part.name) for part in fields(Tables)}
+        empty = Tables.of(np.zeros(1, np.int64), np.zeros(0, np.int32), nothing, nothing, even=False)
+        self._arrays = empty._asdict()
 
     def nodes(self, ids: pl.Series) -> Array:
         distinct = ids.unique().sort()
@@ -95,10 +95,11 @@ class _Explored:
         affinity = (
             weighted(dynamics.unpack(steps["dynamics"]), self._plan.weights) if self._plan.method == "enwalk" else None
         )
-        added = Tables.of(offsets, steps["next"].to_numpy(), steps["len"].to_numpy().astype(np.float32), affinity)
-        for name in ("neighbours", "weights", "by_weight", "affinity", "by_affinity"):
+        neighbours, weights = np.array(steps["next"], np.int32), np.array(steps["len"], np.float32)
+        added = Tables.of(offsets, neighbours, weights, affinity, even=False)
+        for name in ("neighbours", "weights", "choices"):
             self._put(name, self.steps + np.arange(len(getattr(added, name))), getattr(added, name))
-        for name in ("strength", "mean_affinity"):
+        for name in ("strength", "mean_affinity", "heaviest"):
             self._put(name, nodes, getattr(added, name))
         self._put("offsets", nodes, self.steps + offsets[:-1])
         self._put("offsets", nodes + 1, self.steps + offsets[1:])
@@ -111,4 +112,4 @@ class _Explored:
 
 
 def _with_room(array: Array, size: int) -> Array:
-    return array if len(array) >= size else np.concatenate([array, np.zeros(size, array.dtype)])
+    return array if len(array) >= size else np.concatenate([array, np.zeros((size, *array.shape[1:]), array.dtype)])

@@ -1,4 +1,8 @@
-"""Random draws for kernels: a generator whose state is one integer, and alias tables for O(1) weighted choice."""
+"""Random draws for kernels: a generator whose state is one integer, and alias tables for O(1) weighted choice.
+
+An alias table is two columns of uint32. A slot is kept with the first column's chance in 2³², and otherwise gives way
+to the slot that the second names, counted from the start of its run.
+"""
 
 from typing import Any
 
@@ -7,9 +11,6 @@ import numpy as np
 from graphstore.columns import Array
 from graphstore.kernels import kernel
 
-ALIAS = np.dtype([("keep", "u4"), ("other", "u4")])
-"""A slot is kept with chance `keep` in 2³², and otherwise gives way to the slot `other` of the same run."""
-
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 """The generator is SplitMix64: add this to the state, and `mix` the sum."""
 
@@ -17,13 +18,9 @@ Bits = Any
 """A uint64."""
 
 
-def alias_tables(offsets: Array, weights: Array) -> Array:
-    """One table for each run of weights. A run that sums to 0 is drawn evenly."""
-    table = np.empty(len(weights), ALIAS)
-    longest = int(np.diff(offsets).max(initial=0))
-    _fill_aliases(
-        offsets, weights.astype(np.float32, copy=False), table, np.empty(longest), np.empty(longest, np.int64)
-    )
+def alias_table(weights: Array) -> Array:
+    table = np.empty((len(weights), 2), np.uint32)
+    fill_aliases(table, 0, 0, len(weights), np.array(weights, float), np.empty(len(weights) + 1, np.int64))
     return table
 
 
@@ -41,42 +38,45 @@ def fraction(bits: Bits) -> Any:
 
 
 @kernel
-def draw(table: Array, start: int, count: int, bits: Bits) -> Any:
-    """A slot from start to start + count, by its alias table, or evenly if the table is empty."""
-    slot = np.int64((bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32))
-    if len(table):
-        entry = table[np.uint64(start + slot)]
-        other = np.int64(entry["other"])
-        slot = slot if np.uint32(bits) < entry["keep"] else other
-    return start + slot
+def below(count: Any, bits: Bits) -> Bits:
+    """Evenly, by the high half of the bits."""
+    return (bits >> np.uint64(32)) * np.uint64(count) >> np.uint64(32)
 
 
 @kernel
-def _fill_aliases(offsets: Array, weights: Array, table: Array, share: Array, waiting: Array) -> None:
-    """Vose's method. Slots with too little wait at the front of `waiting`, and those with too much at its back."""
-    for run in range(len(offsets) - 1):
-        start, count = offsets[run], offsets[run + 1] - offsets[run]
-        total = 0.0
-        for slot in range(count):
-            total += weights[start + slot]
-        small, large = 0, count
-        for slot in range(count):
-            share[slot] = np.float64(weights[start + slot]) * count / total if total > 0 else 1.0
-            table[start + slot]["keep"] = 0
-            table[start + slot]["other"] = slot
-            if share[slot] < 1:
-                waiting[small] = slot
-                small += 1
-            else:
-                large -= 1
-                waiting[large] = slot
-        while small > 0 and large < count:
-            poor, rich = waiting[small - 1], waiting[large]
-            table[start + poor]["keep"] = share[poor] * 2.0**32
-            table[start + poor]["other"] = rich
-            share[rich] -= 1 - share[poor]
-            if share[rich] < 1:
-                waiting[small - 1] = rich
-                large += 1
-            else:
-                small -= 1
+def aliased(table: Array, column: Any, start: Any, slot: Bits, bits: Bits) -> Bits:
+    """A slot that was drawn evenly, or its alias, by the low half of the bits."""
+    other = np.uint64(start) + np.uint64(table[slot, np.uint64(column + 1)])
+    stays = np.uint64(0) - np.uint64(np.uint32(bits) < table[slot, np.uint64(column)])  # a branch would be a coin toss
+    return slot & stays | other & ~stays
+
+
+@kernel
+def draw(table: Array, bits: Bits) -> Any:
+    return np.int64(aliased(table, 0, 0, below(len(table), bits), bits))
+
+
+@kernel
+def fill_aliases(table: Array, column: int, start: int, count: int, share: Array, waiting: Array) -> float:
+    """Vose's method, for one run whose weights are in `share`. Returns their sum; if that is 0, it is drawn evenly.
+
+    Slots with too little wait at the front of `waiting`, and those with too much at its back.
+    """
+    total = 0.0
+    for slot in range(count):
+        total += share[slot]
+    scale, small, large = count / total, 0, count
+    for slot in range(count):
+        share[slot] = share[slot] * scale if total > 0 else 1.0
+        table[start + slot, column], table[start + slot, column + 1] = 0, slot
+        waiting[small] = waiting[large - 1] = slot
+        small += share[slot] < 1
+        large -= share[slot] >= 1
+    while small > 0 and large < count:
+        poor, rich = waiting[small - 1], waiting[large]
+        table[start + poor, column], table[start + poor, column + 1] = share[poor] * 2.0**32, rich
+        share[rich] -= 1 - share[poor]
+        waiting[small - 1] = rich
+        large += share[rich] < 1
+        small -= share[rich] >= 1
+    return total

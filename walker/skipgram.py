@@ -1,134 +1,143 @@
-"""Skip-gram with negative sampling, as small matrix products.
+"""Training vectors on walks."""
 
-Updating pair by pair is bound by latency. Here a block of sixteen consecutive centres, one in each lane, meets all its
-context and a set of shared negatives at once. Each context counts by its chance of falling in word2vec's random
-window, so a block's expected gradient is word2vec's. Threads update the vectors without locks, as word2vec's do.
-"""
-
-from typing import Any, NamedTuple
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
-from graphstore.columns import Array
+from graphstore.columns import Array, stretches
 from graphstore.kernels import kernel
+from graphstore.lanes import LANES, aligned, prefetch
 from graphstore.progress import Advance, unheard
 from graphstore.threads import in_threads
-from walker.lanes import LANES, fma, larger, load, load_one, prefetch, smaller, splat, store, total
+from walker import blocks
 from walker.plans import SkipGramPlan
-from walker.sampling import GOLDEN, Bits, alias_tables, draw, fraction, mix
+from walker.sampling import GOLDEN, Bits, alias_table, fraction, mix
 from walker.steps import END
 from walker.walks import CHUNK_STEPS, Chunk, Walker
 
-NEGATIVES_PER_PAIR = 5
-SHARED_NEGATIVES = 32
-"""Fewer are faster, but each then weighs more, and the vectors get worse."""
 LEARNING_RATE = 0.045
 """For walks that never revisit a node. Those that do train each pair over and over, and get down to half of it."""
 SUBSAMPLE = 1e-3
 """word2vec's threshold for thinning frequent tokens, at gensim's default."""
 
-FURTHEST_MOVE = 8.0
-"""The most by which one block may change a row's dot products. Without it, summed updates can swing ever wider."""
-
-_TILE = 4
-_SLOTS = 4096
+_SURVEYED_STEPS = 16
+"""For each node of a large graph."""
 
 
-class Block(NamedTuple):
-    """One thread's working space. A row is a distinct node among the block's contexts and negatives."""
+@dataclass(frozen=True)
+class Space:
+    """Each node's vector, and its vector as a context. Spare columns and one spare row stay zero, to fill tiles."""
 
-    places: Array
-    """Of each centre in its walk, counted from the block's first."""
-    centres: Array
-    centres_by_lane: Array
-    rows: Array
-    times: Array
-    """What each row's update is divided by: how often its node occurs, or more if it would move too far."""
-    positive: Array
-    """For each row and lane: the weight of the pair as a true one."""
-    gradient: Array
-    """For each row and lane: the weight of the pair as a negative, until its gradient takes the place."""
-    slot_of: Array
-    """A guess at each node's row."""
+    vectors: Array
+    contexts: Array
 
     @classmethod
-    def of(cls, width: int, window: int) -> "Block":
-        rows = LANES + 2 * window + SHARED_NEGATIVES + 2 * _TILE
-        return cls(
-            places=_aligned(LANES),
-            centres=_aligned(LANES * width),
-            centres_by_lane=_aligned(LANES * width),
-            rows=np.zeros(rows, np.int64),
-            times=_aligned(rows),
-            positive=_aligned(rows * LANES),
-            gradient=_aligned(rows * LANES),
-            slot_of=np.zeros(_SLOTS, np.int16),
-        )
+    def empty(cls, nodes: int, dimensions: int) -> Self:
+        width = -(-dimensions // LANES) * LANES
+        return cls(*(aligned((nodes + 1) * width).reshape(-1, width) for _ in range(2)))
+
+    @classmethod
+    def random(cls, nodes: int, dimensions: int, seed: int) -> Self:
+        space, chance = cls.empty(nodes, dimensions), np.random.default_rng(seed)
+        for rows in stretches(nodes):
+            drawn = chance.random((len(rows), dimensions), np.float32)
+            space.vectors[rows[0] : rows[-1] + 1, :dimensions] = (drawn * 2 - 1) / dimensions
+        return space
+
+    def put(self, rows: Array, other: "Space") -> None:
+        """Fill these rows from the first rows of another."""
+        self.vectors[rows], self.contexts[rows] = other.vectors[: len(rows)], other.contexts[: len(rows)]
 
 
-def train(
-    walker: Walker, plan: SkipGramPlan, advance: Advance = unheard, known: tuple[Array, Array] | None = None
-) -> Array:
-    """A vector for each node. `advance` hears how many more walks are done. `known` are nodes and their first vectors."""
-    nodes, width = len(walker.graph), -(-plan.dimensions // LANES) * LANES
-    # One spare row of zeros fills the last tile of a block. Spare columns stay zero too.
-    vectors, contexts = _aligned((nodes + 1) * width), _aligned((nodes + 1) * width)
-    table = vectors.reshape(-1, width)[:nodes, : plan.dimensions]
-    chance = np.random.default_rng(walker.plan.seed)
-    for part in np.array_split(table, 1 + nodes // 2**16):
-        part[:] = (chance.random(part.shape, np.float32) * 2 - 1) / plan.dimensions
+@dataclass(frozen=True)
+class Course:
+    """How a training differs from a whole one."""
 
-    if known:
-        # Contexts start from zero, and would be thrown about by vectors of full length.
-        table[known[0]] = known[1] / 2
+    done: float = 0.0
+    """The share of the walks that it has had already."""
+    hurry: Callable[[], float] = lambda: 0.0
+    """The share of its time that is gone. The learning rate falls with that too, and at 1 it ends."""
+    visits: Array | None = None
+    """How often walks from everywhere reach each node of the space, in any unit. By default, as this walker's do."""
+    moving: Array = field(default_factory=lambda: np.zeros(0, bool))
+    """A mask of the rows that may change, the spare one among them; if it is empty, all."""
+    rows: Array = field(default_factory=lambda: np.zeros(0, np.int32))
+    """Each node's row in the space, or END if its visits are left out; if it is empty, the node's own number."""
 
-    share, novelty = _survey(walker)
-    negatives = alias_tables(np.array([0, nodes]), share**0.75)
+
+def within(seconds: float, done: float = 0.0) -> Callable[[], float]:
+    """A course's `hurry`, from now. It keeps out of the way at first, so a training that is in time is repeatable."""
+    began = time.monotonic()
+    return lambda: done + (1 - done) * (2 * (time.monotonic() - began) / max(seconds, 1e-3) - 1)
+
+
+def train(walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Array:
+    """A vector for each node. `advance` hears how many more walks are done."""
+    space = Space.random(walker.nodes, plan.dimensions, walker.plan.seed)
+    for walks in lessons(space, walker, plan.window):
+        advance(walks)
+    return np.ascontiguousarray(space.vectors[:-1, : plan.dimensions])
+
+
+def lessons(space: Space, walker: Walker, window: int, course: Course = Course()) -> Iterator[int]:
+    """Trains the space as it is iterated, and yields how many more walks are done."""
+    visits = _visits(walker) if course.visits is None else course.visits + 1e-9
+    share, width = visits / visits.sum(), space.vectors.shape[1]
+    negatives = alias_table(share**0.75)
     kept = ((np.sqrt(share / SUBSAMPLE) + 1) * SUBSAMPLE / share).astype(np.float32)
-
     # A wider window sums more pairs into one update.
-    first_rate = LEARNING_RATE * max(0.5, novelty) * min(1, 11 / (plan.window + 1))
+    first_rate = LEARNING_RATE * max(0.5, _novelty(walker)) * min(1, 11 / (window + 1))
 
     def learn(chunk: Chunk) -> int:
         walks = walker.walk(chunk)
         tokens, places = np.empty(walks.size, np.int32), np.empty(walks.size, np.int64)
         state = np.random.default_rng([walker.plan.seed, chunk.first]).integers(2**64, dtype=np.uint64)
-        count = _thin(walks, kept, plan.window, ~state, tokens, places)
-        high, low = (first_rate * (1 - done / len(walker)) for done in (chunk.first, chunk.first + len(walks)))
-        block = Block.of(width, plan.window)
-        _learn(vectors, contexts, width, tokens[:count], places, plan.window, negatives, state, high, low, block)
+        tokens = tokens[: _thin(walks, course.rows, kept, window, ~state, tokens, places)]
+        gone = (min(1, max(course.hurry(), done / len(walker))) for done in (chunk.first, chunk.first + len(walks)))
+        high, low = (first_rate * (1 - each) for each in gone)
+        flat, block = (space.vectors.ravel(), space.contexts.ravel()), blocks.Block.of(width, window)
+        blocks.learn(*flat, width, tokens, places, window, negatives, state, high, low, course.moving, block)
         return len(walks)
+
+    def due(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+        for chunk in chunks:
+            if course.hurry() >= 1:
+                return
+            if chunk.first >= course.done * len(walker):
+                yield chunk
 
     # Small chunks keep the threads close together on the falling learning rate.
     steps = min(CHUNK_STEPS, len(walker) * walker.plan.length // (16 * walker.plan.threads))
-    for done in in_threads(learn, walker.chunks(steps), walker.plan.threads):
-        advance(done)
-    return np.ascontiguousarray(table)
+    return in_threads(learn, due(walker.chunks(steps)), walker.plan.threads)
 
 
-def _survey(walker: Walker) -> tuple[Array, float]:
-    """From the first round of walks: each node's share of the visits, and the share of distinct nodes in a block."""
-    counts, novelty = np.ones(len(walker.graph) + 1), 1.0
-    for chunk in walker.chunks():
-        if chunk.first >= len(walker.starts):
-            break
-        walks = walker.walk(chunk)
-        np.add.at(counts, walks.ravel(), 1.0)
-        if not chunk.first:
-            blocks = np.sort(walks[:, :LANES], axis=1)
-            novelty = float(np.count_nonzero(np.diff(blocks, prepend=END)) / (blocks != END).sum())
-    return counts[:END] / counts[:END].sum(), novelty
+def _visits(walker: Walker) -> Array:
+    """In the first round of walks, or in a large graph part of it."""
+    counts = np.ones(walker.nodes + 1)
+    most = min(len(walker.starts), max(2**22, _SURVEYED_STEPS * walker.nodes) // walker.plan.length)
+    for walks in walker.setting_out(np.random.default_rng(0).permutation(walker.starts)[:most], walks=1):
+        _count(walks.ravel(), counts)
+    return counts[:END]
 
 
-def _aligned(size: int) -> Array:
-    """Zeros that start on a cache line."""
-    space = np.zeros(size + LANES, np.float32)
-    start = -space.ctypes.data % 64 // 4
-    return space[start : start + size]
+def _novelty(walker: Walker) -> float:
+    """The share of distinct nodes in a block."""
+    some = np.random.default_rng(0).choice(walker.starts, 2_000 if len(walker.starts) else 0)
+    firsts = np.sort(walker.setting_out(some, length=min(LANES, walker.plan.length)).walk(Chunk(0, some)), axis=1)
+    return float(np.count_nonzero(np.diff(firsts, prepend=END)) / max(1, (firsts != END).sum()))
 
 
 @kernel
-def _thin(walks: Array, kept: Array, window: int, state: Bits, tokens: Array, places: Array) -> int:
+def _count(nodes: Array, counts: Array) -> None:
+    for node in nodes:
+        counts[node] += 1
+
+
+@kernel
+def _thin(walks: Array, rows: Array, kept: Array, window: int, state: Bits, tokens: Array, places: Array) -> int:
     """Lay the walks end to end, a window apart, leaving out some visits to frequent nodes."""
     count = place = 0
     for walk in range(len(walks)):
@@ -136,183 +145,12 @@ def _thin(walks: Array, kept: Array, window: int, state: Bits, tokens: Array, pl
             node = walks[walk, step]
             if node == END or (step == 0 and (walks.shape[1] == 1 or walks[walk, 1] == END)):
                 break
+            prefetch(kept, walks[min(walk + 1, len(walks) - 1), step])
             state += GOLDEN
-            if kept[node] >= 1 or fraction(mix(state)) < kept[node]:
-                tokens[count], places[count] = node, place
+            row = rows[node] if len(rows) else node
+            if row != END and (kept[row] >= 1 or fraction(mix(state)) < kept[row]):
+                tokens[count], places[count] = row, place
                 count += 1
                 place += 1
         place += window
     return count
-
-
-@kernel
-def _learn(
-    vectors: Array,
-    contexts: Array,
-    width: int,
-    tokens: Array,
-    places: Array,
-    window: int,
-    negatives: Array,
-    state: Bits,
-    first_rate: float,
-    last_rate: float,
-    block: Block,
-) -> None:
-    for first in range(0, len(tokens), LANES):
-        last = min(first + LANES, len(tokens))
-        rows = _gather_rows(contexts, width, tokens, places, first, last, window, negatives, state, block)
-        state += np.uint64(SHARED_NEGATIVES) * GOLDEN
-        for lane in range(last - first):
-            start = tokens[first + lane] * width
-            for column in range(0, width, LANES):
-                store(block.centres, lane * width + column, load(vectors, start + column))
-            for column in range(width):
-                block.centres_by_lane[np.uint64(column * LANES + lane)] = vectors[np.uint64(start + column)]
-        for coming in range(last, min(last + LANES, len(tokens))):
-            for column in range(0, width, LANES):
-                prefetch(vectors, tokens[coming] * width + column)
-        _score(contexts, width, rows, first_rate + (last_rate - first_rate) * first / len(tokens), block)
-        _move_centres(vectors, contexts, width, tokens, first, last, rows, block)
-        _move_rows(contexts, width, rows, block)
-
-
-@kernel
-def _gather_rows(
-    contexts: Array,
-    width: int,
-    tokens: Array,
-    places: Array,
-    first: int,
-    last: int,
-    window: int,
-    negatives: Array,
-    state: Bits,
-    block: Block,
-) -> int:
-    """Fill in the block's rows and their weights, and return their number, which is a whole number of tiles."""
-    for lane in range(LANES):
-        block.places[lane] = places[first + lane] - places[first] if first + lane < last else 1e6
-    zero, one = splat(0), splat(1)
-    pairs, rows = zero, 0
-    for token in range(max(0, first - window), min(len(tokens), last + window)):
-        if places[first] - window <= places[token] <= places[last - 1] + window:
-            apart = load(block.places, 0) - splat(places[token] - places[first])
-            apart = larger(apart, zero - apart)
-            weight = larger(zero, splat(window + 1) - apart) * smaller(apart, one) * splat(1 / window)
-            pairs = pairs + weight
-            rows = _add_row(block, rows, tokens[token] * width, weight, zero)
-    weight = pairs * splat(NEGATIVES_PER_PAIR / SHARED_NEGATIVES)
-    for _ in range(SHARED_NEGATIVES):
-        state += GOLDEN
-        rows = _add_row(block, rows, draw(negatives, 0, len(negatives), mix(state)) * width, zero, weight)
-    while rows % _TILE:
-        block.rows[rows], block.times[rows] = len(contexts) - width, 1
-        store(block.positive, rows * LANES, zero)
-        store(block.gradient, rows * LANES, zero)
-        rows += 1
-    return rows
-
-
-@kernel
-def _add_row(block: Block, rows: int, start: int, positive: Any, negative: Any) -> int:
-    slot = (np.uint64(start) * GOLDEN) >> np.uint64(52)
-    row = block.slot_of[slot]
-    if row < rows and block.rows[row] == start:
-        block.times[row] += 1
-        store(block.positive, row * LANES, load(block.positive, row * LANES) + positive)
-        store(block.gradient, row * LANES, load(block.gradient, row * LANES) + negative)
-        return rows
-    block.slot_of[slot], block.rows[rows], block.times[rows] = rows, start, 1
-    store(block.positive, rows * LANES, positive)
-    store(block.gradient, rows * LANES, negative)
-    return rows + 1
-
-
-@kernel
-def _score(contexts: Array, width: int, rows: int, rate: float, block: Block) -> None:
-    """Every row's dot product with every centre, and from it the gradient."""
-    starts, lengths = block.rows, splat(0)
-    for column in range(width):
-        centres = load(block.centres_by_lane, column * LANES)
-        lengths = fma(centres, centres, lengths)
-    for row in range(0, rows, _TILE):
-        a, b, c, d = starts[row], starts[row + 1], starts[row + 2], starts[row + 3]
-        for coming in range(row + _TILE, row + 2 * _TILE):
-            for column in range(0, width, LANES):
-                prefetch(contexts, starts[coming] + column)
-        sum_a = sum_b = sum_c = sum_d = splat(0)
-        for column in range(width):
-            centres = load(block.centres_by_lane, column * LANES)
-            sum_a = fma(load_one(contexts, a + column), centres, sum_a)
-            sum_b = fma(load_one(contexts, b + column), centres, sum_b)
-            sum_c = fma(load_one(contexts, c + column), centres, sum_c)
-            sum_d = fma(load_one(contexts, d + column), centres, sum_d)
-        _set_gradient(block, row, sum_a, rate, lengths)
-        _set_gradient(block, row + 1, sum_b, rate, lengths)
-        _set_gradient(block, row + 2, sum_c, rate, lengths)
-        _set_gradient(block, row + 3, sum_d, rate, lengths)
-
-
-@kernel
-def _set_gradient(block: Block, row: int, dots: Any, rate: float, lengths: Any) -> None:
-    # exp(-x) as (1 + y + y²/2)³², with y = -x/32.
-    y = smaller(larger(dots, splat(-12)), splat(12)) * splat(-1 / 32)
-    power = fma(fma(y, splat(0.5), splat(1)), y, splat(1))
-    for _ in range(5):
-        power = power * power
-    positive, negative = load(block.positive, row * LANES), load(block.gradient, row * LANES)
-    gradient = (positive - (positive + negative) / (splat(1) + power)) * splat(rate)
-    store(block.gradient, row * LANES, gradient)
-    block.times[row] = max(block.times[row], total(larger(gradient, splat(0) - gradient) * lengths) / FURTHEST_MOVE)
-
-
-@kernel
-def _move_centres(
-    vectors: Array, contexts: Array, width: int, tokens: Array, first: int, last: int, rows: int, block: Block
-) -> None:
-    """A node that fills much of a block would overshoot by its summed update, so each moves by its mean one."""
-    for lane in range(LANES):
-        times = 0
-        for other in range(first, last):
-            times += tokens[np.uint64(other)] == tokens[min(first + lane, last - 1)]
-        block.places[lane] = 1 / times
-    for lane in range(0, last - first, _TILE):
-        for column in range(0, width, LANES):
-            sum_a = sum_b = sum_c = sum_d = splat(0)
-            for row in range(rows):
-                context = load(contexts, block.rows[np.uint64(row)] + column)
-                sum_a = fma(load_one(block.gradient, row * LANES + lane), context, sum_a)
-                sum_b = fma(load_one(block.gradient, row * LANES + lane + 1), context, sum_b)
-                sum_c = fma(load_one(block.gradient, row * LANES + lane + 2), context, sum_c)
-                sum_d = fma(load_one(block.gradient, row * LANES + lane + 3), context, sum_d)
-            # A lane past the last centre has no gradient, so it may add its zeros to any node.
-            _add(vectors, tokens[first + lane] * width + column, sum_a, block.places[lane])
-            _add(vectors, tokens[min(first + lane + 1, last - 1)] * width + column, sum_b, block.places[lane + 1])
-            _add(vectors, tokens[min(first + lane + 2, last - 1)] * width + column, sum_c, block.places[lane + 2])
-            _add(vectors, tokens[min(first + lane + 3, last - 1)] * width + column, sum_d, block.places[lane + 3])
-
-
-@kernel
-def _move_rows(contexts: Array, width: int, rows: int, block: Block) -> None:
-    starts, times, one = block.rows, block.times, np.float32(1)
-    for row in range(0, rows, _TILE):
-        a, b, c, d = starts[row], starts[row + 1], starts[row + 2], starts[row + 3]
-        per_a, per_b, per_c, per_d = one / times[row], one / times[row + 1], one / times[row + 2], one / times[row + 3]
-        for column in range(0, width, LANES):
-            sum_a = sum_b = sum_c = sum_d = splat(0)
-            for lane in range(LANES):
-                centre = load(block.centres, lane * width + column)
-                sum_a = fma(load_one(block.gradient, row * LANES + lane), centre, sum_a)
-                sum_b = fma(load_one(block.gradient, (row + 1) * LANES + lane), centre, sum_b)
-                sum_c = fma(load_one(block.gradient, (row + 2) * LANES + lane), centre, sum_c)
-                sum_d = fma(load_one(block.gradient, (row + 3) * LANES + lane), centre, sum_d)
-            _add(contexts, a + column, sum_a, per_a)
-            _add(contexts, b + column, sum_b, per_b)
-            _add(contexts, c + column, sum_c, per_c)
-            _add(contexts, d + column, sum_d, per_d)
-
-
-@kernel
-def _add(array: Array, start: int, change: Any, scale: Any) -> None:
-    store(array, start, fma(change, splat(scale), load(array, start)))

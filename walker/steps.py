@@ -1,56 +1,40 @@
 """The steps of ENWalk, node2vec and DeepWalk, each drawn exactly.
 
 A walk's random numbers depend only on the seed and on its place in the list of walks, never on threads or chunks.
-Kernels take many walks one step at a time, so that their cache misses overlap.
+Kernels take many walks abreast, and split a step where it would wait for memory, so that their cache misses overlap.
+Indices are unsigned, which spares numba's check for negative ones.
 """
 
-from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from graphstore.columns import Array
 from graphstore.kernels import kernel
+from graphstore.lanes import prefetch
 from walker.plans import WalkPlan
-from walker.sampling import ALIAS, GOLDEN, Bits, alias_tables, draw, fraction, mix
+from walker.sampling import GOLDEN, Bits, aliased, below, fraction, mix
+from walker.tables import AFFINITY, BY_AFFINITY, BY_WEIGHT, NEIGHBOUR, Tables, has_pair, home_of, pair_of
 
 END = -1
 """Fills a walk after a dead end."""
 
 _ABREAST = 64
+_NOWHERE = np.uint64(2**64 - 1)
+_ONE = np.uint64(1)
 
 
-@dataclass(frozen=True)
-class Tables:
-    """What makes a step O(1). Node v's steps are those from offsets[v] up to offsets[v + 1]."""
+class _Lanes(NamedTuple):
+    """What each of the walks abreast has drawn so far."""
 
-    offsets: Array
-    strength: Array
-    """Σw at each node."""
-    mean_affinity: Array
-    """Σw·S / Σw at each node."""
-    neighbours: Array
-    weights: Array
-    by_weight: Array
-    """Empty if all weights are equal."""
-    affinity: Array
-    by_affinity: Array
-    """Both empty if S does not bias the walk."""
-
-    @classmethod
-    def of(cls, offsets: Array, neighbours: Array, weights: Array, affinity: Array | None, even: bool = False) -> Self:
-        def per_node(per_step: Array) -> Array:
-            sums, linked = np.zeros(len(offsets) - 1), np.flatnonzero(np.diff(offsets))
-            sums[linked] = np.add.reduceat(per_step, offsets[linked], dtype=float)
-            return sums
-
-        strength, none = per_node(weights), np.zeros(0, ALIAS)
-        by_weight = none if even else alias_tables(offsets, weights)
-        if affinity is None:
-            return cls(offsets, strength, np.zeros_like(strength), neighbours, weights, by_weight, weights[:0], none)
-        biased = weights * affinity
-        mean = per_node(biased) / np.maximum(strength, 1e-300)
-        return cls(offsets, strength, mean, neighbours, weights, by_weight, affinity, alias_tables(offsets, biased))
+    slots: Array
+    starts: Array
+    bits: Array
+    columns: Array
+    nodes: Array
+    heights: Array
+    reached: Array
+    tries: Array
 
 
 class Walks:
@@ -66,14 +50,15 @@ class Walks:
 
     def step(self, tables: Tables, begin: int, end: int) -> None:
         """Fill in these columns of `nodes`."""
-        plan = self._plan
-        shared = (self.nodes, self._states, begin, end, tables.offsets, tables.neighbours, tables.by_weight)
-        if len(tables.affinity):
-            _enwalk(*shared, tables.by_affinity, tables.affinity, tables.mean_affinity, self._carried)
-        elif plan.method == "node2vec" and (plan.p, plan.q) != (1, 1):
-            _node2vec(*shared, tables.weights, tables.strength, 1 / plan.p, 1 / plan.q)
+        kinds = (*[np.uint64] * 3, np.int64, np.int64, float, np.int64, np.int64)
+        plan, lanes = self._plan, _Lanes(*(np.zeros(_ABREAST, kind) for kind in kinds))
+        shared = self.nodes, self._states, begin, end, tables, lanes
+        if plan.is_second_order:
+            _node2vec(*shared, 1 / plan.p, 1 / plan.q)
+        elif len(tables.choices):
+            _weighted(*shared, tables.choices.view(np.float32), self._carried)
         else:
-            _deepwalk(*shared)
+            _even(*shared)
 
 
 @kernel
@@ -83,109 +68,142 @@ def _seed(states: Array, seed: Bits, first: int) -> None:
 
 
 @kernel
-def _bits(states: Array, walk: int) -> Bits:
+def _bits(states: Array, walk: Bits) -> Bits:
     states[walk] += GOLDEN
     return mix(states[walk])
 
 
 @kernel
-def _deepwalk(
-    walks: Array, states: Array, begin: int, end: int, offsets: Array, neighbours: Array, by_weight: Array
-) -> None:
-    for first in range(0, len(walks), _ABREAST):
-        for step in range(begin, end):
-            for walk in range(first, min(first + _ABREAST, len(walks))):
-                here = walks[walk, step - 1]
-                if here == END or offsets[here] == offsets[here + 1]:
-                    walks[walk, step] = END
-                    continue
-                start = offsets[here]
-                walks[walk, step] = neighbours[draw(by_weight, start, offsets[here + 1] - start, _bits(states, walk))]
+def _steps_from(offsets: Array, node: int) -> tuple[Bits, Bits]:
+    """The first, and their number."""
+    if node == END:
+        return np.uint64(0), np.uint64(0)
+    start = np.uint64(offsets[np.uint64(node)])
+    return start, np.uint64(offsets[np.uint64(node) + _ONE]) - start
 
 
 @kernel
-def _enwalk(
-    walks: Array,
-    states: Array,
-    begin: int,
-    end: int,
-    offsets: Array,
-    neighbours: Array,
-    by_weight: Array,
-    by_affinity: Array,
-    affinity: Array,
-    mean_affinity: Array,
-    carried: Array,
-) -> None:
-    """(S(t,v) + S(v,x))·w(v,x) is a mixture: by w with mass S(t,v), and by w·S with the mass of v's mean S."""
+def _even(walks: Array, states: Array, begin: int, end: int, tables: Tables, lanes: _Lanes) -> None:
+    offsets, neighbours, slots = tables.offsets, tables.neighbours, lanes.slots
     for first in range(0, len(walks), _ABREAST):
+        abreast = min(_ABREAST, len(walks) - first)
         for step in range(begin, end):
-            for walk in range(first, min(first + _ABREAST, len(walks))):
-                here = walks[walk, step - 1]
-                if here == END or offsets[here] == offsets[here + 1]:
-                    walks[walk, step] = END
+            for lane in range(abreast):
+                walk = np.uint64(first + lane)
+                start, count = _steps_from(offsets, walks[walk, np.uint64(step - 1)])
+                slots[lane] = start + below(count, _bits(states, walk)) if count else _NOWHERE
+                prefetch(neighbours, slots[lane])
+            for lane in range(abreast):
+                node = END if slots[lane] == _NOWHERE else neighbours[slots[lane]]
+                walks[np.uint64(first + lane), np.uint64(step)] = node
+                prefetch(offsets, node)
+
+
+@kernel
+def _weighted(
+    walks: Array, states: Array, begin: int, end: int, tables: Tables, lanes: _Lanes, as_floats: Array, carried: Array
+) -> None:
+    """ENWalk, or with no affinity DeepWalk.
+
+    (S(t,v) + S(v,x))·w(v,x) is a mixture: by w with mass S(t,v), and by w·S with the mass of v's mean S.
+    """
+    offsets, choices, mean_affinity, slots = tables.offsets, tables.choices, tables.mean_affinity, lanes.slots
+    for first in range(0, len(walks), _ABREAST):
+        abreast = min(_ABREAST, len(walks) - first)
+        for step in range(begin, end):
+            for lane in range(abreast):
+                walk = np.uint64(first + lane)
+                here = walks[walk, np.uint64(step - 1)]
+                start, count = _steps_from(offsets, here)
+                if not count:
+                    slots[lane] = _NOWHERE
                     continue
-                start, biased = offsets[here], mean_affinity[here]
-                table = by_affinity if fraction(_bits(states, walk)) * (carried[walk] + biased) < biased else by_weight
-                slot = draw(table, start, offsets[here + 1] - start, _bits(states, walk))
-                walks[walk, step] = neighbours[slot]
-                carried[walk] = affinity[slot]
+                biased, bits = mean_affinity[np.uint64(here)], _bits(states, walk)
+                by_affinity = fraction(_bits(states, walk)) * (carried[walk] + biased) < biased
+                lanes.columns[lane] = BY_WEIGHT + (BY_AFFINITY - BY_WEIGHT) * by_affinity
+                lanes.starts[lane], lanes.bits[lane], slots[lane] = start, bits, start + below(count, bits)
+                prefetch(choices, np.int64(slots[lane]) * 6 + lanes.columns[lane])
+            for lane in range(abreast):
+                if slots[lane] != _NOWHERE:
+                    slots[lane] = aliased(
+                        choices, lanes.columns[lane], lanes.starts[lane], slots[lane], lanes.bits[lane]
+                    )
+                    prefetch(choices, np.int64(slots[lane]) * 6)
+            for lane in range(abreast):
+                walk, node = np.uint64(first + lane), np.int64(END)
+                if slots[lane] != _NOWHERE:
+                    node, carried[walk] = np.int64(choices[slots[lane], NEIGHBOUR]), as_floats[slots[lane], AFFINITY]
+                    prefetch(offsets, node)
+                    prefetch(mean_affinity, node)
+                walks[walk, np.uint64(step)] = node
 
 
 @kernel
 def _node2vec(
-    walks: Array,
-    states: Array,
-    begin: int,
-    end: int,
-    offsets: Array,
-    neighbours: Array,
-    by_weight: Array,
-    weights: Array,
-    strength: Array,
-    back: float,
-    away: float,
+    walks: Array, states: Array, begin: int, end: int, tables: Tables, lanes: _Lanes, back: float, away: float
 ) -> None:
-    """Propose by w and accept by the bias, under a ceiling that only the step back may pass."""
-    ceiling, floor = max(1.0, away), min(1.0, away)
+    """Propose by w, and accept where a height under the ceiling is also under the bias. Each lane goes at its own pace.
+
+    What the step back has above the ceiling is a proposal of its own.
+    """
+    offsets, neighbours, pairs = tables.offsets, tables.neighbours, tables.pairs
+    slots, nodes, heights, reached, tries = lanes.slots, lanes.nodes, lanes.heights, lanes.reached, lanes.tries
+    ceiling = max(1.0, away)
     for first in range(0, len(walks), _ABREAST):
-        for step in range(begin, end):
-            for walk in range(first, min(first + _ABREAST, len(walks))):
-                here = walks[walk, step - 1]
-                if here == END or offsets[here] == offsets[here + 1]:
-                    walks[walk, step] = END
+        abreast = going = min(_ABREAST, len(walks) - first)
+        for lane in range(abreast):
+            reached[lane], tries[lane] = begin, 0
+        while going:
+            going = 0
+            for lane in range(abreast):
+                walk, step, slots[lane] = np.uint64(first + lane), reached[lane], _NOWHERE
+                if step >= end:
                     continue
-                start, count = offsets[here], offsets[here + 1] - offsets[here]
-                if step == 1 or count == 1:
-                    walks[walk, step] = neighbours[draw(by_weight, start, count, _bits(states, walk))]
+                going += 1
+                here = walks[walk, np.uint64(step - 1)]
+                start, count = _steps_from(offsets, here)
+                share, bits = fraction(_bits(states, walk)), _bits(states, walk)
+                height = share * ceiling if step > 1 else 0.0
+                if not count or tries[lane] > 16 + np.int64(count):  # with extreme p and q, a scan is now cheaper
+                    walks[walk, step] = _scan(tables, walks[walk, step - 2], here, back, away, share) if count else END
+                    reached[lane], tries[lane] = step + 1, 0
                     continue
-                last = walks[walk, step - 2]
-                # What the step back has above the ceiling is a proposal of its own, always accepted.
-                excess = 0.0
-                if back > ceiling:
-                    slot = _find(offsets, neighbours, here, last)
-                    excess = (back - ceiling) * weights[slot] / strength[here] if slot >= 0 else 0.0
-                chosen = END
-                for _ in range(16 + count):
-                    height = fraction(_bits(states, walk)) * (ceiling + excess)
-                    node = last if height >= ceiling else neighbours[draw(by_weight, start, count, _bits(states, walk))]
-                    if node == last:
-                        accepted = height < back or height >= ceiling
-                    else:
-                        accepted = height < floor or height < _bias(offsets, neighbours, last, node, back, away)
-                    if accepted:
-                        chosen = node
-                        break
-                if chosen == END:  # extreme p and q: looking at every neighbour is now the cheaper way
-                    chosen = _scan(offsets, neighbours, weights, last, here, back, away, fraction(_bits(states, walk)))
-                walks[walk, step] = chosen
+                if back > ceiling and step > 1:
+                    height = share * (ceiling + (back - ceiling) * tables.heaviest[here] / tables.strength[here])
+                    if height >= ceiling:
+                        last = walks[walk, step - 2]
+                        slot = _find(offsets, neighbours, here, last)
+                        if slot >= 0 and fraction(bits) * tables.heaviest[here] < tables.weights[slot]:
+                            walks[walk, step], reached[lane], tries[lane] = last, step + 1, -1
+                        tries[lane] += 1
+                        continue
+                slots[lane], heights[lane] = start + below(count, bits), height
+                if len(tables.choices):
+                    slots[lane] = aliased(tables.choices, BY_WEIGHT, start, slots[lane], bits)
+                prefetch(neighbours, slots[lane])
+            for lane in range(abreast):
+                if slots[lane] != _NOWHERE:
+                    last = walks[np.uint64(first + lane), np.uint64(max(0, reached[lane] - 2))]
+                    nodes[lane] = neighbours[slots[lane]]
+                    lanes.bits[lane], lanes.columns[lane] = pair_of(last, nodes[lane]), last
+                    prefetch(pairs, home_of(pairs, lanes.bits[lane]))
+                    prefetch(offsets, nodes[lane])
+            for lane in range(abreast):
+                if slots[lane] != _NOWHERE:
+                    last, node, height = lanes.columns[lane], nodes[lane], heights[lane]
+                    near = (
+                        has_pair(pairs, lanes.bits[lane]) if len(pairs) else _find(offsets, neighbours, last, node) >= 0
+                    )
+                    returns = node == last
+                    accepted = returns & (height < back) | ~returns & (near & (height < 1) | ~near & (height < away))
+                    walks[np.uint64(first + lane), np.uint64(reached[lane])] = node
+                    reached[lane] += accepted
+                    tries[lane] = (tries[lane] + 1) * (1 - accepted)
 
 
 @kernel
-def _scan(
-    offsets: Array, neighbours: Array, weights: Array, last: int, here: int, back: float, away: float, share: float
-) -> Any:
-    total = 0.0
+def _scan(tables: Tables, last: int, here: int, back: float, away: float, share: float) -> Any:
+    offsets, neighbours, weights, total = tables.offsets, tables.neighbours, tables.weights, 0.0
     for slot in range(offsets[here], offsets[here + 1]):
         total += weights[slot] * _bias(offsets, neighbours, last, neighbours[slot], back, away)
     left = total * share

@@ -1,7 +1,9 @@
 """All the walks over a graph in memory, a chunk at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +11,8 @@ from graphstore.columns import Array
 from graphstore.threads import in_threads
 from walker.graph import Graph
 from walker.plans import WalkPlan
-from walker.steps import Tables, Walks
+from walker.steps import Walks
+from walker.tables import Tables
 
 CHUNK_STEPS = 2**17
 
@@ -23,13 +26,23 @@ class Chunk:
 
 class Walker:
     def __init__(self, graph: Graph, plan: WalkPlan, starts: Array | None = None) -> None:
-        self.graph, self.plan = graph, plan
+        self.nodes, self.plan = len(graph), plan
         self.starts = np.arange(len(graph), dtype=np.int32) if starts is None else starts.astype(np.int32)
-        affinity = graph.affinity(plan.weights) if plan.method == "enwalk" else None
+        affinity = graph.affinity(plan.weights, plan.threads) if plan.method == "enwalk" else None
         affinity = None if affinity is None or _constant(affinity) else affinity
-        self._tables = Tables.of(
-            graph.offsets, graph.neighbours, graph.weights, affinity, even=_constant(graph.weights)
-        )
+        even = affinity is None and _constant(graph.weights)
+        tables = Tables.of(graph.offsets, graph.neighbours, graph.weights, affinity, even, plan.threads)
+        if plan.is_second_order:
+            self.tables = tables.with_pairs()
+        else:
+            unread = ("weights",) if even else ("weights", "neighbours")
+            self.tables = tables._replace(**{name: getattr(tables, name)[:0].copy() for name in unread})
+
+    def setting_out(self, starts: Array, **changes: int) -> Self:
+        """A walker on the same tables, from other nodes, and with other numbers in its plan."""
+        other = copy(self)
+        other.starts, other.plan = starts.astype(np.int32), replace(self.plan, **changes)  # type: ignore[arg-type]
+        return other
 
     def __len__(self) -> int:
         """The number of walks."""
@@ -44,7 +57,7 @@ class Walker:
 
     def walk(self, chunk: Chunk) -> Array:
         walks = Walks(self.plan, chunk.first, chunk.starts)
-        walks.step(self._tables, 1, self.plan.length)
+        walks.step(self.tables, 1, self.plan.length)
         return walks.nodes
 
 

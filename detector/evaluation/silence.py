@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from detector.evaluation.splits import FEWEST
-from detector.subjects import Subjects
+from detector.subjects import age_of, end_of
 from graphstore.columns import DAY, Array
 from graphstore.snapshot import Snapshot
 
@@ -24,9 +24,9 @@ class Careers:
 
     @classmethod
     def of(cls, snapshot: Snapshot) -> Self:
-        subjects = Subjects.of_snapshot(snapshot)
-        dated, last = ~np.isnan(subjects.age), subjects.end // DAY
-        return cls(np.where(dated, subjects.age, -1), np.where(dated, last.max() - last, -1))
+        age, last = age_of(snapshot.accounts), end_of(snapshot.accounts) // DAY
+        dated = ~np.isnan(age)
+        return cls(np.where(dated, age, -1), np.where(dated, last.max() - last, -1))
 
     @property
     def dated(self) -> bool:

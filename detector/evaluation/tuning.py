@@ -9,7 +9,9 @@ import msgspec
 import numpy as np
 
 from detector import training
+from detector.budget import Budget
 from detector.evaluation.spam import constant_dynamics
+from detector.means import Means
 from graphstore import dynamics
 from graphstore.columns import Array
 from graphstore.errors import EnwalkError
@@ -63,7 +65,7 @@ def tune(
     def attempt(weights: Weights, seed: int) -> Attempt:
         nonlocal longest
         began, own = clock(), replace(plan, weights=weights, seed=seed)
-        report = training.train(snapshot, labels, own, budget=seconds * _EMBEDDING_SHARE)[0].report
+        report = training.train(snapshot, labels, own, Means(Budget(embedding=seconds * _EMBEDDING_SHARE)))[0].report
         if report.auprc is None:
             raise EnwalkError("The labels are too few to judge weights by: add more with enwalk label.")
         longest = max(longest, took := clock() - began)

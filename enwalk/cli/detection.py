@@ -4,7 +4,7 @@ import json
 import sys
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from enwalk.cli.common import Home, Json, Out, Seed, Threads, Weights, counted, four_numbers, note, opened, output
 from enwalk.terminal import plain
@@ -14,23 +14,31 @@ if TYPE_CHECKING:
 
     from detector.model import Report
 
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
+
 _ON_SCREEN = 15
 
 
 def train(
-    weights: Weights = None, seed: Seed = 0, threads: Threads = None, as_json: Json = False, home: Home = None
+    time: Annotated[str | None, Option(help="A limit for the whole training, such as 90s or 20m.")] = None,
+    memory: Annotated[str | None, Option(help="A limit such as 12GiB. [default: the machine's]")] = None,
+    fresh: Annotated[bool, Option("--fresh", help="Embed every account anew, not only those that changed.")] = False,
+    weights: Weights = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    ray: Ray = None,
+    as_json: Json = False,
+    home: Home = None,
 ) -> None:
     """Train a new model on the store, and say how good it is."""
     import msgspec
 
     with opened(home, weights=four_numbers(weights)) as project:
-        trained = project.train(seed=seed, threads=threads)
+        trained = project.train(seed=seed, threads=threads, time=time, memory=memory, fresh=fresh, ray=ray)
     version = trained.version
     if as_json:
         print(
-            json.dumps(
-                msgspec.structs.asdict(trained.report) | {"model": version.name, "promoted": not version.objection}
-            )
+            json.dumps(msgspec.to_builtins(trained.report) | {"model": version.name, "promoted": not version.objection})
         )
         return
     print(describe(trained.report))
@@ -40,6 +48,7 @@ def train(
 def score(
     accounts: Annotated[list[str] | None, Argument(help="[default: all accounts]")] = None,
     out: Out = None,
+    ray: Ray = None,
     home: Home = None,
 ) -> None:
     """Rank accounts, most suspicious first, as CSV. A terminal shows the top of the list."""
@@ -48,7 +57,7 @@ def score(
     on_screen = out is None and sys.stdout.isatty()
     with output(out) as file:
         with opened(home) as project:
-            scores = project.score(accounts or None)
+            scores = project.score(accounts or None, ray=ray)
         if not on_screen:
             write_csv(file, [scores])
     if on_screen:
@@ -72,6 +81,8 @@ def describe(report: "Report") -> str:
         )
         lines.append("Review the top of enwalk score, give verdicts with enwalk label, and train again.")
         return "\n".join(lines)
+    if report.walked:
+        lines.append(f"Embedded {report.walked}.")
     lines.append(
         f"Held out: AUPRC {report.auprc:.3f} (guessing gives {report.base_rate:.3f}), "
         f"ROC-AUC {report.roc_auc:.3f}, precision at 100 {report.precision_at_100:.2f}."

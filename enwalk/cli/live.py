@@ -49,12 +49,8 @@ def listen(
     home: Home = None,
 ) -> None:
     """Follow Bluesky's Jetstream or a Mastodon server's public stream, from where it was left, until Ctrl-C."""
-    from enwalk import listening
-    from graphstore.patience import patiently
-
-    stop = stop_signal()
     with opened(home, **{f"{platform}_url": url}) as project:
-        summary = listening.listen(project.settings, patiently(lambda: project.store, stop), platform, to, stop)
+        summary = project.listen(platform, to=to, stop=stop_signal())
     verb = "Stored" if to == "store" else "Delivered"
     print(f"{verb} {counted(summary.stored, 'event')}; {summary.rejected:,} rejected.")
 

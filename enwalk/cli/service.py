@@ -1,7 +1,6 @@
 """Commands for the running service: the service itself, its alerts and its models."""
 
 import json
-import os
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -24,7 +23,6 @@ def run(
     """Run the service: consume, score what moves, alert, retrain on a schedule, and serve the console."""
     from enwalk.project import Enwalk
 
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # scoring is in small rounds, between which idle threads would spin
     log_as_json()
     with Enwalk(home, shadow=shadow or None) as project:
         project.run([role.strip().lower() for role in only.split(",")], stop_signal())

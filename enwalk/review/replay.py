@@ -93,7 +93,7 @@ def play(
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
             store.write(watchlist.start)
             if now - trained_at >= script.retrain_days * DAY:
-                retrain(store, registry, WalkPlan(), budget=600)
+                retrain(store, registry, WalkPlan())
                 trainings, trained_at = trainings + 1, now
             while done := watcher.step():
                 if (loaded := watcher.model()) and loaded[1].report.beats_chance:

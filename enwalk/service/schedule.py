@@ -10,12 +10,13 @@ import msgspec
 from cronsim import CronSim, CronSimError
 
 from enwalk.service.apart import apart
+from enwalk.settings.durations import seconds
 from graphstore.errors import EnwalkError, Unavailable, WrongCall
 from graphstore.lease import Lease, LeaseLost
 from graphstore.patience import patiently
 from graphstore.store import Transaction
+from graphstore.threads import cores
 from graphstore.totals import totals
-from walker.plans import cores
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -26,7 +27,6 @@ log = logging.getLogger("enwalk.walker")
 
 _LEASE_SECONDS = 15
 _AFTER_FAILURE = 300
-_UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days"}
 
 
 class LastRun(msgspec.Struct):
@@ -47,8 +47,8 @@ class Schedule:
     def after(self, last: datetime) -> datetime:
         when = self.when.strip().lower()
         try:
-            if when[-1:] in _UNITS and len(when.split()) < 5:
-                if (interval := timedelta(**{_UNITS[when[-1]]: float(when[:-1])})) > timedelta(0):
+            if when[-1:].isalpha() and len(when.split()) < 5:
+                if (interval := timedelta(seconds=seconds(when))) > timedelta(0):
                     return last + interval
                 raise ValueError
             return next(CronSim(when, last))
@@ -113,5 +113,5 @@ class Scheduler:
 
 
 def _retrain(project: "Enwalk") -> str:
-    version = project.train(budget=project.settings.retrain_budget, threads=max(1, cores() - 1)).version
+    version = project.train(threads=max(1, cores() - 1)).version
     return f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "promoted.")

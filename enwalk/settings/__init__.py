@@ -5,14 +5,25 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import (
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
 
+from enwalk.settings.durations import seconds
 from enwalk.settings.fields import Listed, Paired, Upper, between_commas
 from enwalk.settings.outside import Outside
 from enwalk.settings.serving import Serving
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, WrongCall
 
+_Seconds = Annotated[PositiveFloat, Field(allow_inf_nan=False), BeforeValidator(seconds)]
 _PATHS = ("_words", "blocklists", "file")
 """The endings of the settings that name files."""
 
@@ -50,7 +61,11 @@ class Settings(Outside, Serving, BaseSettings):
 
     retrain: str = "1d"
     retrain_labels: PositiveInt = 200
-    retrain_budget: PositiveFloat = 1_800
+    retrain_budget: _Seconds = 1_800
+    train_time: _Seconds | None = None
+    train_memory: Annotated[ByteSize, Field(gt=0)] | None = None
+    checkpoint_every: _Seconds = 300
+    ray: str | None = None
     target_precision: Annotated[float, Field(gt=0, le=1)] = 0.9
     daily_budget: PositiveInt | None = None
     review_budget: PositiveInt = 50
@@ -72,11 +87,29 @@ def load(**options: Any) -> Settings:
     try:
         return Settings(**{**_from_file(home), **EnvSettingsSource(Settings)(), **options, "home": home})
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"].lower()
-        raise EnwalkError(f"The setting {first['loc'][0]} is wrong: {cause}.") from None
+        raise EnwalkError(f"The setting {error.errors()[0]['loc'][0]} is wrong: {_cause(error)}.") from None
     except SettingsError:
         raise EnwalkError("The setting field_maps is wrong: in the environment it must be written in JSON.") from None
+
+
+def changed(settings: Settings, **options: Any) -> Settings:
+    """With a call's own options, checked. One that is None is not given."""
+    for name, value in options.items():
+        if value is not None:
+            try:
+                checked: Any = TypeAdapter(Settings.model_fields[name].rebuild_annotation()).validate_python(value)
+            except ValidationError as error:
+                raise WrongCall(
+                    f"{name.removeprefix('train_')} is wrong: {_cause(error)}, but it is {value!r}."
+                ) from None
+            settings = settings.model_copy(update={name: checked})
+    return settings
+
+
+def _cause(error: ValidationError) -> str:
+    first = error.errors()[0]
+    cause = "there is no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    return cause.lower().removeprefix("value error, ")
 
 
 def _from_file(home: Path) -> dict[str, Any]:

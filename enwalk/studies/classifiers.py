@@ -21,9 +21,10 @@ from enwalk.embeddings import graph_of
 from enwalk.outputs import Place, created
 from graphstore.errors import require
 from graphstore.progress import Advance, Stage, silent
+from graphstore.threads import cores
 from ingest.study_tables import read_classes
 from walker.graph import Graph
-from walker.plans import WalkPlan, cores
+from walker.plans import WalkPlan
 
 
 def evaluate_classifiers(

@@ -22,10 +22,11 @@ from graphstore.columns import positions
 from graphstore.errors import WrongCall
 from graphstore.progress import Stage, silent
 from graphstore.snapshot import Snapshot
+from graphstore.threads import cores
 from ingest.simulator import Scenario, Simulation
 from ingest.simulator.scenario import EVASIONS
 from ingest.study_tables import read_split
-from walker.plans import WalkPlan, cores
+from walker.plans import WalkPlan
 
 
 def evaluate_spam(

@@ -20,9 +20,10 @@ from enwalk.project import Enwalk
 from graphstore.accounts import UNLABELLED
 from graphstore.errors import EnwalkError, require
 from graphstore.progress import Stage, silent
+from graphstore.threads import cores
 from ingest.study_tables import read_split
 from walker.graph import Weights
-from walker.plans import WalkPlan, cores
+from walker.plans import WalkPlan
 
 _SETTING = re.compile(
     r"""^([ \t]*["']?weights["']?[ \t]*=[ \t]*)(?:\[(?:[^\]#]|#.*)*+\]|"[^"]*"|'[^']*')""", re.IGNORECASE | re.MULTILINE

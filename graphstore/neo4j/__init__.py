@@ -40,6 +40,8 @@ class Neo4jServer:
 
 
 class Neo4jStore(Store):
+    remote = True
+
     def __init__(self, server: Neo4jServer) -> None:
         if "@" in server.url:
             raise EnwalkError(

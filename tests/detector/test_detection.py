@@ -5,8 +5,8 @@ from sklearn.model_selection import cross_val_score
 
 import enwalk
 from detector import scoring, supervision, training
+from detector.everyone import Everyone
 from detector.measures import precision_at
-from detector.subjects import Subjects
 from graphstore.accounts import GENUINE, SPAMMER
 from graphstore.snapshot import Snapshot
 from tests.events import follow, ingest, tweet
@@ -46,12 +46,12 @@ def test_with_only_spammers_labelled_it_finds_the_others(half):
 
 def test_the_unlabelled_give_way_to_genuine_labels_gradually(simulated):
     snapshot, truth = simulated
-    graph, spammer = Subjects.of_snapshot(snapshot), (truth["label"] == "spammer").to_numpy()
+    graph, spammer = Everyone.of(snapshot), (truth["label"] == "spammer").to_numpy()
 
     def presumed(verdicts):
         labels = np.where(spammer, SPAMMER, 0)
         labels[np.flatnonzero(~spammer)[:verdicts]] = GENUINE
-        found = supervision.examples(graph, labels, training.mean_degree(snapshot), np.random.default_rng(0))
+        found = supervision.examples(graph, labels, snapshot.mean_degree, np.random.default_rng(0))
         return found.weight[found.presumed].max(initial=0)
 
     assert 1 == presumed(0) > presumed(3) > 0.98 > presumed(40) > presumed(200) > presumed(500) == 0

@@ -6,20 +6,29 @@ from scipy.special import expit
 
 from detector import behaviour, experts
 from detector.circles import Circles
+from detector.everyone import Everyone
 from detector.learners import Kernel
-from detector.subjects import Subjects
 from graphstore.snapshot import Snapshot
 from tests.events import follow, ingest, tweet, unfollow
 
 
+def subjects_of(snapshot):
+    return Everyone.of(snapshot).take(np.arange(len(snapshot.accounts)))
+
+
 def graph_of(store, *events):
     ingest(store, *events)
-    return Subjects.of_snapshot(Snapshot.read(store))
+    return subjects_of(Snapshot.read(store))
+
+
+def test_everyones_relations_are_those_of_each_subject(simulated):
+    pairs = zip(Everyone.of(simulated[0]).relations(), subjects_of(simulated[0]).relations, strict=True)
+    assert [np.array_equal(a.nonzero(), b.nonzero()) for a, b in pairs] == [True] * 3
 
 
 def test_an_approach_is_a_follow_that_returns_none(simulated):
     snapshot, _ = simulated
-    graph = Subjects.of_snapshot(snapshot)
+    graph = subjects_of(snapshot)
     when = dict(zip(zip(snapshot.follower, snapshot.followed, strict=True), snapshot.time, strict=True))
     slow = {(a, b) for (a, b), time in when.items() if time <= when.get((b, a), time)}
     assert set(zip(graph.rows[graph.approaches], graph.ties["other"][graph.approaches], strict=True)) == slow
@@ -41,7 +50,9 @@ def test_a_circle_speaks_of_its_other_members_and_never_of_the_account_itself(sq
 
     events = [*posts("a", "hello #ring"), *posts("b", "buy now #ring"), *posts("c", "buy now #alone")]
     graph = graph_of(sqlite, *events, *(tweet(f"d{n}", "1", f"hello {n}", day=0) for n in range(9)))
-    quiet_member, loud_member, loner = Circles.of(graph).describe(graph)["circle/advertises"][:3]
+    quiet_member, loud_member, loner = Circles.of(Everyone.of(Snapshot.read(sqlite))).describe(graph)[
+        "circle/advertises"
+    ][:3]
     assert loud_member < loner == 0 < quiet_member
 
 

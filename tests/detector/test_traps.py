@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import enwalk
-from detector import behaviour, training
-from detector.subjects import Subjects
+from detector import behaviour
+from detector.everyone import Everyone
 from graphstore.snapshot import Snapshot
 from tests.events import event, follow, label, tweet, write_lines
 
@@ -82,7 +82,7 @@ def test_features_do_not_drift_as_the_graph_grows(simulated):
     def following(edges):
         graph = Snapshot.of_follows(ids, snapshot.follower[edges], snapshot.followed[edges])
         return np.exp(
-            behaviour.describe(Subjects.of_snapshot(graph), training.mean_degree(graph))["following"][early]
+            behaviour.describe(Everyone.of(graph).take(np.flatnonzero(early)), graph.mean_degree)["following"]
         ).mean()
 
     assert following(among) == pytest.approx(following(slice(None)), rel=0.05)

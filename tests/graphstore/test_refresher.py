@@ -5,7 +5,9 @@ import pytest
 
 from graphstore.lease import Lease, LeaseLost
 from graphstore.refresher import Pace, Refresher
-from tests.events import apply, edges, event, everything, follow, ingest, tangle, tweet
+from graphstore.totals import totals
+from ingest.loader import load_batches
+from tests.events import apply, batch, edges, event, everything, follow, ingest, tangle, tweet
 
 
 def stale(store):
@@ -79,3 +81,25 @@ def test_settling_also_refreshes_the_neighbours_of_an_erased_account(store):
     ingest(store, event("erase", "gone"), event("erase", "bob"))
     assert store.read(lambda tx: tx.staleness())[0] == 0
     assert edges(store)["cat", "ann"][1] == 1
+
+
+def test_one_pass_over_a_mostly_stale_graph_misses_nothing_that_is_written_meanwhile(store, reference):
+    events = [each for each in tangle(3, size=900, people=40) if each["type"] != "erase"]
+    ingest(reference, *events)
+    apply(store, *events[:300])
+    apply(store, *events[300:600])
+    late = iter([events[600:]])
+    Refresher(store, Pace(round_edges=20)).settle(lambda _: apply(store, *next(late, [])))
+    assert next(late, None) is None
+    Refresher(store).settle()
+    assert everything(store) == everything(reference)
+
+
+def test_batches_grow_with_the_store_and_give_the_same_graph(sqlite, reference):
+    events = tangle(4, size=1_500, people=200)
+    ingest(reference, *events)
+    sqlite.batch_events = 20
+    load_batches(sqlite, (batch(events[at : at + 20]) for at in range(0, len(events), 20)))
+    assert sqlite.read(totals)["writes"] < 20
+    Refresher(sqlite).settle()
+    assert everything(sqlite) == everything(reference)

@@ -1,5 +1,6 @@
 import random
 import signal
+import socket
 import time
 
 import enwalk
@@ -41,12 +42,23 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
     run("consume", "--until-idle")
     first.send_signal(signal.SIGTERM)
     for consumer in (first, second):
-        assert (consumer.communicate(timeout=120)[1].count("Traceback"), consumer.returncode) == (0, 0)
+        said = consumer.communicate(timeout=120)[1]
+        assert (said.count("Traceback"), consumer.returncode) == (0, 0), said
     ingest(on_neo4j)
 
     ingest(reference, *events)
     assert everything(on_neo4j) == everything(reference)
     assert on_neo4j.read(totals)["rejected"] == len({letter.value for letter in topics.read("rejects")}) == 6
+
+
+def test_a_consumer_that_is_stopped_while_it_waits_for_kafka_ends_cleanly(start, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ENWALK_KAFKA", f"127.0.0.1:{unheard.getsockname()[1]}")
+        consumer = start("consume")
+        next(line for line in consumer.stderr if "Trying again" in line)
+        consumer.send_signal(signal.SIGTERM)
+        assert consumer.wait(timeout=60) == 0
 
 
 def test_two_consumers_and_a_file_ingest_on_the_same_accounts_lose_no_update(

@@ -17,7 +17,7 @@ def landscape(monkeypatch):
     """Training, in a world where `auprc` is a known function of the plan and each takes ten seconds."""
     world = SimpleNamespace(now=0, auprc=lambda plan: 0.5 + plan.weights[2] / 10 - plan.weights[0] / 100)
 
-    def train(snapshot, labels, plan, budget):
+    def train(snapshot, labels, plan, means):
         world.now, world.labelled = world.now + 10, set(snapshot.accounts.ids.filter(labels > 0))
         return SimpleNamespace(report=SimpleNamespace(auprc=world.auprc(plan))), None
 

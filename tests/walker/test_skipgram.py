@@ -8,18 +8,18 @@ from gensim.models import KeyedVectors
 from scipy.special import expit
 
 import enwalk
-from walker import skipgram
-from walker.sampling import GOLDEN, alias_tables, draw, mix
+from walker import blocks
+from walker.sampling import GOLDEN, alias_table, draw, mix
 
 
-def slow_twin(vectors, contexts, tokens, places, window, table, state, rate):
+def slow_twin(vectors, contexts, tokens, places, window, table, state, rate, moving):
     """Block by block: sum each pair's gradient at the block's start, and move each node by its mean."""
     draws = 0
     for first in range(0, len(tokens), 16):
         centres = range(first, min(first + 16, len(tokens)))
         near = [j for j in range(len(tokens)) if places[first] - window <= places[j] <= places[centres[-1]] + window]
-        states = [np.uint64((state + int(GOLDEN) * (draws + n + 1)) % 2**64) for n in range(skipgram.SHARED_NEGATIVES)]
-        negatives = [draw(table, 0, len(table), np.uint64(mix(each))) for each in states]
+        states = [np.uint64((state + int(GOLDEN) * (draws + n + 1)) % 2**64) for n in range(blocks.SHARED_NEGATIVES)]
+        negatives = [draw(table, np.uint64(mix(each))) for each in states]
         draws += len(negatives)
         as_centre, as_row = Counter(tokens[list(centres)]), Counter([*tokens[near], *negatives])
         moved, moved_contexts = vectors.copy(), contexts.copy()
@@ -30,23 +30,24 @@ def slow_twin(vectors, contexts, tokens, places, window, table, state, rate):
                 gradient = rate * weight * (truth - expit(vectors[tokens[i]] @ contexts[other]))
                 moved[tokens[i]] += gradient * contexts[other] / as_centre[tokens[i]]
                 moved_contexts[other] += gradient * vectors[tokens[i]] / as_row[other]
-        vectors, contexts = moved, moved_contexts
+        free = moving[:, None] if len(moving) else True
+        vectors, contexts = np.where(free, moved, vectors), np.where(free, moved_contexts, contexts)
     return vectors, contexts
 
 
-def test_the_kernel_does_what_its_slow_twin_does():
+@pytest.mark.parametrize("moving", [np.zeros(0, bool), np.arange(41) % 5 == 0])
+def test_the_kernel_does_what_its_slow_twin_does(moving):
     chance, nodes, width, window = np.random.default_rng(0), 40, 32, 3
     vectors, contexts = chance.normal(0, 0.4, (2, nodes + 1, width)).astype(np.float32)
     contexts[-1] = 0
     tokens = chance.integers(nodes, size=43).astype(np.int32)
     places = np.arange(43) + window * (np.arange(43) // 12)
-    table = alias_tables(np.array([0, nodes]), chance.random(nodes))
-    expected = slow_twin(vectors, contexts, tokens, places, window, table, 5, 0.05)
+    table = alias_table(chance.random(nodes))
+    expected = slow_twin(vectors, contexts, tokens, places, window, table, 5, 0.05, moving)
 
-    block = skipgram.Block.of(width, window)
-    skipgram._learn(
-        vectors.ravel(), contexts.ravel(), width, tokens, places, window, table, np.uint64(5), 0.05, 0.05, block
-    )
+    block = blocks.Block.of(width, window)
+    flat = vectors.ravel(), contexts.ravel()
+    blocks.learn(*flat, width, tokens, places, window, table, np.uint64(5), 0.05, 0.05, moving, block)
     np.testing.assert_allclose([vectors, contexts], expected, atol=2e-4)
 
 

@@ -8,7 +8,8 @@ import enwalk
 from graphstore.snapshot import Snapshot
 from tests.events import edges, follow, ingest, tweet
 from tests.walker import laws
-from walker.sampling import alias_tables
+from walker.sampling import alias_table
+from walker.tables import Tables, has_pair, pair_of
 
 MANY = {"walks": 600, "length": 20}
 
@@ -43,6 +44,13 @@ def test_node2vec_steps_by_its_law(directed, p, q):
     assert laws.p_value(enwalk.walk(graph, p=p, q=q, directed=directed, **MANY), laws.node2vec(w, p, q), 20) > 0.001
 
 
+@pytest.mark.parametrize(("p", "q"), [(0.25, 0.25), (0.1, 4), (1, 1)])
+def test_with_no_weights_every_edge_weighs_the_same(p, q):
+    graph = nx.gnm_random_graph(10, 22, seed=3)
+    w = {str(v): dict.fromkeys(map(str, graph[v]), 1) for v in graph}
+    assert laws.p_value(enwalk.walk(graph, p=p, q=q, **MANY), laws.node2vec(w, p, q), 20) > 0.001
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("weights", [(1, 1, 1, 1), (3, 0, 0.5, 1), (0, 0, 0, 1), (0, 0, 0, 0)])
 def test_enwalk_steps_by_its_law(social, directed, weights):
@@ -75,9 +83,18 @@ def test_an_edge_list_a_networkx_graph_and_a_matrix_are_the_same_graph(tmp_path)
     assert others == [first, first]
 
 
+def test_the_set_of_steps_holds_every_step_and_no_other():
+    for seed in range(5):
+        matrix = nx.to_scipy_sparse_array(nx.gnp_random_graph(40, seed / 5 + 0.05, seed, directed=True))
+        arrays = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(np.float32)
+        pairs = Tables.of(*arrays, None, even=True).with_pairs().pairs
+        found = [[has_pair(pairs, np.uint64(pair_of(a, b))) for b in range(40)] for a in range(40)]
+        assert (found == matrix.toarray()).all()
+
+
 def test_an_alias_table_gives_each_slot_its_share():
     weights = np.random.default_rng(0).choice([0, 1e-6, 1, 5, 300], 40)
-    table, chances = alias_tables(np.array([0, 40]), weights), np.zeros(40)
+    table, chances = alias_table(weights), np.zeros(40)
     for slot, (keep, other) in enumerate(table.tolist()):
         chances[slot] += keep / 2**32 / 40
         chances[other] += (1 - keep / 2**32) / 40

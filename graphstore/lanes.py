@@ -7,15 +7,25 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
+from graphstore.columns import Array
+
 LANES = 16
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
+
+
+def aligned(size: int, kind: type = np.float32) -> Array:
+    """Zeros that start on a cache line."""
+    space: Array = np.zeros(size + LANES, kind)
+    start = -space.ctypes.data % 64 // space.itemsize
+    return space[start : start + size]
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -63,12 +73,15 @@ def _store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.intp, _lanes), build
 
 
-def _prefetch(_: Any, array: Any, index: Any) -> Any:
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, ir.IntType(8))
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(1), _INT(3), _INT(1)])
+def _prefetch(to_write: bool) -> Any:
+    def hint(_: Any, array: Any, index: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            address = _address(context, builder, signature, arguments, ir.IntType(8))
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, _INT(int(to_write)), _INT(3), _INT(1)])
 
-    return types.void(array, types.intp), build
+        return types.void(array, types.intp), build
+
+    return intrinsic(hint)
 
 
 def _splat(_: Any, value: Any) -> Any:
@@ -108,7 +121,9 @@ load = intrinsic(_load)
 load_one = intrinsic(_load_one)
 """load_one(array, i): the float at place i, in every lane."""
 store = intrinsic(_store)
-prefetch = intrinsic(_prefetch)
+prefetch = _prefetch(to_write=False)
+"""prefetch(array, i): start to load place i, counted as if the array were flat. It need not exist."""
+prefetch_to_write = _prefetch(to_write=True)
 splat = intrinsic(_splat)
 fma = intrinsic(_fma)
 """fma(a, b, c): a·b + c."""

@@ -1,0 +1,100 @@
+"""An unfinished embedding on disk, so that a long training that is cut short can go on.
+
+Rows are keyed by the hash that an erasure leaves of an id. So a training may resume on a graph that has moved on, and
+an erased account can be found.
+"""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from graphstore import mapping
+from graphstore.columns import Array, stretches
+from graphstore.reducer.erasure import tombstone
+
+_NEARLY_ALL = 0.95
+
+
+class Progress(msgspec.Struct, frozen=True):
+    recipe: str
+    """What must be the same for a training to resume this one."""
+    done: float
+    """The share of the walks."""
+
+
+@dataclass(frozen=True)
+class Saved:
+    done: float
+    rows: Array
+    """Each account's row in the tables, or -1."""
+    vectors: Array
+    contexts: Array
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    folder: Path
+    erased: Callable[[], set[str]]
+    """The tombstones of all erased accounts."""
+    seconds: float = 300
+    """Between two of them."""
+
+    def save(self, ids: pl.Series, progress: Progress, vectors: Array, contexts: Array) -> None:
+        own = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
+        own.mkdir(parents=True)
+        with suppress(FileNotFoundError):  # an erasure or another training has cleared the folder away
+            np.save(own / "keys.npy", _keys(map(tombstone, ids)))
+            for name, table in (("vectors", vectors), ("contexts", contexts)):
+                with (own / f"{name}.npy").open("wb") as file:
+                    shape = len(ids), table.shape[1]
+                    np.lib.format.write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
+                    file.writelines(table[rows].astype("<f2").data for rows in stretches(len(ids)))
+                    file.flush()
+                    os.fsync(file.fileno())
+            (own / "progress.json").write_bytes(msgspec.json.encode(progress))
+        self.clear(but=own)
+        self.forget(self.erased())
+
+    def load(self, ids: pl.Series, recipe: str) -> Saved | None:
+        """The newest that is whole, if it is of this recipe and nearly these accounts."""
+        for path in sorted(self.folder.glob("*/progress.json"), reverse=True):
+            with suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
+                progress, keys = (
+                    msgspec.json.decode(path.read_bytes(), type=Progress),
+                    np.load(path.parent / "keys.npy"),
+                )
+                if progress.recipe == recipe:
+                    found = pl.Series(_keys(map(tombstone, ids)))
+                    rows = found.replace_strict(keys, np.arange(len(keys)), default=-1).to_numpy()
+                    tables = (mapping.opened(path.parent / f"{name}.npy") for name in ("vectors", "contexts"))
+                    return Saved(progress.done, rows, *tables) if (rows >= 0).mean() >= _NEARLY_ALL else None
+        return None
+
+    def forget(self, tombstones: set[str]) -> None:
+        for own in list(self.folder.glob("*")) if tombstones else ():
+            try:
+                (own / "progress.json").stat()
+                gone = np.isin(np.load(own / "keys.npy"), _keys(tombstones))
+                for name in ("vectors", "contexts"):
+                    table = np.load(own / f"{name}.npy", mmap_mode="r+")
+                    table[gone] = 0
+                    table.flush()
+            except (OSError, ValueError, EOFError):
+                shutil.rmtree(own, ignore_errors=True)
+
+    def clear(self, but: Path | None = None) -> None:
+        for own in set(self.folder.glob("*")) - {but}:
+            shutil.rmtree(own, ignore_errors=True)
+
+
+def _keys(tombstones: Iterable[str]) -> Array:
+    return np.fromiter((int(each[:16], 16) for each in tombstones), np.uint64)

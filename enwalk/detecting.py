@@ -1,0 +1,52 @@
+"""Training and scoring a project's whole graph, as its settings say."""
+
+import time
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from enwalk.settings import Settings
+from graphstore.progress import Stage
+from graphstore.threads import cores
+from graphstore.workers import Threads, Workers
+
+if TYPE_CHECKING:
+    from detector.model import Model
+    from detector.retraining import Trained
+    from enwalk.project import Enwalk
+
+
+def train(
+    project: "Enwalk", settings: Settings, seed: int, threads: int | None, fresh: bool, stage: Stage
+) -> "Trained":
+    began = time.monotonic()
+    from detector.budget import Budget
+    from detector.means import Means
+    from detector.retraining import retrain
+    from walker.plans import WalkPlan
+
+    plan = WalkPlan(weights=settings.weights, seed=seed, threads=cores() if threads is None else threads)
+    budget = Budget(settings.train_time, settings.train_memory, settings.retrain_budget, began)
+    checkpoints = replace(project.models.checkpoints(), seconds=settings.checkpoint_every)
+    settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _workers(settings, plan.threads) as workers:
+        return retrain(
+            project.store, project.models, plan, Means(budget, workers, checkpoints, stage), fresh, settings.home
+        )
+
+
+def score_all(project: "Enwalk", settings: Settings, model: "Model", stage: Stage) -> pl.DataFrame:
+    from detector import scoring
+
+    with _workers(settings, cores()) as workers:
+        snapshot = project.snapshot()
+        stage("Scoring", 0)
+        return scoring.of_snapshot(project.store, model, snapshot, workers)
+
+
+def _workers(settings: Settings, threads: int) -> AbstractContextManager[Workers]:
+    from enwalk import cluster
+
+    return cluster.connected(settings.ray) if settings.ray else nullcontext(Threads(threads))
