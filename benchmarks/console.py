@@ -41,9 +41,9 @@ def prepare(home, accounts):
         for n in range(accounts // 10)
     ]
     (home / "hub.jsonl").write_text("".join(json.dumps(event) + "\n" for event in hub))
-    with enwalk.Enwalk(home) as project:
+    with enwalk.Enwalk(home, retrain_budget=10) as project:
         project.ingest(home / "events.jsonl", home / "hub.jsonl")
-        name = project.train(budget=10).version.name
+        name = project.train().version.name
         demo.prepare(project)
         unflagged = project.score().join(project.alerts(reviewed=True), on="account", how="anti")
         for part in unflagged.drop("label", "reasons").iter_slices(5_000):
@@ -74,6 +74,7 @@ def serving(home, **settings):
             with httpx.Client(
                 base_url=project.store.read(access.noted_address), headers=headers, timeout=120
             ) as client:
+                client.server = process.pid
                 yield client
         finally:
             process.terminate()

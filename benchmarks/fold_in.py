@@ -1,13 +1,13 @@
-"""Two ways to fold in a newcomer's vector, and a warm start beside a cold one, when a fifth of the accounts are new."""
+"""Two ways to fold in a newcomer's vector, when a fifth of the accounts are new."""
 
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import average_precision_score
 
 from benchmarks import labelled_graphs
-from benchmarks.harness import heading, row, timed
+from benchmarks.harness import heading, row
 from benchmarks.newcomers import with_edges
-from detector import scoring, training
+from detector import training
 from detector.baselines.vectors import logistic_log_odds
 from detector.evaluation.splits import share_of_each_class
 from walker.graph import Graph
@@ -36,21 +36,16 @@ def one_split(snapshot, y, seed):
         either @ vectors / np.maximum(1, either.sum(axis=1))[:, None],
         *(mean_of_visited(Walker(graph, WalkPlan(walks=200, length=length)), vectors, old) for length in (2, 4)),
     ]
-    scores, seconds = [logistic_log_odds(each / each.std(), y, known) for each in folded], []
-    for warm in (None, model):
-        took, (retrained, _) = timed(training.train, snapshot, labels, WalkPlan(), warm=warm)
-        scores.append(retrained.scores(*scoring.subjects_of(retrained, snapshot)))
-        seconds.append(took)
-    return [*(average_precision_score(y[new], each[new]) for each in scores), *seconds]
+    return [average_precision_score(y[new], logistic_log_odds(each / each.std(), y, known)[new]) for each in folded]
 
 
 def main():
     given = labelled_graphs.arguments(__doc__, splits=2)
-    heading("graph", "neighbours' mean", "walks of 1 step", "of 3 steps", "cold", "warm", "cold, s", "warm, s")
+    heading("graph", "neighbours' mean", "walks of 1 step", "of 3 steps")
     for graph in given.graphs:
         snapshot, y = labelled_graphs.read(given.data / graph)
         found = np.mean([one_split(snapshot, y, seed) for seed in range(given.splits)], axis=0)
-        row(graph, *(f"{value:.3f}" for value in found[:5]), *(f"{value:.1f}" for value in found[5:]))
+        row(graph, *(f"{value:.3f}" for value in found))
 
 
 if __name__ == "__main__":

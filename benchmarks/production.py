@@ -1,16 +1,13 @@
 """Kafka into Neo4j, and reading from Neo4j, each beside its baselines. It starts both servers itself."""
 
 import argparse
-import os
-import subprocess
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 from neo4j import GraphDatabase
 
 from benchmarks import connectors, freshness, neo4j_reads, streams
-from benchmarks.harness import command, enwalk, heading, row, timed
+from benchmarks.harness import enwalk, heading, measured, row, timed
 from enwalk import Enwalk
 from enwalk.servers import LocalKafka, LocalNeo4j
 
@@ -25,11 +22,8 @@ def empty(driver):
 
 def consumed(settings):
     """Seconds and peak megabytes of the whole command."""
-    began = perf_counter()
-    process = subprocess.Popen(**command("consume", "--until-idle", **settings), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return perf_counter() - began, usage.ru_maxrss // 1024
+    run = measured("consume", "--until-idle", **settings)
+    return run.seconds, run.peak >> 20
 
 
 def backlog(driver, settings, scratch, count, rounds, with_dynamics):

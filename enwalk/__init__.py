@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from detector.estimator import Detector
-    from enwalk.embeddings import embed, walk
+    from enwalk.embeddings import embed, walk, walk_arrays
     from enwalk.project import Enwalk
     from enwalk.simulation import demo, simulate
     from enwalk.studies.classifiers import evaluate_classifiers
@@ -24,6 +24,7 @@ __all__ = [
     "simulate",
     "tune",
     "walk",
+    "walk_arrays",
 ]
 
 # Imported on first use, so that the command line starts at once.
@@ -38,6 +39,7 @@ _MODULES = {
     "simulate": "enwalk.simulation",
     "tune": "enwalk.studies.tuning",
     "walk": "enwalk.embeddings",
+    "walk_arrays": "enwalk.embeddings",
 }
 
 

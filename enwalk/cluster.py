@@ -2,9 +2,10 @@
 
 import logging
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
@@ -37,7 +38,8 @@ def connected(address: str) -> Iterator["Cluster"]:
             ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
         if not (sizes := _sizes()):
             raise EnwalkError(f"The Ray cluster at {address} has no machine with a CPU to give.")
-        yield Cluster(len(sizes), min(sizes))
+        with redirect_stdout(sys.stderr if ours else sys.stdout):  # where Ray would tell of a lost machine
+            yield Cluster(len(sizes), min(sizes))
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, EnwalkError):
             raise error.cause from error

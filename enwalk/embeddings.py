@@ -3,38 +3,66 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from enwalk.outputs import Place, created
-from graphstore.columns import as_ids, rows_of
+from graphstore.columns import Array, as_ids, rows_of
 from graphstore.errors import EnwalkError, WrongCall, require
 from graphstore.progress import Advance, Stage, silent
 from graphstore.snapshot import Snapshot
+from graphstore.threads import Result, in_threads
 from walker import embedding
 from walker.embedding import WRITERS, Embedding
 from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
+from walker.spelling import Spelling
+from walker.steps import END
 from walker.walks import Walker
+
+
+class Walks(NamedTuple):
+    nodes: Array
+    """A row for each walk, of places in `ids`, with -1 after a dead end."""
+    ids: pl.Series
 
 
 def walk(graph: Any, *, progress: Stage = silent, **options: Any) -> Iterator[list[str]]:
     """Each walk as a list of ids. The keywords are the options of `enwalk walk`."""
-    return (
-        ids
-        for chunk in _walks(graph, progress, lambda ids: ids, **options)
-        for ids in chunk.arr.to_list().list.drop_nulls().to_list()
-    )
+
+    def listing(ids: pl.Series) -> Callable[[Array], list[list[str]]]:
+        names = np.array([*ids.to_list(), None], object)
+
+        def lists(nodes: Array) -> list[list[str]]:
+            lengths = (nodes != END).sum(axis=1).tolist()
+            return [walk[:length] for walk, length in zip(names[nodes].tolist(), lengths, strict=True)]
+
+        return lists
+
+    return chain.from_iterable(_walks(graph, progress, listing, **options))
+
+
+def walk_arrays(graph: Any, *, progress: Stage = silent, **options: Any) -> Iterator[Walks]:
+    """The same walks in chunks of numbers, which is many times faster."""
+    return _walks(graph, progress, lambda ids: partial(Walks, ids=ids), **options)
 
 
 def write_walks(graph: Any, file: IO[bytes], *, progress: Stage = silent, **options: Any) -> int:
     """Returns the number of walks."""
+
+    def spelling(ids: pl.Series) -> Callable[[Array], tuple[int, memoryview]]:
+        words = Spelling.of(ids)
+        return lambda nodes: (len(nodes), words.lines(nodes))
+
     written = 0
-    for chunk in _walks(graph, progress, embedding.as_words, **options):
-        embedding.write_walks(file, chunk)
-        written += len(chunk)
+    for count, lines in _walks(graph, progress, spelling, **options):
+        file.write(lines)
+        written += count
     return written
 
 
@@ -65,16 +93,17 @@ def embed(
 def _walks(
     source: Any,
     progress: Stage,
-    spelled: Callable[[pl.Series], pl.Series],
+    form: Callable[[pl.Series], Callable[[Array], Result]],
     directed: bool = False,
     via: str = "snapshot",
     accounts: Iterable[str] | None = None,
     **options: Any,
-) -> Iterator[pl.Series]:
-    """Chunks of walks, each walk an array of ids. A wrong call fails here, before the first is asked for."""
+) -> Iterator[Result]:
+    """Chunks of walks, in a form that is made for the nodes' ids. A wrong call fails here, before the first is asked for."""
     plan = _plan(source, options)
     require(via in ("snapshot", "cypher"), "via", "snapshot or cypher", via)
     starts = None if accounts is None else as_ids(accounts).unique(maintain_order=True)
+    chunks: Iterator[tuple[int, Result]]
     if via == "cypher":
         from enwalk.connections import is_neo4j
         from walker.querying import QueryingWalker
@@ -84,16 +113,19 @@ def _walks(
                 "Walks via cypher need the store to be Neo4j, and no edge list: set ENWALK_STORE=neo4j://host:7687."
             )
         querying = QueryingWalker(source.store, plan, directed, starts)
-        total, chunks = len(querying), (embedding.named(nodes, spelled(ids)) for nodes, ids in querying)
+        total, chunks = len(querying), ((len(nodes), form(ids)(nodes)) for nodes, ids in querying)
     else:
         graph = graph_of(source, directed, progress)
-        walker, words = Walker(graph, plan, None if starts is None else rows_of(starts, graph.ids)), spelled(graph.ids)
-        total, chunks = len(walker), (embedding.named(nodes, words) for nodes in walker)
+        walker, formed = Walker(graph, plan, None if starts is None else rows_of(starts, graph.ids)), form(graph.ids)
+        total = len(walker)
+        chunks = in_threads(
+            lambda chunk: (len(chunk.starts), formed(walker.walk(chunk))), walker.chunks(), plan.threads
+        )
 
-    def counted(advance: Advance) -> Iterator[pl.Series]:
-        for chunk in chunks:
+    def counted(advance: Advance) -> Iterator[Result]:
+        for count, chunk in chunks:
             yield chunk
-            advance(len(chunk))
+            advance(count)
 
     return counted(progress("Walking", total))
 

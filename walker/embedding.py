@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -13,7 +12,7 @@ from graphstore.columns import Array
 from graphstore.progress import Advance, unheard
 from walker import blocks, skipgram
 from walker.plans import SkipGramPlan
-from walker.steps import END
+from walker.spelling import Spelling, as_words
 from walker.walks import Walker
 
 
@@ -59,27 +58,6 @@ def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: Advance =
     return Embedding(ids.to_list(), train(walker, plan, advance))
 
 
-def as_words(ids: pl.Series) -> pl.Series:
-    """Ids that can stand between spaces. One that holds a space or starts with a quote becomes a JSON string."""
-    awkward = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
-    quoted = (msgspec.json.encode(name).decode() for name in ids.gather(awkward))
-    words = [
-        "".join(c if (c.isprintable() and c != " ") or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q)
-        for q in quoted
-    ]
-    return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
-
-
-def named(walks: Array, names: pl.Series) -> pl.Series:
-    """Each walk as an array of its nodes' names, with nulls after a dead end."""
-    return names.gather(pl.Series(walks.ravel()).replace(END, None)).reshape(walks.shape)
-
-
-def write_walks(file: IO[bytes], walks: pl.Series) -> None:
-    """One walk a line, its names between spaces."""
-    file.write(walks.arr.join(" ").str.join("\n").item().encode() + b"\n")
-
-
 def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> Array:
     from gensim.models import Word2Vec
 
@@ -87,8 +65,7 @@ def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> 
     with TemporaryDirectory(prefix="enwalk-") as folder:
         corpus = Path(folder, "walks.txt")
         with corpus.open("wb") as file:
-            for walks in walker:
-                write_walks(file, named(walks, numbers))
+            file.writelines(map(Spelling.of(numbers).lines, walker))
         model = Word2Vec(
             corpus_file=str(corpus),
             vector_size=plan.dimensions,

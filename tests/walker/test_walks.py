@@ -1,3 +1,4 @@
+import io
 import random
 
 import networkx as nx
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 import enwalk
+from enwalk.embeddings import write_walks
 from graphstore.snapshot import Snapshot
 from tests.events import edges, follow, ingest, tweet
 from tests.walker import laws
@@ -107,3 +109,14 @@ def test_an_alias_table_gives_each_slot_its_share():
 def test_a_parameter_out_of_range_is_named(options):
     with pytest.raises(enwalk.EnwalkError, match=f"^{next(iter(options))} must be"):
         enwalk.walk(nx.path_graph(3), **options)
+
+
+def test_lists_arrays_and_text_hold_the_same_walks():
+    graph = nx.DiGraph([("a", "é" * 70), ("é" * 70, "b c"), ("b c", "a"), ("a", "end")])
+    options, text = {"directed": True, "walks": 50, "length": 9}, io.BytesIO()
+    walks = list(enwalk.walk(graph, **options))
+    chunks = enwalk.walk_arrays(graph, **options)
+    assert [[ids[node] for node in row if node >= 0] for nodes, ids in chunks for row in nodes.tolist()] == walks
+    assert write_walks(graph, text, **options) == 200
+    spelled = "".join(" ".join(name.replace("b c", '"b\\u0020c"') for name in walk) + "\n" for walk in walks)
+    assert text.getvalue().decode() == spelled
