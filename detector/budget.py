@@ -56,7 +56,7 @@ class Size:
         always = 0.5 * GIB + 300 * self.accounts + 16 * self.entries
         embedding = 8 * dimensions * self.accounts + 60 * self.follows
         learning = (4 * dimensions + 450) * self.accounts + 32 * self.follows + 100 * self.entries
-        return always + max(embedding, learning + 28_000 * self.examples)
+        return always + max(embedding, learning + 16_000 * self.examples)
 
 
 @dataclass(frozen=True)
@@ -108,5 +108,5 @@ def _machine_memory() -> float:
     """Or its container's."""
     group = Path("/sys/fs/cgroup/memory.max")
     limit = group.read_text().strip() if group.exists() else "max"
-    whole = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf
+    whole = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return min(whole, int(limit) if limit.isdigit() else math.inf)

@@ -4,7 +4,7 @@ Rows are keyed by the hash that an erasure leaves of an id. So a training may re
 an erased account can be found.
 """
 
-import os
+import logging
 import secrets
 import shutil
 import time
@@ -18,8 +18,11 @@ import numpy as np
 import polars as pl
 
 from graphstore import mapping
-from graphstore.columns import Array, stretches
+from graphstore.columns import Array
+from graphstore.durability import flush
 from graphstore.reducer.erasure import tombstone
+
+log = logging.getLogger("enwalk")
 
 _NEARLY_ALL = 0.95
 
@@ -50,18 +53,18 @@ class Checkpoints:
 
     def save(self, ids: pl.Series, progress: Progress, vectors: Array, contexts: Array) -> None:
         own = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
-        own.mkdir(parents=True)
-        with suppress(FileNotFoundError):  # an erasure or another training has cleared the folder away
-            np.save(own / "keys.npy", _keys(map(tombstone, ids)))
+        try:
+            own.mkdir(parents=True)
+            mapping.save(own / "keys.npy", _keys(map(tombstone, ids)))
             for name, table in (("vectors", vectors), ("contexts", contexts)):
-                with (own / f"{name}.npy").open("wb") as file:
-                    shape = len(ids), table.shape[1]
-                    np.lib.format.write_array_header_1_0(file, {"descr": "<f2", "fortran_order": False, "shape": shape})
-                    file.writelines(table[rows].astype("<f2").data for rows in stretches(len(ids)))
-                    file.flush()
-                    os.fsync(file.fileno())
+                mapping.save(own / f"{name}.npy", table[: len(ids)], np.float16)
+            flush(own)
             (own / "progress.json").write_bytes(msgspec.json.encode(progress))
-        self.clear(but=own)
+        except OSError as error:  # the disk is full, or an erasure has cleared the folder away
+            log.warning("The training goes on without this checkpoint: %s.", error.strerror)
+            shutil.rmtree(own, ignore_errors=True)
+        else:
+            self.clear(but=own)
         self.forget(self.erased())
 
     def load(self, ids: pl.Series, recipe: str) -> Saved | None:

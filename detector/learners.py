@@ -1,6 +1,7 @@
 """The learners of the stack, each kept in a form that outlives its library's version."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ _SHARPNESS = 0.5
 _LOG_ODDS = 8.0
 """Stretches a regression on 0 and 1 to about the range of log odds."""
 _ROUNDS = 200
+_ROWS_FOR_BINS = 10_000
 _TREES = {
     "objective": "binary:logistic",
     "learning_rate": 0.08,
@@ -132,7 +134,8 @@ class Trees:
     @classmethod
     def fit(cls, x: Array, y: Array, weight: Array, seed: int) -> Self:
         """On one thread, as are its predictions: several learners, or runs of accounts, at once are faster."""
-        rows = xgboost.QuantileDMatrix(x, y, weight=weight, max_bin=64, nthread=1)
+        binned, step = partial(xgboost.QuantileDMatrix, max_bin=64, nthread=1), len(x) // _ROWS_FOR_BINS
+        rows = binned(x, y, weight=weight, ref=binned(x[::step], weight=weight[::step]) if step > 1 else None)
         return cls(xgboost.train({**_TREES, "seed": seed, "nthread": 1}, rows, _ROUNDS))
 
     @classmethod

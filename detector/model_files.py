@@ -1,6 +1,5 @@
 """A model as a folder of JSON and numpy arrays. Nothing is pickled."""
 
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
@@ -19,6 +18,7 @@ from detector.stack import FOLDS, Frozen, Stack
 from detector.thresholds import HeldOut
 from graphstore import mapping
 from graphstore.columns import Array
+from graphstore.durability import flush
 from graphstore.errors import EnwalkError
 
 FORMAT_VERSION = 2
@@ -65,14 +65,12 @@ def write(model: Model, folder: Path) -> None:
     if model.learned:
         layout, arrays = _taken_apart(model.learned)
         for name, array in arrays.items():
-            np.save(folder / f"{name}.npy", array, allow_pickle=False)
+            mapping.save(folder / f"{name}.npy", array)
             mapping.let_go()
         (folder / "ids.json").write_bytes(msgspec.json.encode(model.learned.ids.to_list()))
     manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, model.report, layout))
     (folder / "model.json").write_bytes(msgspec.json.format(manifest))
-    for path in folder.iterdir():
-        with path.open("rb+") as file:
-            os.fsync(file.fileno())
+    flush(folder)
 
 
 def read(folder: Path) -> Model:

@@ -75,7 +75,11 @@ class Registry:
         report, erased = model.report, self._tombstones()
         version = Version(name, time.time(), report.auprc, report.verified, objection, report.spammers, report.genuine)
         (self._folder / name).mkdir(parents=True)
-        model_files.write(forgetting.without(model, erased), self._folder / name)
+        try:
+            model_files.write(forgetting.without(model, erased), self._folder / name)
+        except BaseException:
+            shutil.rmtree(self._folder / name, ignore_errors=True)
+            raise
 
         def shelve(tx: Transaction) -> set[str]:
             shelf = _locked(tx)

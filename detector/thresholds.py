@@ -27,9 +27,14 @@ class HeldOut:
         order = np.argsort(-scores)
         return cls(scores[order], order < spammer.sum(), np.concatenate([share[spammer], genuine_share])[order])
 
+    def curve(self) -> tuple[Array, Array]:
+        """At each score: the share of accounts that reach it, and the precision."""
+        share = np.cumsum(self.share)
+        return share, np.cumsum(self.share * self.spammer) / share
+
     def for_precision(self, target: float) -> float | None:
         """The lowest score that reaches it, or None."""
-        precision = np.cumsum(self.share * self.spammer) / np.cumsum(self.share)
+        _, precision = self.curve()
         last_of_its_score = np.diff(self.scores, append=-1) != 0
         reaching = np.flatnonzero(
             (precision >= target) & last_of_its_score & (np.cumsum(self.spammer) >= _FEWEST_ABOVE)

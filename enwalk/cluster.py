@@ -24,7 +24,6 @@ _PATIENCE = 120.0
 @contextmanager
 def connected(address: str) -> Iterator["Cluster"]:
     """A connection that the caller's program has made already is used, and left open."""
-    require(address.strip().lower() != "local", "ray", 'the address of a cluster, or "auto"', address)
     # Under `uv run`, Ray would upload the working directory, and with it the store.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
@@ -110,9 +109,9 @@ def _reach(address: str) -> None:
     """Ray tries a wrong address for a quarter of an hour."""
     import socket
 
-    host, _, port = address.rpartition("://")[2].rpartition(":")
+    host, _, port = address.rpartition(":")
     if address != "auto":
-        require(port.isdigit() and int(port) < 2**16, "ray", 'HOST:PORT, or "auto"', address)
+        require("/" not in host and port.isdigit() and int(port) < 2**16, "ray", 'HOST:PORT, or "auto"', address)
         try:
             socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         except OSError as error:

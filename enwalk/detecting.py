@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from enwalk.settings import Settings
-from graphstore.progress import Stage
 from graphstore.threads import cores
 from graphstore.workers import Threads, Workers
 
@@ -18,9 +17,7 @@ if TYPE_CHECKING:
     from enwalk.project import Enwalk
 
 
-def train(
-    project: "Enwalk", settings: Settings, seed: int, threads: int | None, fresh: bool, stage: Stage
-) -> "Trained":
+def train(project: "Enwalk", settings: Settings, seed: int, threads: int | None, fresh: bool) -> "Trained":
     began = time.monotonic()
     from detector.budget import Budget
     from detector.means import Means
@@ -33,16 +30,21 @@ def train(
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _workers(settings, plan.threads) as workers:
         return retrain(
-            project.store, project.models, plan, Means(budget, workers, checkpoints, stage), fresh, settings.home
+            project.store,
+            project.models,
+            plan,
+            Means(budget, workers, checkpoints, project.stage),
+            fresh,
+            settings.home,
         )
 
 
-def score_all(project: "Enwalk", settings: Settings, model: "Model", stage: Stage) -> pl.DataFrame:
+def score_all(project: "Enwalk", settings: Settings, model: "Model") -> pl.DataFrame:
     from detector import scoring
 
     with _workers(settings, cores()) as workers:
         snapshot = project.snapshot()
-        stage("Scoring", 0)
+        project.stage("Scoring", 0)
         return scoring.of_snapshot(project.store, model, snapshot, workers)
 
 

@@ -30,7 +30,7 @@ def listen(settings: Settings, store: Store, platform: str, to: str, stop: Event
     require(platform in ("jetstream", "mastodon"), "The platform", "jetstream or mastodon", platform)
     require(to in ("store", "kafka"), "The destination", "store or kafka", to)
     source, summary = _source(settings, platform), Summary()
-    into = _into_kafka(settings, summary, stop) if to == "kafka" else _into_store(settings, store, summary, stop)
+    into = _into_kafka(settings, store, summary, stop) if to == "kafka" else _into_store(settings, store, summary, stop)
     with into as deliver:
         live.listen(store, source, inputs.options(settings, format=platform), deliver, stop)
     return summary
@@ -71,7 +71,7 @@ def _into_store(settings: Settings, store: Store, summary: Summary, stop: Event)
 
 
 @contextmanager
-def _into_kafka(settings: Settings, summary: Summary, stop: Event) -> Iterator[Deliver]:
+def _into_kafka(settings: Settings, store: Store, summary: Summary, stop: Event) -> Iterator[Deliver]:
     from enwalk.streaming import own_topics
     from ingest.kafka import publisher
     from ingest.kafka.cluster import Cluster
@@ -86,8 +86,9 @@ def _into_kafka(settings: Settings, summary: Summary, stop: Event) -> Iterator[D
     def deliver(events: Unchecked) -> None:
         publisher.publish(sender, [events], *topics, done := publisher.Published())
         summary.add(Summary(done.delivered, len(done.too_large)))
-        for place in done.too_large:
-            log.warning("The message at %s is too large for Kafka, and was left out.", place)
+        if done.too_large:  # a stream cannot be read again, and storing its neighbours twice does no harm
+            load(store, [events], lists.in_force(settings, store))
+            log.warning("The message at %s is too large for Kafka, and went straight to the store.", done.too_large[0])
 
     patiently(create, stop)
     with Sender(servers) as sender:

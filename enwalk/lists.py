@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING
@@ -199,7 +200,9 @@ def _blocklists(file: sources.Source) -> Iterator[Blocklist]:
     """Publishers write their entries in ASCII, and their comments in any encoding."""
     for source in sources.members(file).values() if sources.is_zip(file) else [file]:
         lines = (line.decode(errors="replace") for block in blocks(source.chunks()) for line in block.lines)
-        yield Blocklist.of(lines, str(source))
+        if (first := next(lines, None)) is None:
+            raise EnwalkError(f"{source} is empty, as after a failed download: to list nothing, put a # comment in it.")
+        yield Blocklist.of(chain([first], lines), str(source))
 
 
 def _stamp(path: Path) -> object:

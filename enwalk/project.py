@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import cache, cached_property, partial
+from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any, Self
 
@@ -42,7 +43,7 @@ class Enwalk:
         self, home: Place | settings.Settings | None = None, *, progress: Stage = silent, **options: Any
     ) -> None:
         self.settings = home if isinstance(home, settings.Settings) else settings.load(home=home, **options)
-        self._stage = progress
+        self.stage = progress
 
     def __enter__(self) -> Self:
         return self
@@ -72,7 +73,7 @@ class Enwalk:
         from enwalk import inputs
 
         found = inputs.recognised(self, files, reading)
-        summary = inputs.ingest(self, found, self._lists(writing=not dry_run), self._stage, dry_run)
+        summary = inputs.ingest(self, found, self._lists(writing=not dry_run), self.stage, dry_run)
         if not dry_run:
             self._settle()
             inputs.require_use(summary)
@@ -83,7 +84,7 @@ class Enwalk:
         from enwalk import inputs, streaming
 
         connections.brokers(self.settings)
-        return streaming.publish(self.settings, inputs.recognised(self, files, reading), self._stage)
+        return streaming.publish(self.settings, inputs.recognised(self, files, reading), self.stage)
 
     def consume(
         self, *, until_idle: bool = False, accept_gap: bool = False, dry_run: bool = False, stop: Event | None = None
@@ -102,7 +103,7 @@ class Enwalk:
                 if dry_run:
                     consumer.dry_run()
                 else:
-                    streaming.consume(consumer, until_idle, self._stage)
+                    streaming.consume(consumer, until_idle, self.stage)
             if not dry_run and not stop.is_set():
                 patiently(self._settle, stop)
         return summary
@@ -127,7 +128,20 @@ class Enwalk:
         """Copy the whole store into an empty one: "sqlite" for this home's, a Neo4j address, or a .db file."""
         self._require_accounts()
         with connections.open_store(self.settings, str(to)) as target:
-            transfer.copy(self.store, target, self._stage)
+            transfer.copy(self.store, target, self.stage)
+
+    def backup(self, folder: Place) -> None:
+        """Save the store, the models and enwalk.toml in a new folder, which is itself a home."""
+        from enwalk import backups
+
+        self._require_accounts()
+        backups.back_up(self, Path(folder))
+
+    def restore(self, folder: Place) -> None:
+        """Fill this project's store, which must be empty, and its models from a backup."""
+        from enwalk import backups
+
+        backups.restore(self, Path(folder))
 
     def label(self, accounts: Iterable[str] = (), *, label: str, file: Place | None = None) -> "Labelled":
         """Accounts named here get a moderator's verdict. Those in a file come from a feed, which a verdict outranks."""
@@ -178,7 +192,7 @@ class Enwalk:
 
         self._require_accounts()
         counts, home = self.store.read(totals), self.settings.home
-        advance = self._stage("Reading the graph", counts["accounts"] + counts["follows"])
+        advance = self.stage("Reading the graph", counts["accounts"] + counts["follows"])
         return Snapshot.read(self.store, home if os.access(home, os.W_OK) else None, advance)
 
     def train(
@@ -199,7 +213,7 @@ class Enwalk:
 
         given = settings.changed(self.settings, train_time=time, train_memory=memory, ray=ray)
         self._require_accounts()
-        return detecting.train(self, given, seed, threads, fresh, self._stage)
+        return detecting.train(self, given, seed, threads, fresh)
 
     def score(self, accounts: Iterable[str] | None = None, *, ray: str | None = None) -> pl.DataFrame:
         """Most suspicious first; every account by default."""
@@ -210,7 +224,7 @@ class Enwalk:
 
         if accounts is not None:
             return scoring.of_store(self.store, model, as_ids(accounts).unique())
-        return detecting.score_all(self, settings.changed(self.settings, ray=ray), model, self._stage)
+        return detecting.score_all(self, settings.changed(self.settings, ray=ray), model)
 
     def run(self, roles: Collection[str] | None = None, stop: Event | None = None) -> None:
         """The service, by default with every role, until `stop` is set."""
@@ -259,7 +273,7 @@ class Enwalk:
             if truth is None
             else inputs.whole(self.settings, [truth], lists).labels.filter(label="spammer")["account"]
         )
-        return replay.play(stream, spammers, plan, replace(self.policy(), shadow=False), self._stage)
+        return replay.play(stream, spammers, plan, replace(self.policy(), shadow=False), self.stage)
 
     def policy(self) -> "Policy":
         from enwalk.review.alerts import Policy
@@ -286,8 +300,8 @@ class Enwalk:
         from enwalk import erasure, lists
         from graphstore.refresher import Pace, Refresher
 
-        lists.remark(self.store, self._stage)
+        lists.remark(self.store, self.stage)
         stale, _ = self.store.read(lambda tx: tx.staleness())
         with Refresher(self.store, Pace(write_edges=20_000)) as refresher:
-            refresher.settle((self._stage if stale else silent)("Refreshing edges", stale))
+            refresher.settle((self.stage if stale else silent)("Refreshing edges", stale))
         erasure.finish(self)

@@ -13,8 +13,20 @@ class Unavailable(EnwalkError):
     """A server is down or busy, so the same call may succeed later."""
 
 
+class Busy(Unavailable):
+    """A limit on the rate of calls has been reached."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class TooLarge(EnwalkError):
     """The server has not the memory or the time for one transaction, so a smaller one may succeed."""
+
+
+class DiskFull(EnwalkError):
+    """What was being written is undone, and all before it stands."""
 
 
 def require(holds: bool, name: str, allowed: str, value: object) -> None:

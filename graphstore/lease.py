@@ -37,6 +37,10 @@ class Lease:
         if self._lock(tx)[0] == self._holder:
             tx.records.put(LEASES, {self._job: _FREE})
 
+    def is_held(self, tx: Transaction) -> bool:
+        """By anyone."""
+        return int(tx.records.get(LEASES, [self._job]).get(self._job, _FREE).partition(" ")[2]) > tx.now()
+
     def _lock(self, tx: Transaction) -> tuple[str, int]:
         holder, _, until = tx.records.lock(LEASES, [self._job]).get(self._job, _FREE).partition(" ")
         return holder, int(until)

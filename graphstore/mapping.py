@@ -39,6 +39,15 @@ def mapped(array: Array, folder: Path | None) -> Array:
     return gathered([array], array.dtype, folder).reshape(array.shape)
 
 
+def save(path: Path, array: Array, kind: DTypeLike | None = None) -> None:
+    """As an .npy file, perhaps of another kind. Unlike numpy's own writer, it says why a write failed."""
+    stored = np.dtype(kind or array.dtype)
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": stored.str, "fortran_order": False, "shape": array.shape})
+        parts = np.array_split(array, 1 + array.nbytes // LARGE) if array.ndim else [array]
+        file.writelines(part.astype(stored, copy=False).tobytes() for part in parts)
+
+
 def opened(path: Path) -> Array:
     """An .npy file, read-only."""
     array = np.load(path, mmap_mode="r", allow_pickle=False)
@@ -48,5 +57,5 @@ def opened(path: Path) -> Array:
 
 def let_go() -> None:
     """Between stages: what was mapped leaves this process's memory, and comes back from the cache if it is read."""
-    for each in list(_maps) if hasattr(mmap, "MADV_DONTNEED") else ():
+    for each in list(_maps):
         each.madvise(mmap.MADV_DONTNEED)

@@ -16,7 +16,7 @@ from graphstore import dynamics
 from graphstore.accounts import Accounts
 from graphstore.census import Census
 from graphstore.columns import positions
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, TooLarge
 from graphstore.lease import Lease, LeaseLost
 from graphstore.patience import patiently
 from graphstore.progress import Advance, unheard
@@ -62,7 +62,7 @@ class Refresher:
     def settle(self, advance: Advance = unheard) -> None:
         """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
         until, erased = self._store.read(lambda tx: (now := tx.now(), erasure.pending(tx, now)))
-        with suppress(LeaseLost):
+        with suppress(LeaseLost, TooLarge):
             self._overhaul(until, advance)
         self._settle(until, advance)
         if erased:  # the sweep has marked their neighbours

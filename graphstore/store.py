@@ -190,9 +190,9 @@ class Store(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def account_pages(self, size: int = 50_000) -> Iterator[pl.DataFrame]:
+    def account_pages(self, size: int | None = None) -> Iterator[pl.DataFrame]:
         """Every account's ACCOUNT row. Each page has a transaction of its own, so writers never wait."""
-        last = ""
+        last, size = "", size or (10_000 if self.remote else 50_000)  # a server holds a whole page in its heap
         while len(page := self.read(lambda tx: tx.accounts_after(last, size))):  # noqa: B023
             yield page
             last = page["id"][-1]

@@ -15,22 +15,27 @@ from graphstore.store import ABOUT, Store, Transaction
 from graphstore.totals import totals
 
 _UNFINISHED = "unfinished copy"
-_OWN = {(ABOUT, "format"), (ABOUT, _UNFINISHED)}
+_OWN = {(ABOUT, "format"), (ABOUT, "group"), (ABOUT, _UNFINISHED)}
+"""Two stores in one consumer group would each get only some of the partitions."""
 _ROWS = 50_000
 
 
 def check_whole(store: Store) -> None:
-    if store.read(lambda tx: tx.records.get(ABOUT, [_UNFINISHED])):
-        raise EnwalkError("This store is a copy that did not finish: run the same enwalk copy again.")
+    if store.read(_is_unfinished):
+        raise EnwalkError("This store is a copy that did not finish: run the same enwalk copy or restore again.")
+
+
+def check_room(target: Store) -> None:
+    if target.read(lambda tx: not _is_unfinished(tx) and (len(tx.accounts_after("", 1)) or totals(tx)["rejected"])):
+        raise EnwalkError("The target store is not empty, and a copy never overwrites.")
 
 
 def copy(source: Store, target: Store, stage: Stage = silent) -> None:
     """The target must be empty, or an unfinished copy, which starts afresh. It is refused for any use until it is whole."""
     before = source.read(totals)
-    if target.read(lambda tx: tx.records.get(ABOUT, [_UNFINISHED])):
+    check_room(target)
+    if target.read(_is_unfinished):
         _empty(target)
-    elif target.read(lambda tx: len(tx.accounts_after("", 1)) or totals(tx)["rejected"]):
-        raise EnwalkError("The target store is not empty, and a copy never overwrites.")
     target.write(lambda tx: tx.records.put(ABOUT, {_UNFINISHED: ""}))
 
     advance = stage("Copying", before["accounts"] + before["follows"] + before["tweets"])
@@ -43,8 +48,12 @@ def copy(source: Store, target: Store, stage: Stage = silent) -> None:
     for kind, page in _records(source):
         target.write(lambda tx: tx.records.put(kind, page))  # noqa: B023
     if source.read(totals) != before:
-        raise EnwalkError("The store was written to during the copy: stop its consumers, and run enwalk copy again.")
+        raise EnwalkError("The store was written to during the copy: stop its consumers, and try again.")
     target.write(lambda tx: tx.records.put(ABOUT, {_UNFINISHED: None}))
+
+
+def _is_unfinished(tx: Transaction) -> bool:
+    return bool(tx.records.get(ABOUT, [_UNFINISHED]))
 
 
 def _contents(store: Store) -> Iterator[pl.DataFrame]:

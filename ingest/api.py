@@ -8,17 +8,9 @@ from typing import Any, TypeVar
 import httpx
 import msgspec
 
-from graphstore.errors import EnwalkError, Unavailable, WrongCall
+from graphstore.errors import Busy, EnwalkError, Unavailable, WrongCall
 
 Shape = TypeVar("Shape")
-
-
-class Busy(Unavailable):
-    """A limit on the rate of calls has been reached."""
-
-    def __init__(self, message: str, seconds: float) -> None:
-        super().__init__(message)
-        self.seconds = seconds
 
 
 class Api:

@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help answers at once."""
 
 import atexit
+import errno
 import gc
 import os
 import signal
@@ -9,12 +10,12 @@ from typing import Annotated
 
 import typer
 
-from enwalk.cli import data, detection, embeddings, evaluation, live, review, service, simulation, streaming
+from enwalk.cli import copies, data, detection, embeddings, evaluation, live, review, service, simulation, streaming
 from enwalk.terminal import log_to_stderr, plain
 from graphstore.errors import EnwalkError, WrongCall
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (simulation, data, streaming, live, embeddings, detection, evaluation, service, review):
+for module in (simulation, data, copies, streaming, live, embeddings, detection, evaluation, service, review):
     for command in module.COMMANDS:
         app.command()(command)
     for name, group in getattr(module, "GROUPS", {}).items():
@@ -48,7 +49,12 @@ def main() -> None:
     try:
         app(prog_name="enwalk")
     except (EnwalkError, OSError, MemoryError) as error:
-        print(
-            plain("There is not enough memory for this." if isinstance(error, MemoryError) else error), file=sys.stderr
-        )
+        print(plain(_cause(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, WrongCall) else 1)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this."
+    full = getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+    return "A file cannot be written: the disk is full." if full else str(error)

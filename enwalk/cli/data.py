@@ -120,14 +120,4 @@ def replay(
     )
 
 
-def copy(
-    to: Annotated[str, Option(help='An empty store: neo4j://host:7687, "sqlite" for the home folder\'s, or FILE.db.')],
-    home: Home = None,
-) -> None:
-    """Copy the whole store, offsets and tombstones too, between SQLite and Neo4j."""
-    with opened(home) as project:
-        project.copy(to)
-    print(plain(f"Copied the store. To use the copy, set ENWALK_STORE={to}"))
-
-
-COMMANDS = (ingest, label, status, export, replay, copy)
+COMMANDS = (ingest, label, status, export, replay)

@@ -10,12 +10,10 @@ from enwalk import progress
 from enwalk.cli.common import Home, Json, Seed, Threads, Weights, four_numbers, note, opened
 from enwalk.cli.reading import with_reading_options
 from graphstore.errors import WrongCall
-from graphstore.progress import Stage
 
 if TYPE_CHECKING:
     import msgspec
 
-    from enwalk.project import Enwalk
 
 Report = Annotated[Path, Option(help="The HTML report to write. The same figures go beside it, as JSON.")]
 Published = Annotated[Path | None, Option(help="A published split: a table of account,split (train, val or test).")]
@@ -48,7 +46,7 @@ def spam(
     from enwalk.reports.wording import cautions, figure
     from enwalk.studies.spam import evaluate_spam
 
-    with progress.shown() as stage, _project(home, stage, weights=four_numbers(weights)) as project:
+    with opened(home, weights=four_numbers(weights)) as project:
         study = evaluate_spam(
             project,
             out,
@@ -61,7 +59,7 @@ def spam(
             q=q,
             seed=seed,
             threads=threads,
-            progress=stage,
+            progress=project.stage,
         )
     columns = {"auprc": "AUPRC", "roc_auc": "ROC-AUC", "cdf_area": "CDF area", "precision_at_100": "P@100"}
     rows = [[name, *(figure(model.ranking[key]) for key in columns)] for name, model in study.models.items()]
@@ -111,9 +109,16 @@ def tune(
     from enwalk.reports.wording import outcome
     from enwalk.studies import tuning
 
-    with progress.shown() as stage, _project(home, stage) as project:
+    with opened(home) as project:
         found = tuning.tune(
-            project, out, budget=budget, split=split, save=not dry_run, seed=seed, threads=threads, progress=stage
+            project,
+            out,
+            budget=budget,
+            split=split,
+            save=not dry_run,
+            seed=seed,
+            threads=threads,
+            progress=project.stage,
         )
     _show(found, as_json, out, outcome(found))
     if found.weights != found.before and not dry_run:
@@ -158,12 +163,6 @@ def replay(
     print(f"Recall at {target:.0%} precision, with the best threshold in hindsight:")
     for way, recall in found.recall_at_target.items():
         print(f"  {way:<16}{recall:.2f}")
-
-
-def _project(home: Path | None, stage: Stage, **settings: Any) -> "Enwalk":
-    from enwalk.project import Enwalk
-
-    return Enwalk(home, progress=stage, **settings)
 
 
 def _numbers(name: str, text: str) -> list[float]:

@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from enwalk import progress
 from enwalk.cli.common import Home, Json, counted, note, opened
 from enwalk.cli.streaming import stop_signal
 from enwalk.terminal import plain
@@ -22,15 +21,14 @@ def lists(
 ) -> None:
     """Put the word lists and blocklists in force, and mark stored tweets again."""
     from enwalk import lists
-    from enwalk.project import Enwalk
 
-    with progress.shown() as stage, Enwalk(home, blocklists=blocklist) as project:
+    with opened(home, blocklists=blocklist) as project:
         settings, store = project.settings, project.store
         services = lists.services(settings, store) if ask else []
         if ask and not services:
             raise WrongCall("No service is turned on: set ENWALK_URIBL=true or ENWALK_SAFE_BROWSING_KEY.")
         (lists.reset if reset else lists.in_force)(settings, store)
-        changed = lists.settle(store, services, stage)
+        changed = lists.settle(store, services, project.stage)
         sizes, inherited = store.read(lists.sizes), store.read(lists.inherited)
     if as_json:
         print(json.dumps({"entries": sizes, "inherited": inherited, "tweets_changed": changed}))

@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from enwalk.simulation import Demo
 
 _ALERTS = 8
+_UNLABELLED = {"both": {}, "spammers": {"labelled_genuine": 0}, "none": {"labelled_genuine": 0, "labelled_spammers": 0}}
 _NEXT = """What to try next
   enwalk demo --serve                  the same, in the review console
   enwalk simulate --out events.jsonl   a stream like this one, to see the format
@@ -58,6 +59,8 @@ def simulate(
     accounts: int = 5_000,
     days: int = 180,
     seed: Seed = 0,
+    spammer_share: Annotated[float, Option(help="Of the accounts.")] = 0.05,
+    labels: Annotated[Literal["both", "spammers", "none"], Option(help="The classes that the stream labels.")] = "both",
     truth: Annotated[
         Path | None, Option(help="Also write every account's true label and role to this CSV file.")
     ] = None,
@@ -71,7 +74,8 @@ def simulate(
     from enwalk.outputs import write_csv
 
     with progress.shown() as stage:
-        roles = simulation.simulate(out, accounts=accounts, days=days, seed=seed, evasions=evade or (), progress=stage)
+        scenario = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
+        roles = simulation.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])
     if truth:
         with output(truth) as file:
             write_csv(file, [roles])

@@ -11,7 +11,7 @@ from typing import Protocol
 import msgspec
 
 from enwalk.review.alerts import Alert, decoded
-from graphstore.errors import EnwalkError
+from graphstore.errors import Busy, EnwalkError
 from graphstore.store import Store, Transaction
 
 OUTBOX = "outbox"
@@ -79,6 +79,7 @@ class Courier:
         except EnwalkError as error:
             self._refused.append(key) if key not in self._refused else self._refused.rotate(-1)
             self._pause = min(max(0.5, 2 * self._pause), _LONGEST_PAUSE)
+            self._pause = error.seconds if isinstance(error, Busy) else self._pause
             log.warning("%s Trying again in %.1f s.", error, self._pause)
             stop.wait(self._pause)
             return False

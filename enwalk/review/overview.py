@@ -13,10 +13,9 @@ from detector.model import Model
 from enwalk.review import ranking, spot_checks, times, verdicts
 from enwalk.review.spot_checks import Recall
 from enwalk.review.watcher import threshold
-from enwalk.service.schedule import SCHEDULE
+from enwalk.service.schedule import LastRun, is_training
 from graphstore.columns import DAY
-from graphstore.lease import LEASES
-from graphstore.store import Store, Transaction
+from graphstore.store import Transaction
 from graphstore.totals import totals
 
 if TYPE_CHECKING:
@@ -157,23 +156,8 @@ def models(project: "Enwalk") -> Models:
         for v in reversed(shelf.versions)
     ]
     since = next((each.time for each in versions if each.in_use), times.moment(0))
-    training, asked = project.store.read(lambda tx: (_is_training(tx), not tx.records.get(SCHEDULE, ["last"])))
+    training, asked = project.store.read(lambda tx: (is_training(tx), LastRun.noted(tx) is None))
     return Models(versions, len(shelf.promoted) > 1, training, asked, verdicts.standing_since(project.store, since))
-
-
-def ask_for_training(store: Store) -> bool:
-    """With no record of a last run, one is due. False if one is under way, which would write that record."""
-
-    def ask(tx: Transaction) -> bool:
-        if not (training := _is_training(tx)):
-            tx.records.put(SCHEDULE, {"last": None})
-        return not training
-
-    return store.write(ask)
-
-
-def _is_training(tx: Transaction) -> bool:
-    return any(int(lease.split()[-1]) > tx.now() for lease in tx.records.get(LEASES, ["walker"]).values())
 
 
 def _beats(tx: Transaction) -> list[tuple[int, int]]:
@@ -185,8 +169,7 @@ def _choices(model: Model, line: float | None) -> list[Choice]:
     if model.learned is None or not model.report.verified:
         return []
     held_out = model.learned.held_out
-    share = np.cumsum(held_out.share)
-    precision = np.cumsum(held_out.share * held_out.spammer) / share
+    share, precision = held_out.curve()
     furthest = share[np.flatnonzero(precision >= _USEFUL * precision.max())[-1]]
     spaced = held_out.scores[np.searchsorted(share, np.linspace(0, furthest, _CURVE_POINTS)).clip(max=len(share) - 1)]
     lines = np.unique([*spaced.tolist(), *([] if line is None else [line])])[::-1]

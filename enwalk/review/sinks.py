@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ingest.kafka.cluster import Brokers
 
 _JSON = {"content-type": "application/json"}
+_SLACK_LONGEST = 3_000
+"""Characters in a block. Slack refuses more."""
 
 
 def configured(settings: Settings) -> list[Sink]:
@@ -107,12 +109,16 @@ class SlackSink:
     def send(self, alert: Alert) -> None:
         who = f"{alert.account} ({alert.handle})" if alert.handle else alert.account
         lines = [
-            f"Likely spammer: {who[:500]}, {alert.score:.0%}, {alert.kind}",
+            f"Likely spammer: {who[:300]}, {alert.score:.0%}, {alert.kind}",
             *(f"• {reason}" for reason in alert.reasons),
         ]
         # A plain_text block keeps an id from becoming a mention, a link or markup.
         block = {
             "type": "section",
-            "text": {"type": "plain_text", "text": html.escape("\n".join(lines), quote=False), "emoji": False},
+            "text": {
+                "type": "plain_text",
+                "text": html.escape("\n".join(lines), quote=False)[:_SLACK_LONGEST],
+                "emoji": False,
+            },
         }
         self._api.call("POST", content=json.dumps({"text": f"enwalk alert {alert.id}", "blocks": [block]}))

@@ -3,7 +3,6 @@
 import multiprocessing
 import os
 import signal
-import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
@@ -45,8 +44,7 @@ def apart(work: Work, settings: Settings, stop: Event, meanwhile: Callable[[], o
 def _child(work: Work, settings: Settings, parent: "Connection[object, object]") -> None:
     """It ends with its parent."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if sys.platform != "win32":
-        os.nice(15)
+    os.nice(15)
     threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
     from enwalk.project import Enwalk
 

@@ -25,6 +25,7 @@ SCHEDULE = "schedule"
 
 log = logging.getLogger("enwalk.walker")
 
+_JOB = "walker"
 _LEASE_SECONDS = 15
 _AFTER_FAILURE = 300
 
@@ -33,6 +34,30 @@ class LastRun(msgspec.Struct):
     time: int
     labels: int
     accounts: int
+
+    @classmethod
+    def now(cls, tx: Transaction) -> "LastRun":
+        counts = totals(tx)
+        return cls(tx.now(), counts["labels"], counts["accounts"])
+
+    @classmethod
+    def noted(cls, tx: Transaction) -> "LastRun | None":
+        last = tx.records.get(SCHEDULE, ["last"]).get("last")
+        return msgspec.json.decode(last, type=cls) if last else None
+
+    def note(self, tx: Transaction) -> None:
+        tx.records.put(SCHEDULE, {"last": msgspec.json.encode(self).decode()})
+
+
+def is_training(tx: Transaction) -> bool:
+    return Lease(_JOB, 0).is_held(tx)
+
+
+def ask_for_training(tx: Transaction) -> bool:
+    """With no record of a last run, one is due. False if one is under way, which would write that record."""
+    if not (training := is_training(tx)):
+        tx.records.put(SCHEDULE, {"last": None})
+    return not training
 
 
 @dataclass(frozen=True)
@@ -70,7 +95,7 @@ class Scheduler:
     def __init__(self, project: "Enwalk") -> None:
         self._project = project
         self._schedule = Schedule(project.settings.retrain, project.settings.retrain_labels)
-        self._lease = Lease("walker", _LEASE_SECONDS)
+        self._lease = Lease(_JOB, _LEASE_SECONDS)
 
     def run(self, stop: Event) -> None:
         while not stop.is_set():
@@ -78,10 +103,8 @@ class Scheduler:
             stop.wait(1)
 
     def _due(self, tx: Transaction) -> LastRun | None:
-        counts, last = totals(tx), tx.records.get(SCHEDULE, ["last"]).get("last")
-        now = LastRun(tx.now(), counts["labels"], counts["accounts"])
-        due = self._schedule.is_due(msgspec.json.decode(last, type=LastRun) if last else None, now)
-        return now if due and counts["follows"] + counts["tweets"] else None
+        counts, now = totals(tx), LastRun.now(tx)
+        return now if self._schedule.is_due(LastRun.noted(tx), now) and counts["follows"] + counts["tweets"] else None
 
     def _step(self, stop: Event) -> None:
         store = self._project.store
@@ -90,7 +113,7 @@ class Scheduler:
         try:
             # Another walker may have finished one while this one asked for the lease.
             if (began := store.read(self._due)) and (trained := self._train(stop)):
-                store.write(lambda tx: tx.records.put(SCHEDULE, {"last": msgspec.json.encode(began).decode()}))
+                store.write(began.note)
         except LeaseLost:
             return
         store.write(self._lease.release)

@@ -16,6 +16,7 @@ from enwalk import erasure
 from enwalk.outputs import write_csv
 from enwalk.review import campaigns, evidence, overview, queue, verdicts
 from enwalk.review.verdicts import Verdict
+from enwalk.service.schedule import ask_for_training
 from enwalk.web import access
 from enwalk.web.access import Token
 from enwalk.web.gate import API, AtDesk, needs
@@ -193,7 +194,7 @@ def get_models(desk: AtDesk) -> overview.Models:
 @router.post("/models/train", dependencies=ADMINISTER, status_code=202)
 def train(desk: AtDesk) -> overview.Models:
     """Ask the walker role to train now."""
-    if not overview.ask_for_training(desk.store):
+    if not desk.store.write(ask_for_training):
         raise HTTPException(409, "A training is under way: ask again when it has ended.")
     return get_models(desk)
 

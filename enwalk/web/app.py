@@ -12,9 +12,9 @@ from enwalk.review.errors import NotFound
 from enwalk.web import api, pages
 from enwalk.web.desk import Desk
 from enwalk.web.gate import API, Gate
-from graphstore.errors import EnwalkError, Unavailable, WrongCall
+from graphstore.errors import DiskFull, EnwalkError, Unavailable, WrongCall
 
-_CODES: dict[type, int] = {NotFound: 404, WrongCall: 422, Unavailable: 503}
+_CODES: dict[type, int] = {NotFound: 404, WrongCall: 422, Unavailable: 503, DiskFull: 507}
 
 
 def create(desk: Desk) -> FastAPI:

@@ -3,16 +3,12 @@
 from threading import Event
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from detector.retraining import review_suspects
 from enwalk import service
 from enwalk.review import campaigns
 from enwalk.review.watcher import Watcher
-from enwalk.service.schedule import SCHEDULE, LastRun
+from enwalk.service.schedule import LastRun
 from graphstore import watchlist
-from graphstore.store import Transaction
-from graphstore.totals import totals
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -26,13 +22,7 @@ def serve(project: "Enwalk", stop: Event) -> None:
 
 def prepare(project: "Enwalk") -> None:
     """Leave the home as if the service had trained its model: with alerts and campaigns, and no training due."""
-
-    def note_training(tx: Transaction) -> None:
-        counts = totals(tx)
-        last = LastRun(tx.now(), counts["labels"], counts["accounts"])
-        tx.records.put(SCHEDULE, {"last": msgspec.json.encode(last).decode()})
-
-    project.store.write(note_training)
+    project.store.write(lambda tx: LastRun.now(tx).note(tx))
     project.store.write(watchlist.start)
     review_suspects(project.store, project.models.load(), project.snapshot())
     watcher = Watcher(project.store, project.models, project.policy())

@@ -1,5 +1,6 @@
 """The embedded store: one SQLite file."""
 
+import fcntl
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
 
-from graphstore.errors import EnwalkError, Unavailable
+from graphstore.errors import DiskFull, EnwalkError, Unavailable
 from graphstore.sqlite.transaction import CACHE_KIB, SqliteTransaction
 from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format
 
@@ -16,21 +17,26 @@ __all__ = ["SqliteStore"]
 _PRAGMAS = (
     "journal_mode = WAL",
     "synchronous = FULL",
+    "fullfsync = ON",  # without it, macOS leaves a commit in the drive's cache
     f"cache_size = -{CACHE_KIB}",
     "journal_size_limit = 67108864",
     "secure_delete = ON",  # deleted and erased text leaves the file
     "temp_store = MEMORY",
 )
 _CHECKPOINT_TRIES = 40
+_OLDEST = (3, 33)
+"""Has UPDATE … FROM."""
 
 
 class SqliteStore(Store):
     most_events = 10_000_000
 
     def __init__(self, path: Path) -> None:
+        if sqlite3.sqlite_version_info < _OLDEST:
+            raise EnwalkError(f"enwalk needs SQLite 3.33 or later, but this Python has {sqlite3.sqlite_version}.")
         self._path = path
         self._idle: list[sqlite3.Connection] = []
-        self._turn = threading.Lock()  # this process's writers queue here, instead of polling the file's lock
+        self._queue = threading.Lock()
         with self._connection() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             check_format(version, str(path))
@@ -45,12 +51,12 @@ class SqliteStore(Store):
         return self._run("BEGIN", work)
 
     def write(self, work: Callable[[Transaction], Result]) -> Result:
-        with self._turn:
+        with self._turn():
             return self._run("BEGIN IMMEDIATE", work)
 
     def scrub(self) -> None:
         """Deleted rows are overwritten, but copies stay in the log, and in pages that a row has moved out of."""
-        with self._turn, self._connection() as db:
+        with self._turn(), self._connection() as db:
             db.execute("PRAGMA temp_store = FILE")  # the new file is built there
             try:
                 _patiently(db.execute, "VACUUM")
@@ -61,9 +67,24 @@ class SqliteStore(Store):
                     return
         raise Unavailable(f"Another program keeps reading {self._path}, so its log cannot be emptied.")
 
+    def copy_to(self, path: Path) -> None:
+        """As of one moment, while writers go on."""
+        with self._connection() as db:
+            db.execute("VACUUM INTO ?", (str(path),))
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Writers queue here for a commit and its checkpoint.
+
+        Before SQLite 3.51.3, a commit during another connection's checkpoint can corrupt the file (the WAL-reset bug).
+        """
+        with self._queue, Path(f"{self._path.resolve()}-turn").open("ab") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
 
     def _run(self, begin: str, work: Callable[[Transaction], Result]) -> Result:
         with self._connection() as db, closing(SqliteTransaction(db)) as tx, db:
@@ -85,6 +106,8 @@ class SqliteStore(Store):
                 db.rollback()
                 self._idle.append(db)
         except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorname", "") in ("SQLITE_FULL", "SQLITE_IOERR_SHMSIZE"):
+                raise DiskFull(f"The store {self._path} cannot grow: the disk is full.") from error
             raise EnwalkError(f"The store {self._path} cannot be used: {error}.") from error
 
 

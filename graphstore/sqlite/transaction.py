@@ -52,6 +52,7 @@ class SqliteTransaction(Transaction):
             new = ids.filter(positions(ids, rows["id"]) < 0)
             self._db.execute("INSERT OR FAIL INTO accounts (id) SELECT value FROM json_each(?)", (_json(new),))
             rows = pl.concat([rows, self._accounts_named(new)])
+        if not rows["id"].equals(ids):  # SQLite promises no order within an aggregate
             rows = rows[positions(ids, rows["id"])]
         self._locked, self._numbers = rows["id"], rows["number"].to_numpy()
         return rows.drop("number")

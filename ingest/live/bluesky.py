@@ -11,10 +11,10 @@ from graphstore import reducer
 from graphstore.accounts import Accounts
 from graphstore.batch import Batch
 from graphstore.columns import DAY
-from graphstore.errors import EnwalkError
+from graphstore.errors import Busy, EnwalkError
 from graphstore.store import Store, Transaction
 from ingest import formats
-from ingest.api import Api, Busy
+from ingest.api import Api
 from ingest.content import Lists
 from ingest.events import check
 from ingest.live import now

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec import Raw, Struct, json
 
-from graphstore.errors import EnwalkError
+from graphstore.errors import Busy, EnwalkError
 from ingest import jsonl
-from ingest.api import Api, Busy, Shape
+from ingest.api import Api, Shape
 from ingest.live import Cursor, Gap, Heard, now, sockets
 
 log = logging.getLogger("enwalk.live")
@@ -41,6 +41,10 @@ class Mastodon:
         self._api, self._stream, self.name = server, stream, f"{server.name} ({stream})"
 
     def saved(self, cursors: dict[str, Cursor]) -> Cursor | None:
+        """Each server numbers a post in its own way, so one that two had seen would count twice."""
+        for name in cursors:
+            if name.startswith("Mastodon at ") and not name.lower().startswith(f"{self._api.name} (".lower()):
+                raise EnwalkError(f"This store holds the posts of {name}: give another server a home of its own.")
         return cursors.get(self.name)
 
     def listen(self, cursor: Cursor | None, done: Event) -> Iterator[Heard]:

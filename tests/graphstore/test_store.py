@@ -1,11 +1,13 @@
+import fcntl
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from graphstore import reducer
 from graphstore.errors import EnwalkError
+from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.snapshot import Snapshot
 from graphstore.sqlite import SqliteStore
 from tests.events import accounts, batch, follow, follows, ingest
@@ -78,3 +80,18 @@ def test_a_file_of_a_newer_format_or_of_another_kind_is_refused(tmp_path):
     (tmp_path / "other.db").write_text("not a database at all" * 50)
     with pytest.raises(EnwalkError, match="not a database"):
         SqliteStore(tmp_path / "other.db")
+
+
+def test_no_other_process_commits_until_a_write_and_its_checkpoint_are_done(sqlite, tmp_path):
+    def is_free(_=None):
+        with (tmp_path / "test.db-turn").open() as file, suppress(BlockingIOError):
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
+        return False
+
+    assert (sqlite.write(is_free), is_free()) == (False, True)
+
+
+def test_a_neo4j_store_of_a_newer_format_is_refused(neo4j, neo4j_server):
+    neo4j.write(lambda tx: tx.records.put("store", {"format": "99"}))
+    with pytest.raises(EnwalkError, match=r"format 99.*upgrade enwalk"):
+        Neo4jStore(Neo4jServer(neo4j_server.url, password=neo4j_server.password))

@@ -1,5 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from threading import Event
+
+import pytest
 
 import enwalk
 from enwalk import lists
@@ -28,3 +31,15 @@ def test_ingest_and_the_service_keep_the_graph_true_to_the_lists(tmp_path, monke
         finally:
             stop.set()
         running.result()
+
+
+def test_a_failed_download_does_not_clear_the_marks(tmp_path):
+    posts = write_lines(tmp_path / "a.jsonl", [tweet("ann", "1", "http://bad.test")])
+    marks = []
+    for text in ("bad.test", "", "# nothing today"):
+        (tmp_path / "bad.txt").write_text(text)
+        with enwalk.Enwalk(blocklists=[tmp_path / "bad.txt"]) as project:
+            with nullcontext() if text else pytest.raises(enwalk.EnwalkError, match="is empty"):
+                project.ingest(posts)
+            marks += project.export("accounts")["fraud_tweets"]
+    assert marks == [1, 1, 0]

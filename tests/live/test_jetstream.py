@@ -1,6 +1,7 @@
 """Against a stand-in that follows Jetstream's lexicon and its rules for cursors."""
 
 import json
+import secrets
 import signal
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -159,6 +160,14 @@ def test_into_kafka_and_from_there_into_the_store(topics, listener):
         assert project.status()["accounts"] == 0
         project.consume(until_idle=True)
         assert project.export("accounts")["fraud_tweets", "following"].rows() == [(1, 1), (0, 0)]
+
+
+def test_a_message_that_is_too_large_for_kafka_is_not_lost(topics, listener):
+    topics.create("tweets", **{"max.message.bytes": "2000"})
+    with enwalk.Enwalk() as project, server([post(0, secrets.token_hex(9_000))]) as running:
+        with listener(project.store, "jetstream", "kafka", jetstream_url=running.url) as wait:
+            wait(lambda: heard_until(project.store) == at(0))
+        assert project.status()["tweets"] == 1
 
 
 def test_the_command_stops_cleanly_and_says_how_far_it_came(start):

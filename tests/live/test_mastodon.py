@@ -104,3 +104,14 @@ def test_a_refusal_ends_it_and_shows_no_token(sqlite, listener, token, cause):
     ):
         wait(lambda: False)
     assert "s3cret" not in str(failure.value)
+
+
+def test_a_second_server_is_refused_for_the_same_store(sqlite, listener):
+    with server([]) as first, server([]) as second:
+        with listener(sqlite, "mastodon", **first.settings) as wait:
+            wait(lambda: sqlite.read(live.cursors))
+        with (
+            pytest.raises(EnwalkError, match="a home of its own"),
+            listener(sqlite, "mastodon", **second.settings) as wait,
+        ):
+            wait(lambda: False)

@@ -26,4 +26,4 @@ def test_its_store_opens_whole_and_can_be_trained_on(project):
     status = project.status()
     assert [status[name] for name in ("accounts", "tweets", "follows", "labels")] == [150, 307, 2361, 87]
     assert len(project.alerts()) == 19
-    assert project.train(budget=10, threads=1).report.beats_chance
+    assert project.train(threads=1).report.beats_chance

@@ -1,7 +1,9 @@
 import json
 from threading import Event
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from enwalk.review import outbox
 from enwalk.review.alerts import Alert, Policy
@@ -10,6 +12,7 @@ from enwalk.review.sinks import SlackSink
 from enwalk.review.watcher import Watcher
 from graphstore import reducer
 from tests.events import batch, follow, tweet
+from tests.stand_ins import http_server
 
 
 def watch(project, events, live=True, **policy):
@@ -76,7 +79,7 @@ def test_a_campaign_with_new_habits_is_caught_after_the_next_retraining(project)
 
     assert caught(events) == set()
     project.label(ring[:20], label="spammer")
-    assert project.train(budget=60, threads=1).version.objection is None
+    assert project.train(threads=1).version.objection is None
     assert len(caught([])) >= 8
 
 
@@ -91,6 +94,19 @@ def test_the_breaker_holds_a_flood_back_without_dropping_it(store, receiver):
     assert (len(receiver.taken), store.read(outbox.waiting)) == (3, 2)
     courier.per_hour = 10
     assert [courier.step(Event()) for _ in range(3)] == [True, True, False]
+
+
+def test_a_sink_is_left_alone_for_as_long_as_it_asks(sqlite):
+    sqlite.write(lambda tx: outbox.enqueue(tx, [alert("ann")], ["slack"]))
+    waits = []
+    with http_server(lambda _: (429, {}, {"retry-after": "30"})) as slack:
+        assert not Courier(sqlite, SlackSink(slack.url), per_hour=9).step(SimpleNamespace(wait=waits.append))
+    assert (waits, sqlite.read(outbox.waiting)) == ([30], 1)
+
+
+def test_the_longest_id_and_reasons_fit_in_a_slack_block(receiver):
+    SlackSink(receiver.url).send(replace(alert("&" * 2_048), reasons=["<" * 300] * 5))
+    assert len(json.loads(receiver.taken[0][0])["blocks"][0]["text"]["text"]) <= 3_000
 
 
 def test_an_id_stays_text_in_slack(receiver):

@@ -64,6 +64,17 @@ def test_a_dry_run_changes_nothing(topics):
     assert (status()["accounts"], status()["rejected"], status()["lag"], topics.names()) == (0, 0, 2, {"follows"})
 
 
+def test_every_kind_of_compression_is_read(topics):
+    topics.create("follows")
+    for kind in (kinds := ["gzip", "lz4", "snappy", "zstd"]):
+        producer = KafkaProducer(bootstrap_servers=topics.address, compression_type=kind)
+        producer.send(f"{topics.prefix}follows", line(follow("ann", kind, padding="x" * 999))).get()
+        producer.close()
+    consume()
+    with enwalk.Enwalk() as project:
+        assert follows(project.store) == [("ann", kind) for kind in kinds]
+
+
 def test_an_aborted_transaction_is_not_stored_and_is_no_lag(topics):
     topics.create("follows")
     producer = KafkaProducer(bootstrap_servers=topics.address, transactional_id=topics.prefix)
