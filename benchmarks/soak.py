@@ -172,7 +172,7 @@ def soak(folder, accounts, seconds):
         hook, topics = Webhook(), Topics(servers[1].address)
         settings = {"home": folder / "home", "store": servers[0].url, "neo4j_password": servers[0].password}
         settings |= {"kafka": servers[1].address, "webhook_url": stack.enter_context(http_server(hook.answer)).url}
-        settings |= {"webhook_secret": "whsec_" + "c29h" * 8, "alerts_per_hour": 10**6, "target_precision": 0.7}
+        settings |= {"webhook_secret": "whsec_" + "c29h" * 8, "alerts_per_hour": 10**6, "daily_budget": 2}
         settings |= {"retrain": f"{seconds / 8}s", "retrain_labels": 10**6}
         project, stream = stack.enter_context(enwalk.Enwalk(**settings)), Stream(folder, accounts, servers[1].address)
         topics.prefix = ""

@@ -31,32 +31,33 @@ class Size:
 
     @property
     def entries(self) -> int:
-        """In the accounts' bags, at most."""
-        return min(3 * self.tweets, 1_000 * self.accounts)
+        """In the accounts' bags, about."""
+        return min(2 * self.tweets, 1_000 * self.accounts)
 
     @property
     def examples(self) -> int:
         return most_examples(self.accounts, self.labels)
 
     def seconds_to_read(self) -> float:
-        return (4 if self.remote else 1) * 1e-6 * (5 * self.accounts + 2 * self.follows + 0.02 * self.entries)
+        return (4 if self.remote else 1) * 1e-6 * (5 * self.accounts + 2.2 * self.follows + 0.02 * self.entries)
 
     def seconds_to_lay_out(self) -> float:
         return 0.5 + 1e-6 * (3 * self.accounts + 0.5 * self.follows)
 
     def seconds_to_learn(self, threads: int) -> float:
-        tables = 1e-6 * (25 * self.accounts + 1.5 * self.follows + 0.3 * self.entries)
-        return 3 + tables + 1e-3 * self.examples * (0.5 + 2.4 / threads)
+        tables = 1e-6 * (13 * self.accounts + 0.8 * self.follows + 0.3 * self.entries)
+        return 3 + tables + 1e-3 * self.examples * (0.2 + 1.7 / threads)
 
     def steps_per_second(self, threads: int) -> float:
         return threads * (900_000 if self.accounts < 30_000 else 700_000)
 
     def memory(self, dimensions: int) -> float:
         """The peak, in bytes: of embedding or of learning, whichever is higher."""
-        always = 0.5 * GIB + 300 * self.accounts + 16 * self.entries
-        embedding = 8 * dimensions * self.accounts + 60 * self.follows
-        learning = (4 * dimensions + 450) * self.accounts + 32 * self.follows + 100 * self.entries
-        return always + max(embedding, learning + 16_000 * self.examples)
+        always = 0.5 * GIB + 150 * self.accounts + 16 * self.entries
+        embedding = 8 * dimensions * self.accounts + 50 * self.follows
+        learning = (4 * dimensions + 300) * self.accounts + 20 * self.follows + 100 * self.entries
+        examples = self.examples * (13_000 + 300 * self.follows / max(1, self.accounts))
+        return always + max(embedding, learning + examples)
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,12 @@ class Budget:
     def check(self, size: Size, threads: int) -> None:
         """Refuse, before any work, what cannot fit."""
         graph = f"{size.accounts:,} accounts and {size.follows:,} follows"
-        if self.memory is not None and (least := size.memory(_DIMENSIONS[-1])) > self.memory:
+        # With no limit given, the system may page mapped files out, which is slow but works.
+        memory = self.memory or _machine_memory()
+        if (least := size.memory(_DIMENSIONS[-1])) > (memory if self.memory else 2 * memory):
             raise EnwalkError(
                 f"Training on {graph} needs about {math.ceil(10 * least / GIB) / 10} GiB of memory, "
-                f"but the limit is {self.memory / GIB:.3g} GiB."
+                f"but {'the limit is' if self.memory else 'this machine has'} {memory / GIB:.3g} GiB."
             )
         walking = _FEWEST_STEPS * size.accounts / size.steps_per_second(threads)
         least = size.seconds_to_read() + size.seconds_to_lay_out() + walking + size.seconds_to_learn(threads)

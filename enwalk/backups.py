@@ -30,8 +30,9 @@ def back_up(project: "Enwalk", folder: Path) -> None:
             project.stage("Copying", 0)
             project.store.copy_to(draft / _STORE)
         with SqliteStore(draft / _STORE) as copy:
-            if not isinstance(project.store, SqliteStore):
+            if project.store.remote:
                 transfer.copy(project.store, copy, project.stage)
+            transfer.disown(copy)
             _copy_models(Registry(copy, draft / _MODELS), home, draft)
         if (home / _SETTINGS).exists():
             shutil.copy(home / _SETTINGS, draft)

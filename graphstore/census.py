@@ -29,13 +29,15 @@ class Census:
     @classmethod
     def take(cls, store: Store, advance: Advance = unheard) -> Self:
         """`advance` hears how many more accounts are read."""
-        parts, ranges = [Accounts.decode(pl.DataFrame(schema=ACCOUNT))], []
+        parts = [Accounts.decode(pl.DataFrame(schema=ACCOUNT))]
         for page in store.account_pages():
             parts.append(Accounts.decode(page))
-            ranges += [(ids[0], ids[-1]) for ids in in_pages(page["id"], parts[-1].state["out_degree"])]
             advance(len(page))
         accounts = Accounts.concat(parts)
         parts.clear()
+        # Numbering a page's ends takes a pass over all the ids, so pages grow with those, if no server must hold them.
+        size = _PAGE_ROWS if store.remote else max(_PAGE_ROWS, len(accounts))
+        ranges = [(ids[0], ids[-1]) for ids in in_pages(accounts.ids, accounts.state["out_degree"], size)]
         if accounts.state["erased"].any() or not accounts.ids.is_sorted():
             order = accounts.ids.arg_sort().to_numpy()
             accounts = accounts.take(order[~accounts.state["erased"][order]])
@@ -52,8 +54,8 @@ class Census:
         return in_threads(page, self.ranges, 2)
 
 
-def in_pages(ids: pl.Series, rows: Array) -> list[pl.Series]:
+def in_pages(ids: pl.Series, rows: Array, size: int = _PAGE_ROWS) -> list[pl.Series]:
     """The ids in order, in pages of bounded work, given how many rows each account has to read."""
     load = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
-    pages = ids.to_frame("id").with_columns(page=load // _PAGE_ROWS)
+    pages = ids.to_frame("id").with_columns(page=load // size)
     return [page["id"] for page in pages.partition_by("page", maintain_order=True)]

@@ -4,6 +4,7 @@ import mmap
 from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
+from threading import Lock
 from weakref import WeakSet
 
 import numpy as np
@@ -15,6 +16,7 @@ LARGE = 2**26
 """Bytes. Less than this stays in memory."""
 
 _maps: WeakSet[mmap.mmap] = WeakSet()
+_noting = Lock()
 
 
 def gathered(parts: Iterable[Array], kind: DTypeLike, folder: Path | None) -> Array:
@@ -28,8 +30,7 @@ def gathered(parts: Iterable[Array], kind: DTypeLike, folder: Path | None) -> Ar
                     file.write(held.pop(0).view(np.uint8).data)
                 file.writelines(np.ascontiguousarray(rest, kind).ravel().view(np.uint8).data for rest in parts)
                 file.flush()
-                _maps.add(whole := mmap.mmap(file.fileno(), 0))
-                return np.frombuffer(whole, kind)
+                return np.frombuffer(_noted(mmap.mmap(file.fileno(), 0)), kind)
     return np.concatenate(held)
 
 
@@ -51,11 +52,19 @@ def save(path: Path, array: Array, kind: DTypeLike | None = None) -> None:
 def opened(path: Path) -> Array:
     """An .npy file, read-only."""
     array = np.load(path, mmap_mode="r", allow_pickle=False)
-    _maps.add(array.base)
+    _noted(array.base)
     return np.asarray(array)
 
 
 def let_go() -> None:
     """Between stages: what was mapped leaves this process's memory, and comes back from the cache if it is read."""
-    for each in list(_maps):
+    with _noting:
+        maps = list(_maps)
+    for each in maps:
         each.madvise(mmap.MADV_DONTNEED)
+
+
+def _noted(whole: mmap.mmap) -> mmap.mmap:
+    with _noting:
+        _maps.add(whole)
+    return whole

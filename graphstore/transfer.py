@@ -52,6 +52,11 @@ def copy(source: Store, target: Store, stage: Stage = silent) -> None:
     target.write(lambda tx: tx.records.put(ABOUT, {_UNFINISHED: None}))
 
 
+def disown(copy: Store) -> None:
+    """For a copy that was made of the whole file."""
+    copy.write(lambda tx: tx.records.put(ABOUT, {"group": None}))
+
+
 def _is_unfinished(tx: Transaction) -> bool:
     return bool(tx.records.get(ABOUT, [_UNFINISHED]))
 

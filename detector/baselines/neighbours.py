@@ -14,8 +14,7 @@ Follows = Any
 
 
 def follow_matrix(snapshot: Snapshot) -> Follows:
-    ones, size = np.ones(len(snapshot.follower), np.float32), len(snapshot.accounts)
-    return sparse.csr_array((ones, (snapshot.follower, snapshot.followed)), shape=(size, size))
+    return snapshot.matrix(np.ones(len(snapshot.follower), np.float32))
 
 
 def neighbour_means(follows: Follows, traits: Array | None = None) -> Array:

@@ -84,7 +84,7 @@ def play(
 
     advance, seen, trainings, trained_at, now = stage("Replaying", len(ends)), [], 0, int(times.min()), 0
     with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
-        registry = Registry(store, Path(home))
+        registry = Registry(store, Path(home, "models"))
         watcher = Watcher(store, registry, policy, clock=lambda _: now)
         for number, now in enumerate(ends):
             parts = {

@@ -10,7 +10,7 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 from enwalk.settings import Settings
-from graphstore.errors import EnwalkError
+from graphstore.errors import EnwalkError, Unavailable
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -37,7 +37,7 @@ def apart(work: Work, settings: Settings, stop: Event, meanwhile: Callable[[], o
         child.kill()
         child.join()
     if not succeeded:
-        raise EnwalkError(outcome)
+        raise outcome
     return outcome
 
 
@@ -52,4 +52,4 @@ def _child(work: Work, settings: Settings, parent: "Connection[object, object]")
         with Enwalk(settings) as project:
             parent.send((True, work(project)))
     except (EnwalkError, OSError, MemoryError) as error:
-        parent.send((False, str(error)))
+        parent.send((False, (Unavailable if isinstance(error, Unavailable) else EnwalkError)(str(error))))

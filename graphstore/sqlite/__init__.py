@@ -1,6 +1,7 @@
 """The embedded store: one SQLite file."""
 
 import fcntl
+import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -34,7 +35,7 @@ class SqliteStore(Store):
     def __init__(self, path: Path) -> None:
         if sqlite3.sqlite_version_info < _OLDEST:
             raise EnwalkError(f"enwalk needs SQLite 3.33 or later, but this Python has {sqlite3.sqlite_version}.")
-        self._path = path
+        self._path, self._lock_file = path, f"{path.resolve()}-turn"
         self._idle: list[sqlite3.Connection] = []
         self._queue = threading.Lock()
         with self._connection() as db:
@@ -82,7 +83,7 @@ class SqliteStore(Store):
 
         Before SQLite 3.51.3, a commit during another connection's checkpoint can corrupt the file (the WAL-reset bug).
         """
-        with self._queue, Path(f"{self._path.resolve()}-turn").open("ab") as file:
+        with self._queue, os.fdopen(os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o644)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
             yield
 

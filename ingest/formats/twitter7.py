@@ -11,7 +11,7 @@ import polars as pl
 
 from graphstore.batch import Reject
 from graphstore.columns import hashes
-from ingest import private
+from ingest import private, times
 from ingest.events import Unchecked
 from ingest.formats.options import Options
 from ingest.lines import MAX_LINE_BYTES, Block, decoded
@@ -88,7 +88,14 @@ def _records(block: Block, source: str) -> Unchecked:
     for escaped, sign in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
         text = text.str.replace_all(escaped, sign, literal=True)
     tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
-    ids = pl.Series(hashes(tweets["time"] + tweets["text"])).cast(pl.String)
+    ids = pl.Series(hashes(_as_published(tweets["time"]) + tweets["text"])).cast(pl.String)
     return Unchecked(
         tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids), reject, unreadable
     )
+
+
+def _as_published(written: pl.Series) -> pl.Series:
+    """So that a tweet's id does not depend on how its time was spelled."""
+    rows = (~written.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")).arg_true()
+    spelled = times.parse(written.gather(rows))[0].cast(pl.Datetime("us")).dt.strftime("%Y-%m-%d %H:%M:%S")
+    return written.clone().scatter(rows, spelled.fill_null(written.gather(rows)))

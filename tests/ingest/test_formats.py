@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import enwalk
 from graphstore.batch import Batch, Mark
 from graphstore.errors import EnwalkError
 from ingest import files, sources
@@ -315,3 +316,10 @@ def test_json_that_only_resembles_a_platforms_is_refused_and_so_is_a_mistyped_pa
         read(own)
     with pytest.raises(EnwalkError, match='reads time from "created"'):
         read(own, columns={"id": "id", "account": "user", "text": "text", "time": "created"})
+
+
+def test_a_twitter7_tweet_is_the_same_however_its_time_is_spelled(tmp_path):
+    spellings = "2009-06-11 00:00:03", "2009-06-11T00:00:03Z", "11.06.2009 00:00:03"
+    (tmp_path / "tweets.txt").write_text("".join(p.twitter7("ann", "hello", time) for time in spellings))
+    with enwalk.Enwalk() as project:
+        assert (project.ingest(tmp_path / "tweets.txt").stored, project.status()["tweets"]) == (3, 1)

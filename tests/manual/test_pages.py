@@ -25,6 +25,10 @@ ON_THEIR_OWN = {"api", "live", "production", "sizing"}
 SHORTER = {
     "evaluate spam  ": "evaluate spam --seeds 1 --no-ablation ",
     "classes.csv  ": "classes.csv --p 1 --q 0.5 ",
+    "DATA/1ks-10kn/*": "labels.csv",
+    "DATA/cora/edges.csv.gz DATA/cora/classes.csv": "edges.csv classes.csv --p 1 --q 0.5",
+    "--seeds 3 --threads 1": "--seeds 1 --no-ablation",
+    "--simulated 5000": "--simulated 500",
     "--budget 600": "--budget 20",
     "budget=600": "budget=20",
     "seeds=3": "seeds=1, ablation=False",
@@ -54,9 +58,7 @@ def shell(text, swaps=None, before="", after="", within=()):
 
 @pytest.mark.parametrize("page", [name for name in PAGES if blocks(PAGES[name], "sh") and name not in ON_THEIR_OWN])
 def test_a_pages_commands_run(page, folder):
-    before = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
-    shell(PAGES[page])
-    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} != before | {folder / "page.sh": 0}
+    assert shell(PAGES[page], after="echo reached the end").endswith("reached the end\n")
 
 
 @pytest.mark.parametrize("page", [name for name in PAGES if blocks(PAGES[name], "python")])
