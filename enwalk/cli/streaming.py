@@ -4,7 +4,7 @@ import shlex
 import signal
 import time
 from pathlib import Path
-from threading import Event
+from threading import Event, Thread
 from typing import Annotated, Any
 
 from typer import Option
@@ -53,7 +53,8 @@ def servers(
         print(
             f"Both are up, until Ctrl-C. In another shell, run:  . {shlex.quote(str(variables.absolute()))}", flush=True
         )
-        stop.wait()
+        while not stop.is_set():
+            time.sleep(0.2)
 
 
 def stop_signal() -> Event:
@@ -61,8 +62,8 @@ def stop_signal() -> Event:
     stop = Event()
 
     def asked(number: int, _: object) -> None:
-        stop.set()
         signal.signal(number, signal.SIG_DFL)
+        Thread(target=stop.set).start()  # this thread may have been interrupted while it held the event's lock
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, asked)

@@ -50,7 +50,9 @@ def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
         stack.callback(stop.set)
         monitor.started = True
         log.info("Running as %s; health and metrics are at %s.", ", ".join(roles), monitor.address)
-        wait(running, return_when=FIRST_COMPLETED)
+        # A signal that comes just as a wait begins is handled only when that ends.
+        while not wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
+            pass
         if not stop.is_set():
             next(job for job in running if job.done()).result()
     for job in running:

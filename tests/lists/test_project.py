@@ -41,5 +41,5 @@ def test_a_failed_download_does_not_clear_the_marks(tmp_path):
         with enwalk.Enwalk(blocklists=[tmp_path / "bad.txt"]) as project:
             with nullcontext() if text else pytest.raises(enwalk.EnwalkError, match="is empty"):
                 project.ingest(posts)
-            marks += project.export("accounts")["fraud_tweets"]
+            marks.append(project.export("accounts")["fraud_tweets"].item())
     assert marks == [1, 1, 0]

@@ -4,9 +4,11 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -51,9 +53,15 @@ def shell(text, swaps=None, before="", after="", within=()):
     script = Path(__file__).with_name("shell.sh").read_text() + "\n".join([before, *blocks(text, "sh"), after])
     Path("page.sh").write_text(swapped(script, swaps or {}))
     environment = os.environ | {"PYTHON": sys.executable}
-    done = subprocess.run([*within, "bash", "page.sh"], env=environment, capture_output=True, text=True, timeout=400)
-    assert (done.returncode, "Traceback" in done.stderr) == (0, False), done.stderr[-3_000:]
-    return done.stdout
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([*within, "bash", "page.sh"], env=environment, start_new_session=True, **pipes) as page:
+        try:
+            out, said = page.communicate(timeout=300)
+        finally:
+            with suppress(ProcessLookupError):
+                os.killpg(page.pid, signal.SIGKILL)
+    assert (page.returncode, "Traceback" in said) == (0, False), said[-3_000:]
+    return out
 
 
 @pytest.mark.parametrize("page", [name for name in PAGES if blocks(PAGES[name], "sh") and name not in ON_THEIR_OWN])
@@ -107,6 +115,7 @@ def test_the_live_page(folder):
 
 def test_the_production_page(folder, topics, neo4j, neo4j_server):
     swaps = {"neo4j://127.0.0.1:7687": neo4j_server.url, "PASSWORD=…": f"PASSWORD={neo4j_server.password}"}
+    swaps |= {"enwalk train\n": "finish consume; enwalk consume --until-idle; enwalk train\n"}
     shell(PAGES["production"], swaps | {"127.0.0.1:9092": topics.address})
     assert enwalk.Enwalk("restored").status()["follows"] == enwalk.Enwalk().status()["follows"]
 

@@ -51,7 +51,7 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
 def test_a_retraining_on_shuffled_labels_is_not_promoted(project, run):
     good, labelled = project.models.current(), project.export("accounts").drop_nulls("label")
     apply(project.store, *map(label, labelled["account"], labelled["label"].shuffle(0), [99] * len(labelled)))
-    bad = project.train(budget=60, threads=1).version
+    bad = project.train(threads=1).version
     assert (bad.objection, project.models.current()) == ("it does not beat chance", good)
 
     assert "not promoted" in run("models").stdout
