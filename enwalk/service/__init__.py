@@ -8,7 +8,7 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
-from enwalk.service import chores
+from enwalk.service import chores, memory
 from enwalk.service.monitoring import Monitor
 from graphstore import watchlist
 from graphstore.errors import Unavailable, require
@@ -28,7 +28,7 @@ def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
     with ExitStack() as stack:
         monitor = stack.enter_context(Monitor(project))
         patiently(lambda: project.store.write(watchlist.start), stop)
-        jobs: list[Callable[[], object]] = []
+        jobs: list[Callable[[], object]] = [partial(memory.keep_low, stop)]
         if "consumer" in roles:
             jobs.append(lambda: _consume(project, stop))
         if "walker" in roles:

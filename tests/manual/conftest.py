@@ -26,7 +26,7 @@ def prepared(tmp_path_factory):
         "banned.txt": f"{truth.filter(label='spammer')['account'][0]}\n",
         "edges.csv": "source,target\n" + "".join(f"{a},{b}\n" for a, b in graph.edges),
         "classes.csv": "node,class\n" + "".join(f"{node},{club}\n" for node, club in graph.nodes("club")),
-        "dumps/tweets.jsonl": json.dumps(platforms.v1_tweet(1, 2, "hello")),
+        "dumps/tweets.jsonl": json.dumps(platforms.v1_tweet("1", "2", "hello")),
         "jetstream/day/hour.jsonl.zst": json.dumps(
             platforms.commit("did:plc:a", "app.bsky.feed.post", "k", {"text": "hi"})
         ),
@@ -46,7 +46,7 @@ def prepared(tmp_path_factory):
         archive.writestr(
             "data/account.js", platforms.archive_file("account", [{"account": {"accountId": "7", "username": "ann"}}])
         )
-        archive.writestr("data/tweets.js", platforms.archive_file("tweets", [platforms.archive_tweet(8, "hello")]))
+        archive.writestr("data/tweets.js", platforms.archive_file("tweets", [platforms.archive_tweet("8", "hello")]))
     with enwalk.Enwalk(folder / "enwalk-data") as project:
         project.ingest(folder / "events.jsonl")
         project.train(threads=1)

@@ -150,7 +150,7 @@ def test_the_tutorial_goes_from_no_labels_to_a_model(folder):
     shutil.rmtree("enwalk-data")
     judge = """until [ "$(enwalk alerts --json | grep -c account)" -gt 0 ]; do sleep 0.5; done
     for said in spammer genuine; do
-      enwalk label --as $said $(grep -Ff <(enwalk alerts --json | grep -oE '"account": "[0-9]+' | grep -oE '[0-9]+') truth.csv |
+      enwalk label --as $said $(grep -Ff <(enwalk alerts --json | grep -oE '"account":"[0-9]+' | grep -oE '[0-9]+') truth.csv |
         grep ",$said," | cut -d, -f1)
     done"""
     said = shell(JOBS["moderator"], {"enwalk label 1234 5678 --as spammer": judge})
