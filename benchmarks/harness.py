@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,6 +10,16 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from tempfile import TemporaryFile
 from typing import NamedTuple
+
+_LAUNCHER = """
+import os, signal, sys, time
+began = time.perf_counter()
+if not os.fork():
+    signal.alarm(int(sys.argv[1]))
+    os.execv(sys.argv[2], sys.argv[2:])
+_, status, usage = os.wait3(0)
+print("", os.waitstatus_to_exitcode(status), time.perf_counter() - began, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 def command(*arguments, **settings):
@@ -35,20 +46,22 @@ def measured(*arguments, **settings):
     return watched(**command(*arguments, **settings))
 
 
-def watched(args, env=None):
-    """Any program. A line on standard error that ends in … starts a stage."""
+def watched(args, env=None, patience=None):
+    """Any program; None if it outlasts the patience. A line on standard error that ends in … starts a stage."""
     with TemporaryFile("w+") as output:
-        began = time.perf_counter()
-        with subprocess.Popen(args, env=env, stdout=output, stderr=subprocess.PIPE, text=True) as process:
-            said = [(line.strip(), time.perf_counter()) for line in process.stderr]
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-        ended = time.perf_counter()
-        if process.returncode:
+        # A process's peak starts at its parent's size, so a small one comes between.
+        launch = [sys.executable, "-S", "-c", _LAUNCHER, str(patience or 0), *map(str, args)]
+        with subprocess.Popen(launch, env=env, stdout=output, stderr=subprocess.PIPE, text=True) as process:
+            *said, (last, ended) = [(line.strip(), time.perf_counter()) for line in process.stderr]
+        code, seconds, kilobytes = map(float, last.split()[-3:])
+        if code == -signal.SIGALRM:
+            return None
+        if code:
             sys.exit("\n".join([f"{args[1:]} failed:", *(line for line, _ in said)]))
         marks = [(line[:-1], at) for line, at in said if line.endswith("…")] + [("", ended)]
         output.seek(0)
         stages = [(name, end - start) for (name, start), (_, end) in pairwise(marks)]
-        return Run(ended - began, usage.ru_maxrss * 1024, stages, output.read())
+        return Run(seconds, int(kilobytes) * 1024, stages, output.read())
 
 
 def in_a_process(work, *arguments):

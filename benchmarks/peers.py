@@ -24,6 +24,8 @@ PEERS = {
     "PecanPy": ["pecanpy==2.0.9", "numpy<2"],
     "GRAPE": ["ensmallen==0.8.94"],  # 0.8.100 needs AVX-512 for second-order walks
 }
+PATIENCE = 25
+"""A peer is stopped after so many times our time."""
 TOKENS = 8_000_000
 
 
@@ -35,8 +37,8 @@ def environments(scratch):
         )
 
 
-def by_peer(scratch, peer, *arguments):
-    return watched([scratch / peer / "bin/python", "-P", peer_runs.__file__, peer, *arguments])
+def by_peer(scratch, peer, *arguments, patience=None):
+    return watched([scratch / peer / "bin/python", "-P", peer_runs.__file__, peer, *arguments], patience=patience)
 
 
 def million_nodes(nodes=1_000_000, edges=6_000_000, communities=20):
@@ -83,12 +85,12 @@ def node2vec(scratch, folder):
     heading("node2vec, p = q = 0.25", "seconds", "peak MiB", "micro / macro F1", "enwalk is faster by")
     options = "--p", 0.25, "--q", 0.25, "--threads", peer_runs.THREADS, "--out", out
     measured("embed", folder / "edges.csv.gz", *options, "--walks", 1)  # compiles the kernels, if this is the first run
+    ours = measured("embed", folder / "edges.csv.gz", *options)
     for name in ("enwalk", *PEERS):
-        run = (
-            by_peer(scratch, name, edges, out)
-            if name in PEERS
-            else (ours := measured("embed", folder / "edges.csv.gz", *options))
-        )
+        run = by_peer(scratch, name, edges, out, patience=int(PATIENCE * ours.seconds)) if name in PEERS else ours
+        if run is None:
+            row(name, "stopped", "", "", f"over {PATIENCE}×")
+            continue
         found = np.load(out)
         quality = "{:.3f} / {:.3f}".format(*f1(found["ids"], found["vectors"], folder / "classes.csv", splits=3))
         row(name, f"{run.seconds:.1f}", run.peak >> 20, quality, f"{run.seconds / ours.seconds:.1f}×")

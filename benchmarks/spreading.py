@@ -17,7 +17,7 @@ from tests.ray_cluster import local_cluster
 from walker.plans import WalkPlan
 
 
-def graphs(data, scratch, accounts=30_000):
+def graphs(data, scratch, accounts=15_000):
     """Each one's name, snapshot and truth. No label is read from a snapshot."""
     for name in ("1ks-10kn", "twitter-sh"):
         yield name, *labelled_graphs.read(data / name)

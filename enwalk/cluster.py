@@ -5,7 +5,7 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
@@ -30,14 +30,15 @@ def connected(address: str) -> Iterator["Cluster"]:
         import ray
     except ImportError:
         raise EnwalkError('Ray is not installed: in a clone of enwalk, run pip install ".[ray]".') from None
-    ours = not ray.is_initialized()
     try:
-        if ours:
-            _reach(address)
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
-        if not (sizes := _sizes()):
-            raise EnwalkError(f"The Ray cluster at {address} has no machine with a CPU to give.")
-        with redirect_stdout(sys.stderr if ours else sys.stdout):  # where Ray would tell of a lost machine
+        with ExitStack() as stack:
+            if not ray.is_initialized():
+                _reach(address)
+                stack.enter_context(redirect_stdout(sys.stderr))  # where Ray would tell of a lost machine
+                stack.callback(ray.shutdown)
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
+            if not (sizes := _sizes()):
+                raise EnwalkError(f"The Ray cluster at {address} has no machine with a CPU to give.")
             yield Cluster(len(sizes), min(sizes))
     except ray.exceptions.RayTaskError as error:
         if isinstance(error.cause, EnwalkError):
@@ -45,9 +46,6 @@ def connected(address: str) -> Iterator["Cluster"]:
         raise EnwalkError(f"A worker at {address} failed: {_gist(error.cause)}.") from error
     except (ray.exceptions.RayError, ConnectionError) as error:
         raise Unavailable(f"Ray at {address} failed: {_gist(error)}.") from error
-    finally:
-        if ours:
-            ray.shutdown()
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import socket
 import subprocess
 import time
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
@@ -176,5 +177,6 @@ def _fetched(artifacts: tuple[str, ...]) -> Path:
             done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
             if done.returncode:
                 raise EnwalkError(f"Maven could not fetch {artifacts[0]}: {(done.stdout + done.stderr).strip()[:300]}")
-            Path(scratch, "lib").rename(library)
+            with suppress(OSError):  # another process was first
+                Path(scratch, "lib").rename(library)
     return library

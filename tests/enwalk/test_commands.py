@@ -17,14 +17,6 @@ def table(text):
     return list(csv.DictReader(io.StringIO(text)))
 
 
-def test_the_demo_ends_with_alerts_and_what_to_try_next(run, tmp_path):
-    alerts = run("demo").stdout.partition("Alerts")[2]
-    assert alerts.count("simulated as follow-flood") + alerts.count("simulated as vigilant") >= 6
-    assert "       - " in alerts
-    assert "enwalk ingest" in alerts
-    assert not list(tmp_path.iterdir())
-
-
 def test_from_files_to_ranked_spammers(run, tmp_path):
     run("simulate", "--accounts", 600, "--days", 60, "--seed", 1, "--out", "e.jsonl.gz", "--truth", "truth.csv")
     run("ingest", "e.jsonl.gz")

@@ -23,19 +23,15 @@ from tests.stand_ins import http_server, socket_server
 ROOT = Path(__file__).parents[2]
 PAGES = {path.stem: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 JOBS = dict(zip(("files", "kafka", "moderator"), PAGES.pop("tutorial").split("\n## ")[1:], strict=True))
-ON_THEIR_OWN = {"api", "live", "production", "sizing"}
+ON_THEIR_OWN = {"README", "api", "live", "production", "sizing"}
 SHORTER = {
     "evaluate spam  ": "evaluate spam --seeds 1 --no-ablation ",
     "classes.csv  ": "classes.csv --p 1 --q 0.5 ",
-    "DATA/1ks-10kn/*": "labels.csv",
-    "DATA/cora/edges.csv.gz DATA/cora/classes.csv": "edges.csv classes.csv --p 1 --q 0.5",
-    "--seeds 3 --threads 1": "--seeds 1 --no-ablation",
-    "--simulated 5000": "--simulated 500",
     "--budget 600": "--budget 20",
     "budget=600": "budget=20",
     "seeds=3": "seeds=1, ablation=False",
     "--accounts 5000 --days 180": "--accounts 500 --days 10",
-    "--accounts 3000": "--accounts 1200",
+    "--accounts 3000": "--accounts 800",
 }
 
 
@@ -81,6 +77,14 @@ def test_the_examples_of_settings_and_events_are_sound(folder):
         assert len(enwalk.Enwalk().settings.model_fields_set) > 1
     (folder / "example.jsonl").write_text(blocks(PAGES["data"], "json")[0])
     assert enwalk.Enwalk(folder / "other").ingest("example.jsonl").stored == 2
+
+
+def test_the_readme_and_its_demo(folder):
+    alerts = shell(PAGES["README"]).partition("Alerts")[2]
+    assert alerts.count("simulated as follow-flood") + alerts.count("simulated as vigilant") >= 6
+    assert "       - " in alerts
+    assert "enwalk ingest" in alerts
+    assert enwalk.Enwalk().status()["accounts"] == 250  # the demo kept to a home of its own
 
 
 def test_the_api_page(folder):
@@ -131,7 +135,8 @@ def test_the_tutorial_goes_from_files_to_a_report(folder):
     assert json.loads((folder / "report.json").read_text())["models"]["ENWalk"]
 
 
-def test_the_tutorial_goes_from_kafka_to_webhook_alerts_and_through_a_backup(folder, java_and_maven):
+def test_the_tutorial_goes_from_kafka_to_webhook_alerts_and_through_a_backup(folder, request):
+    request.getfixturevalue("java_and_maven")  # asked for late, since it need not wait its turn for the shared servers
     shutil.rmtree("enwalk-data")
     with http_server(lambda _: (204, b"")) as receiver:
         servers = f"enwalk servers --neo4j-port {free_port()} --kafka-port {free_port()} "

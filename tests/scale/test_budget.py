@@ -1,4 +1,5 @@
 import json
+import mmap
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from detector import budget, embedding
 from detector.budget import Budget, Size
 from detector.means import Means
 from graphstore import mapping
+from graphstore.snapshot import Snapshot
+from tests.events import ingest, tweet
 from walker import skipgram
 from walker.graph import Graph
 from walker.plans import WalkPlan
@@ -39,8 +42,9 @@ def test_a_short_budget_takes_fewer_steps_and_says_so(run, project, monkeypatch)
     assert walked["walks"] * walked["length"] < 200
     assert f"{walked['walks']} × {walked['length']} steps each" in done.stderr
     monkeypatch.delenv("ENWALK_RETRAIN_BUDGET")
-    if json.loads(done.stdout)["promoted"]:
-        assert project.train(threads=1).report.walked.way == "whole"  # poor vectors are not kept for ever
+    poor = project.models.load(json.loads(done.stdout)["model"])
+    later = embedding.embed(project.snapshot(), WalkPlan(walks=5), Means(), poor)
+    assert later.walked.way == "whole"  # poor vectors are not kept for ever
 
 
 def test_fitted_walks_never_take_more_steps_than_there_are():
@@ -52,7 +56,7 @@ def test_fitted_walks_never_take_more_steps_than_there_are():
 def test_less_memory_gives_narrower_vectors():
     paper = Size(4_400_000, 60_000_000, 4_000_000, 1_000_000)
     assert Budget(memory=12 * 2**30).dimensions(paper) == 128
-    assert Budget(memory=int(paper.memory(64))).dimensions(paper) == 64
+    assert Budget(memory=int(paper.memory(64)) + 1).dimensions(paper) == 64
 
 
 def test_an_embedding_ends_when_its_time_does(project):
@@ -61,18 +65,19 @@ def test_an_embedding_ends_when_its_time_does(project):
     assert sum(skipgram.lessons(skipgram.Space.random(walker.nodes, 16, 0), walker, 10, course)) < len(walker) / 1_000
 
 
-def test_mapped_arrays_give_the_same_model_and_leave_no_file(project, monkeypatch):
+def test_mapped_arrays_give_the_same_model_and_leave_no_file(tmp_path, monkeypatch):
+    enwalk.simulate(tmp_path / "events.jsonl", accounts=300, days=5, spammer_share=0.3)
+    project = enwalk.Enwalk()
+    project.ingest(tmp_path / "events.jsonl")
+    project.train(threads=1)
     scores, files = project.score(), set(project.settings.home.iterdir())
     monkeypatch.setattr(mapping, "LARGE", 1_000)
-    assert not project.snapshot().follower.flags.owndata
+    assert isinstance(project.snapshot().follower.base.base.obj, mmap.mmap)
     assert project.train(threads=1, fresh=True).version.objection is None
     assert project.score().equals(scores)
     assert set(project.settings.home.iterdir()) == files
 
 
 def test_a_graph_with_no_follows_is_embedded_as_noise(sqlite):
-    from graphstore.snapshot import Snapshot
-    from tests.events import ingest, tweet
-
     ingest(sqlite, tweet("ann", "1", "hello"))
     assert np.abs(embedding.embed(Snapshot.read(sqlite), WalkPlan(), Means()).vectors).max() < 0.01
