@@ -14,10 +14,10 @@ from graphstore.errors import EnwalkError
 from walker.plans import WalkPlan
 
 GIB = 2**30
+FEWEST_STEPS = 16
+"""From each account."""
 
 _DIMENSIONS = (128, 64, 32)
-_FEWEST_STEPS = 16
-"""From each account."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Budget:
                 f"Training on {graph} needs about {math.ceil(10 * least / GIB) / 10} GiB of memory, "
                 f"but {'the limit is' if self.memory else 'this machine has'} {memory / GIB:.3g} GiB."
             )
-        walking = _FEWEST_STEPS * size.accounts / size.steps_per_second(threads)
+        walking = FEWEST_STEPS * size.accounts / size.steps_per_second(threads)
         least = size.seconds_to_read() + size.seconds_to_lay_out() + walking + size.seconds_to_learn(threads)
         if self.seconds is not None and least > self.seconds:
             raise EnwalkError(
@@ -102,9 +102,9 @@ def fitted(plan: WalkPlan, steps: float) -> WalkPlan:
     """With about so many steps from each account, or its own if those are fewer. Walks get both fewer and shorter."""
     if steps >= plan.walks * plan.length:
         return plan
-    steps = max(steps, _FEWEST_STEPS)
+    steps = max(steps, FEWEST_STEPS)
     walks = max(1, round(plan.walks * math.sqrt(steps / (plan.walks * plan.length))))
-    return replace(plan, walks=walks, length=min(plan.length, max(_FEWEST_STEPS, int(steps / walks))))
+    return replace(plan, walks=walks, length=min(plan.length, max(FEWEST_STEPS, int(steps / walks))))
 
 
 def _machine_memory() -> float:

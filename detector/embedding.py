@@ -1,9 +1,11 @@
 """A training's vectors, within its budget: the last model's brought up to date, a checkpoint's finished, or new ones."""
 
+import math
 import time
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from detector import budget
 from detector.budget import Size
@@ -58,7 +60,7 @@ def embed(snapshot: Snapshot, plan: WalkPlan, means: Means, last: Model | None =
     space, walked = (
         job.spread(plan, linked) if machines > 1 and not saved and len(linked) else job.whole(plan, linked, saved)
     )
-    return job.kept(space, activity, plan.walks * plan.length, walked)
+    return job.kept(space, activity, math.ceil(plan.walks * plan.length * walked.share), walked)
 
 
 def size_of(snapshot: Snapshot) -> Size:
@@ -107,7 +109,9 @@ class _Job:
             return self._space(plan, saved), walked
         walker = Walker(Graph.of_snapshot(self.snapshot), plan, starts)
         space, saved_at = self._space(plan, saved), time.monotonic()
-        course, began = Course(done, within(self.deadline - saved_at, done)), saved_at
+        clock, began = within(self.deadline - saved_at, done), saved_at
+        least = budget.FEWEST_STEPS / (plan.walks * plan.length)  # these are taken however late it is
+        course = Course(done, lambda: min(clock(), done / least))
         advance(round(done * len(walker)))
         for walks in skipgram.lessons(space, walker, self.shape.window, course):
             advance(walks)
@@ -117,7 +121,7 @@ class _Job:
                 saved_at = time.monotonic()
         if saved_at > began:  # so that the learning that follows may be cut short too
             self._save(plan, space, 1)
-        return space, walked
+        return space, replace(walked, share=round(min(1, done), 2))
 
     def spread(self, plan: WalkPlan, starts: Array) -> tuple[Space, Walked]:
         assert self.means.workers

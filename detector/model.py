@@ -28,10 +28,13 @@ class Walked(msgspec.Struct, frozen=True):
     walks: int
     length: int
     dimensions: int
+    share: float = 1.0
+    """Of those walks, that were taken before the time ran out."""
 
     def __str__(self) -> str:
         accounts = "new or changed accounts" if self.way == "updated" else "accounts"
         how = {"resumed": ", resumed from a checkpoint", "sharded": ", in shards"}.get(self.way, "")
+        how += f", cut short at {self.share:.0%}" if self.share < 1 else ""
         return (
             f"{self.accounts:,} {accounts}: {self.walks} × {self.length} steps each, {self.dimensions} dimensions{how}"
         )

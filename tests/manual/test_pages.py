@@ -27,8 +27,8 @@ ON_THEIR_OWN = {"README", "api", "live", "production", "sizing"}
 SHORTER = {
     "evaluate spam  ": "evaluate spam --seeds 1 --no-ablation ",
     "classes.csv  ": "classes.csv --p 1 --q 0.5 ",
-    "--budget 600": "--budget 20",
-    "budget=600": "budget=20",
+    "--budget 600": "--budget 30",
+    "budget=600": "budget=30",
     "seeds=3": "seeds=1, ablation=False",
     "--accounts 5000 --days 180": "--accounts 500 --days 10",
     "--accounts 3000": "--accounts 800",

@@ -81,3 +81,11 @@ def test_mapped_arrays_give_the_same_model_and_leave_no_file(tmp_path, monkeypat
 def test_a_graph_with_no_follows_is_embedded_as_noise(sqlite):
     ingest(sqlite, tweet("ann", "1", "hello"))
     assert np.abs(embedding.embed(Snapshot.read(sqlite), WalkPlan(), Means()).vectors).max() < 0.01
+
+
+def test_an_embedding_that_is_late_takes_the_fewest_steps_and_counts_only_those(project, monkeypatch):
+    monkeypatch.setattr(embedding, "within", lambda *_: lambda: 2)
+    late = embedding.embed(project.snapshot(), WalkPlan(threads=1), Means())
+    assert budget.FEWEST_STEPS <= late.groundwork.steps < 200
+    assert "cut short" in str(late.walked)
+    assert late.vectors.std() > 0.02
