@@ -57,7 +57,8 @@ class Size:
         embedding = 8 * dimensions * self.accounts + 50 * self.follows
         learning = (4 * dimensions + 300) * self.accounts + 20 * self.follows + 100 * self.entries
         examples = self.examples * (13_000 + 300 * self.follows / max(1, self.accounts))
-        return always + max(embedding, learning + examples)
+        timelines = 600 * min(self.tweets, 500_000)  # a page of the examples' tweets
+        return always + max(embedding, learning + examples + timelines)
 
 
 @dataclass(frozen=True)
