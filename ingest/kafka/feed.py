@@ -16,7 +16,7 @@ from graphstore.store import Store
 from ingest.content import Lists
 from ingest.events import check
 from ingest.formats import Options
-from ingest.kafka import offsets, values
+from ingest.kafka import control_batches, offsets, values
 from ingest.kafka.cluster import Cluster
 from ingest.kafka.offsets import Moves, Offset
 from ingest.loader import BATCH_BYTES
@@ -77,6 +77,7 @@ class Feed(ConsumerRebalanceListener):  # type: ignore[misc]
             fetch_max_bytes=2**24,
             metrics_enabled=False,
         )
+        control_batches.pass_empty_ones(self._consumer)
         if subscription.group:
             self._consumer.subscribe(subscription.topics, listener=self)
         else:
