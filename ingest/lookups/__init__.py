@@ -1,9 +1,10 @@
 """Asks a reputation service about the links of stored tweets. What it lists becomes one more blocklist."""
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from threading import Event
 from typing import NamedTuple, Protocol
@@ -30,17 +31,23 @@ _LONGEST_REST = {True: 24 * _HOUR, False: 30 * 24 * _HOUR}
 _LONGEST_PAUSE = 1_800.0
 _FAILURES = 3
 _KEYS_AT_ONCE = 2_000
+_LISTED_EVERY = 60_000_000
+"""Microseconds between looks, within a long round, for listed keys whose answers have expired."""
 
 
 class Answer(NamedTuple):
     listed: set[str]
     seconds: float
     """For which it must be cached."""
+    most_seconds: float = math.inf
+    """The service does not allow it to be cached for longer than this."""
 
 
 class Service(Protocol):
     name: str
     at_once: int
+    limits_caching: bool
+    """Whether its answers state `most_seconds`."""
 
     def keys(self, url: str) -> list[str]:
         """The domains or URLs to ask about, for one link."""
@@ -53,6 +60,8 @@ class _Cached(msgspec.Struct, array_like=True):
     until: int
     rest: float
     listed: bool
+    within_limit: bool = False
+    """False for an answer that an earlier release cached without regard to the service's limit."""
 
 
 @dataclass
@@ -62,6 +71,8 @@ class Lookups:
     store: Store
     service: Service
     per_minute: float
+    _listed: set[str] = field(default_factory=set, init=False)
+    """The keys that this round and the last found to be listed."""
 
     def round(self, stop: Event, patient: bool = False, advance: Advance = unheard) -> bool:
         """Ask about every link that is due. False if another process is doing so.
@@ -71,6 +82,7 @@ class Lookups:
         """
         usual = 60 / self.per_minute
         lease, pause, in_a_row, failure = Lease(f"lookups {self.service.name}", 2 * usual + 60), 0.0, 0, None
+        entries_before = set(self.store.read(partial(editions.entries, name=self.service.name)))
         try:
             for keys in self._due(stop):
                 if (in_a_row == _FAILURES and not patient) or stop.wait(pause):
@@ -85,8 +97,12 @@ class Lookups:
                         log.warning("%s Those links stay as they were.", error)
                 else:
                     self.store.write(partial(self._note, lease=lease, keys=keys, answer=answer))
+                    self._listed |= answer.listed
                     pause, in_a_row = usual, 0
                     advance(len(keys))
+            else:
+                if not stop.is_set():
+                    self._drop_unposted(lease, entries_before)
         finally:
             if pause:
                 with suppress(EnwalkError):  # the lease lapses anyway
@@ -96,25 +112,71 @@ class Lookups:
         return True
 
     def _due(self, stop: Event) -> Iterator[list[str]]:
-        """Full requests, as far as that goes, since it is requests that are limited."""
+        """Yield the keys to ask about, in full requests as far as that goes, since it is requests that are limited.
+
+        Listed keys are asked about together, because one of them shortens the caching of its whole request. Their
+        answers also expire soonest, so a long round returns to them every minute.
+        """
+        size, earlier, self._listed = self.service.at_once, self._listed, set()
         waiting: dict[str, None] = {}
+        listed: set[str] = set()
+        looked = self._now()
+        for keys in self._posted_keys(stop):
+            cached = self.store.read(partial(self._cached, keys=keys))
+            listed.update(key for key, was in cached.items() if was.listed)
+            self._listed |= listed.intersection(keys)
+            waiting |= dict.fromkeys(key for key in self._expired(keys, cached) if key not in listed)
+            requests = _in_groups(list(waiting), size)
+            waiting = dict.fromkeys(requests.pop() if len(waiting) % size else ())
+            for request in requests:
+                yield request
+                if self._now() - looked >= _LISTED_EVERY:
+                    yield from _in_groups(self._expired_among(earlier | self._listed), size)
+                    looked = self._now()
+        if stop.is_set():
+            return
+        yield from _in_groups([*self._expired_among(listed), *waiting], size)
+
+    def _posted_keys(self, stop: Event) -> Iterator[list[str]]:
+        """Yield the keys of every stored link, some thousands at a time."""
         for page in self.store.account_pages(marking.PAGE_ACCOUNTS):
             for ids in marking.authors(page, with_links=True):
                 if stop.is_set():
                     return
                 tweets = self.store.read(lambda tx: tx.tweets_of(ids, text=False))  # noqa: B023
                 for links in _links(tweets).iter_slices(_KEYS_AT_ONCE):
-                    keys = list(dict.fromkeys(key for url in links["urls"] for key in self.service.keys(url)))
-                    waiting |= dict.fromkeys(self.store.read(partial(self._expired, keys=keys)))
-                    due, size = list(waiting), self.service.at_once
-                    waiting = dict.fromkeys(due[len(due) // size * size :])
-                    yield from (due[at : at + size] for at in range(0, len(due) - len(waiting), size))
-        if waiting:
-            yield list(waiting)
+                    yield list(dict.fromkeys(key for url in links["urls"] for key in self.service.keys(url)))
 
-    def _expired(self, tx: Transaction, keys: list[str]) -> list[str]:
-        cached, now = self._cached(tx, keys), tx.now()
-        return [key for key in keys if key not in cached or cached[key].until <= now]
+    def _drop_unposted(self, lease: Lease, entries_before: set[str]) -> None:
+        """After a whole round, make the service's list hold just the listed keys of the stored links.
+
+        An entry whose posts are gone is never asked about again, so its expired answer would judge a later post.
+        """
+
+        def changes(tx: Transaction) -> tuple[set[str], set[str]]:
+            listed = _entries({key for key, was in self._cached(tx, sorted(self._listed)).items() if was.listed})
+            entries = set(editions.entries(tx, self.service.name))
+            return listed - entries, (entries & entries_before) - listed
+
+        def amend(tx: Transaction) -> None:
+            if lease.take(tx):
+                editions.amend(tx, self.service.name, *changes(tx))
+                lease.release(tx)
+
+        if any(self.store.read(changes)):
+            self.store.write(amend)
+
+    def _expired_among(self, keys: Iterable[str]) -> list[str]:
+        ordered = sorted(keys)
+        return self._expired(ordered, self.store.read(partial(self._cached, keys=ordered)))
+
+    def _expired(self, keys: list[str], cached: dict[str, _Cached]) -> list[str]:
+        now, any_will_do = self._now(), not self.service.limits_caching
+        fresh = {key for key, was in cached.items() if was.until > now and (was.within_limit or any_will_do)}
+        return [key for key in keys if key not in fresh]
+
+    def _now(self) -> int:
+        return self.store.read(lambda tx: tx.now())
 
     def _cached(self, tx: Transaction, keys: list[str]) -> dict[str, _Cached]:
         places = {self._place(key): key for key in keys}
@@ -128,9 +190,10 @@ class Lookups:
         before, now, cached = self._cached(tx, keys), tx.now(), {}
         for key in keys:
             listed = key in answer.listed
-            rest = 2 * before[key].rest if key in before and before[key].listed == listed else _HOUR
-            rest = max(min(rest, _LONGEST_REST[listed]), answer.seconds)
-            cached[self._place(key)] = msgspec.json.encode(_Cached(now + int(rest * 1e6), rest, listed)).decode()
+            rest = max(2 * before[key].rest, _HOUR) if key in before and before[key].listed == listed else _HOUR
+            rest = max(min(rest, _LONGEST_REST[listed], answer.most_seconds), answer.seconds)
+            kept = _Cached(now + int(rest * 1e6), rest, listed, within_limit=True)
+            cached[self._place(key)] = msgspec.json.encode(kept).decode()
         cleared = {key for key, was in before.items() if was.listed} - answer.listed
         if answer.listed or cleared:
             editions.amend(tx, self.service.name, _entries(answer.listed), _entries(cleared))
@@ -144,6 +207,10 @@ def forget(store: Store) -> None:
     """Empty the cache, so that everything is asked about again."""
     for page in store.record_pages(LOOKUPS):
         store.write(lambda tx: tx.records.put(LOOKUPS, dict.fromkeys(page)))  # noqa: B023
+
+
+def _in_groups(keys: list[str], size: int) -> list[list[str]]:
+    return [keys[at : at + size] for at in range(0, len(keys), size)]
 
 
 def _links(tweets: pl.DataFrame) -> pl.DataFrame:

@@ -14,12 +14,14 @@ from ingest.lookups import Answer
 _THREATS = range(1, 5)
 """Malware, social engineering, unwanted software, and harmful applications. Types that come later must be ignored."""
 _LONGEST_CACHE = 86_400
+"""The API lets a client keep an answer past its cache_duration only if it has no full hash, and for at most a day."""
 
 
 class SafeBrowsing:
     name = "Safe Browsing"
     at_once = 250
     """The service takes 1,000, but they must fit in the address of one request."""
+    limits_caching = True
 
     def __init__(self, url: str, key: str) -> None:
         self._api = Api(self.name, url, {"x-goog-api-key": key})
@@ -42,9 +44,12 @@ class SafeBrowsing:
             if "protobuf" not in answer.headers.get("content-type", ""):
                 raise ValueError
             listed, seconds = search_response(answer.content)
+            has_full_hashes = bool(_fields(answer.content)[1])
         except ValueError as error:
             raise Unavailable("Safe Browsing gave an answer that is not of its API.") from error
-        return Answer({hashes[digest] for digest in listed & hashes.keys()}, min(seconds, _LONGEST_CACHE))
+        seconds = min(seconds, _LONGEST_CACHE)
+        most_seconds = seconds if has_full_hashes else _LONGEST_CACHE
+        return Answer({hashes[digest] for digest in listed & hashes.keys()}, seconds, most_seconds)
 
 
 def search_response(message: bytes) -> tuple[set[bytes], int]:

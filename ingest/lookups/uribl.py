@@ -21,6 +21,7 @@ _LONGEST_NAME = 253
 class Uribl:
     name = "URIBL"
     at_once = 1
+    limits_caching = False
 
     def __init__(self, zone: str, resolver: str | None = None, timeout: float = 5) -> None:
         self._zone = zone.strip(".").lower()

@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
+from xxhash import xxh3_128_hexdigest
 
 import enwalk.settings
 from enwalk import lists
@@ -22,10 +23,10 @@ from enwalk.cli import app
 from graphstore.errors import EnwalkError, WrongCall
 from graphstore.lease import Lease
 from graphstore.sqlite.transaction import SqliteTransaction
-from ingest.lookups import Lookups
+from ingest.lookups import LOOKUPS, Lookups
 from ingest.lookups.safe_browsing import SafeBrowsing, search_response
 from ingest.lookups.uribl import Uribl
-from tests.events import accounts, ingest, tweet
+from tests.events import accounts, event, ingest, tweet
 from tests.stand_ins import http_server
 from tests.waiting import until
 
@@ -270,3 +271,87 @@ def test_the_command_asks_only_when_told_and_keeps_what_it_learned_before_a_refu
         assert project.export("accounts")["fraud_tweets"].to_list() == [1, 0, 1]
         assert command()["entries"] == {"promotional": None, "adult": None, "violent": None, "blocklist": 1, "URIBL": 1}
         assert command("--reset")["tweets_changed"] == 2
+
+
+def answering(threats, seconds=300):
+    """A Safe Browsing whose answers may be cached for five minutes, and whose threats a test may change."""
+
+    def respond(request):
+        prefixes = set(map(urlsafe_b64decode, request.query["hashPrefixes"]))
+        hashes = {sha256(expression.encode()).digest(): detail for expression, detail in threats.items()}
+        found = (field(1, field(1, full) + field(2, detail)) for full, detail in hashes.items() if full[:4] in prefixes)
+        return 200, b"".join(found) + field(2, field(1, seconds)), {"content-type": "application/x-protobuf"}
+
+    return http_server(respond)
+
+
+def hours_asked(lookups, server, later, hours):
+    """Make a round at each of these hours, and return those at which the service was asked."""
+    asked = []
+    for hour in hours:
+        later(hour)
+        before = len(server.requests)
+        lookups.round(Patience())
+        asked += [hour] * (len(server.requests) > before)
+    return asked
+
+
+@pytest.mark.parametrize("threat", ["bad.test/", "canary.test/"])
+def test_an_answer_with_any_full_hash_is_kept_for_its_cache_duration_only(sqlite, later, threat):
+    post(sqlite, f"http://{threat}")
+    with answering(THREATS) as server:
+        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
+        assert hours_asked(lookups, server, later, [0, 0.05, 0.1, 0.15, 0.2, 0.3]) == [0, 0.1, 0.2, 0.3]
+
+
+def test_an_empty_answer_is_kept_longer_but_never_past_a_day(sqlite, later):
+    post(sqlite, "http://old.test")
+    with answering(threats := {}) as server:
+        lookups, days = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6), [24.1 * day for day in range(1, 10)]
+        assert hours_asked(lookups, server, later, [0, 0.5, *days]) == [0, *days]
+        threats["old.test/"] = field(1, 1)
+        post(sqlite, "https://old.test")
+        later(241)
+        lookups.round(Patience())
+    assert marked(sqlite) == {"http://old.test", "https://old.test"}
+
+
+def test_an_answer_that_an_earlier_release_cached_for_a_month_is_asked_for_again(sqlite):
+    post(sqlite, "http://bad.test")
+    month = 30 * 86_400
+    cached = {
+        f"Safe Browsing {xxh3_128_hexdigest(b'bad.test/')}": f"[{int(time.time() + month) * 10**6},{month},false]"
+    }
+    sqlite.write(lambda tx: tx.records.put(LOOKUPS, cached))
+    with answering(THREATS) as server:
+        Lookups(sqlite, SafeBrowsing(server.url, "key"), 6).round(Patience())
+    assert marked(sqlite) == {"http://bad.test"}
+
+
+def test_an_expired_listing_whose_posts_are_gone_does_not_mark_a_later_post(sqlite, later):
+    post(sqlite, "http://bad.test")
+    with answering(THREATS) as server:
+        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups.round(Patience())
+        ingest(sqlite, event("erase", "http://bad.test"))
+        later(48)
+        lookups.round(Patience())
+    post(sqlite, "https://bad.test")
+    assert marked(sqlite) == set()
+
+
+def test_a_long_round_returns_to_a_listed_link_when_its_answer_expires(sqlite, later, monkeypatch):
+    class TenMinutesARequest(Patience):
+        def wait(self, seconds):
+            super().wait(seconds)
+            later(len(self.waits) / 6)
+
+    monkeypatch.setattr(SafeBrowsing, "at_once", 1)
+    post(sqlite, "http://bad.test")
+    with answering(THREATS) as server:
+        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups.round(Patience())
+        post(sqlite, *(f"http://clean{number}.test" for number in range(3)))
+        lookups.round(TenMinutesARequest())
+    asked = [urlsafe_b64decode(request.query["hashPrefixes"][0]) for request in server.requests[1:]]
+    assert [prefix == sha256(b"bad.test/").digest()[:4] for prefix in asked[:5]] == [False, True, False, True, False]
