@@ -1,4 +1,7 @@
-"""Twitter's API 2: pages, lines of a stream, and what twarc saves of them, flattened or not."""
+"""Twitter's API 2: pages, lines of a stream, and what twarc saves of them, flattened or not.
+
+X has renamed the fields that said "tweet" to say "post". Saved data has either spelling, so both are read.
+"""
 
 import re
 from collections.abc import Set
@@ -10,6 +13,11 @@ from ingest.formats.options import Options
 from ingest.formats.twitter_v1 import retweeted, unescaped
 
 _LIST = re.compile(r"/2/users/(\d+)/(followers|following)\b")
+_ONLY_IN_TWEETS = (
+    *("edit_history_post_ids", "note_post", "referenced_posts"),
+    *("edit_history_tweet_ids", "note_tweet", "referenced_tweets"),
+    "__twarc",
+)
 
 
 class _Url(Struct, gc=False):
@@ -19,7 +27,7 @@ class _Url(Struct, gc=False):
 
 
 class _Mention(Struct, gc=False):
-    username: str = ""
+    username: str | None = None
 
 
 class _Hashtag(Struct, gc=False):
@@ -27,9 +35,9 @@ class _Hashtag(Struct, gc=False):
 
 
 class _Entities(Struct, gc=False):
-    urls: list[_Url] = []
-    mentions: list[_Mention] = []
-    hashtags: list[_Hashtag] = []
+    urls: list[_Url] | None = None
+    mentions: list[_Mention] | None = None
+    hashtags: list[_Hashtag] | None = None
 
 
 class _Metrics(Struct, gc=False):
@@ -46,17 +54,21 @@ class _Item(Struct, gc=False):
     public_metrics: _Metrics | None = None
     text: str | None = None
     entities: _Entities | None = None
+    note_post: "_Item | None" = None
     note_tweet: "_Item | None" = None
     author_id: Id = None
     author: "_Item | None" = None
+    edit_history_post_ids: list[str] | None = None
     edit_history_tweet_ids: list[str] | None = None
+    referenced_posts: "list[_Item] | None" = None
     referenced_tweets: "list[_Item] | None" = None
     type: str | None = None
 
 
 class _Includes(Struct, gc=False):
-    users: list[_Item] = []
-    tweets: list[_Item] = []
+    users: list[_Item] | None = None
+    posts: list[_Item] | None = None
+    tweets: list[_Item] | None = None
 
 
 class _Request(Struct, gc=False):
@@ -70,7 +82,7 @@ class _Empty(Struct, gc=False):
 
 class _Message(_Item):
     data: list[_Item] | _Item | None = None
-    includes: _Includes = field(default_factory=_Includes)
+    includes: _Includes | None = None
     request: _Request | None = field(name="__twarc", default=None)
     meta: _Empty | None = None
     errors: list[_Empty] | None = None
@@ -82,9 +94,7 @@ _message = json.Decoder(_Message).decode
 def recognises(keys: Set[str]) -> bool:
     if keys and keys <= {"data", "includes", "meta", "errors", "matching_rules", "__twarc"}:
         return True
-    is_tweet = "text" in keys and (
-        keys >= {"author_id", "created_at"} or not keys.isdisjoint(("edit_history_tweet_ids", "__twarc"))
-    )
+    is_tweet = "text" in keys and (keys >= {"author_id", "created_at"} or not keys.isdisjoint(_ONLY_IN_TWEETS))
     return "id" in keys and (is_tweet or keys >= {"username", "name"})
 
 
@@ -101,8 +111,9 @@ def read(message: bytes, found: Found) -> None:
         found.listed((user.id for user in users), _with_owner(found.options, page.request))
         for user in users:
             _read_user(user, fetched, found)
-    authors = {user.id: user for user in page.includes.users}
-    originals = {tweet.id: tweet for tweet in page.includes.tweets}
+    includes = page.includes or _Includes()
+    authors = {user.id: user for user in includes.users or ()}
+    originals = {tweet.id: tweet for tweet in (*(includes.tweets or ()), *(includes.posts or ()))}
     for tweet in items:
         if tweet.text is not None:
             author = tweet.author or authors.get(tweet.author_id)
@@ -113,24 +124,28 @@ def read(message: bytes, found: Found) -> None:
 
 def _read_tweet(tweet: _Item, account: Id, originals: dict[Id, _Item], found: Found) -> None:
     whole, author, repost = tweet, [], None
-    for other in tweet.referenced_tweets or ():
+    for other in tweet.referenced_posts or tweet.referenced_tweets or ():
         if other.type == "retweeted":
             original, repost = originals.get(other.id, other), True
             if original.text is not None:
                 whole, author = original, retweeted(tweet.text)
-    whole = whole.note_tweet or whole
+    whole = whole.note_post or whole.note_tweet or whole
     text = unescaped(whole.text or "", author)
-    id = tweet.edit_history_tweet_ids[0] if tweet.edit_history_tweet_ids else tweet.id
+    versions = tweet.edit_history_post_ids or tweet.edit_history_tweet_ids
+    id = versions[0] if versions else tweet.id
     if (entities := whole.entities) is None:
         found.tweet(account, id, tweet.created_at, text, repost=repost)
         return
     # A tweet's own pictures are among its links here, and not in API 1.1.
     links = (
-        link for link in entities.urls if not (link.display_url or "").startswith(("pic.twitter.com/", "pic.x.com/"))
+        link
+        for link in entities.urls or ()
+        if not (link.display_url or "").startswith(("pic.twitter.com/", "pic.x.com/"))
     )
     urls = [url for link in links if (url := link.expanded_url or link.url)]
-    mentions = author + [mention.username for mention in entities.mentions]
-    found.tweet(account, id, tweet.created_at, text, mentions, [tag.tag for tag in entities.hashtags], urls, repost)
+    mentions = author + [mention.username for mention in entities.mentions or () if mention.username]
+    tags = [tag.tag for tag in entities.hashtags or ()]
+    found.tweet(account, id, tweet.created_at, text, mentions, tags, urls, repost)
 
 
 def _read_user(user: _Item, time: Time, found: Found) -> None:

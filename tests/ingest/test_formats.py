@@ -89,6 +89,21 @@ def test_a_page_gives_its_tweets_but_not_those_that_it_includes(read):
     assert said(read(json_lines(flattened, {"data": edit, "matching_rules": []}))) == expected
 
 
+@pytest.mark.parametrize("word", ["tweet", "post"])
+def test_both_spellings_of_api_2_give_whole_posts_reposts_and_edits(read, word):
+    def post(account, id, text, versions=(), **more):
+        history = {f"edit_history_{word}_ids": [*versions, id]}
+        return {"id": id, "text": text, "author_id": account, **history, **more}
+
+    entities = {"urls": [{"expanded_url": "https://a.test/"}], "hashtags": None, "mentions": [{"username": None}]}
+    original = post("2", "20", "All…", **{f"note_{word}": {"text": "All of it", "entities": entities}})
+    repost = post("1", "10", "RT @bob: Al…", **{f"referenced_{word}s": [{"type": "retweeted", "id": "20"}]})
+    edit = post("1", "12", "Cut", ["11"], **{f"note_{word}": {"text": "Long"}})
+    expected = [("1", "10", "RT @bob: All of it", "https://a.test/", "@bob"), ("1", "11", "Long", None, None)]
+    assert said(read({"data": [repost, edit], "includes": {f"{word}s": [original], "users": None}})) == expected
+    assert said(read(json_lines(edit, {"data": edit, "includes": None}))) == expected[1:] * 2
+
+
 @pytest.mark.parametrize(
     ("page", "member", "owner"),
     [
