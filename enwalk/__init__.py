@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from enwalk import shadowing
+
 if TYPE_CHECKING:
     from detector.estimator import Detector
     from enwalk.embeddings import embed, walk, walk_arrays
@@ -46,4 +48,5 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'enwalk' has no attribute {name!r}")
+    shadowing.check()
     return getattr(import_module(_MODULES[name]), name)

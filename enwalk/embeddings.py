@@ -1,5 +1,6 @@
 """Walks and vectors, from a store's snapshot, an edge list, a networkx graph or a scipy matrix."""
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
@@ -24,6 +25,8 @@ from walker.plans import SkipGramPlan, WalkPlan
 from walker.spelling import Spelling
 from walker.steps import END
 from walker.walks import Walker
+
+log = logging.getLogger("enwalk")
 
 
 class Walks(NamedTuple):
@@ -87,7 +90,22 @@ def embed(
         vectors = embedding.embed(found.ids, walker, skip_gram, progress("Embedding", len(walker)))
         if file:
             WRITERS[suffix](vectors, file)
+    if isolated := _count_isolated(found):
+        log.warning(
+            "%s of %s accounts %s no edge, and the vector of such an account says nothing about it.",
+            f"{isolated:,}",
+            f"{len(found):,}",
+            "has" if isolated == 1 else "have",
+        )
     return vectors
+
+
+def _count_isolated(graph: Graph) -> int:
+    """Count the nodes that no edge leaves or reaches."""
+    has_edge = np.diff(graph.offsets) > 0
+    if graph.directed:
+        has_edge[graph.neighbours] = True
+    return int((~has_edge).sum())
 
 
 def _walks(

@@ -10,6 +10,11 @@ from typing import Annotated
 
 import typer
 
+from enwalk import shadowing
+
+# The imports below would be the first to meet a file that is in the way.
+shadowing.exit_if_shadowed()
+
 from enwalk.cli import copies, data, detection, embeddings, evaluation, live, review, service, simulation, streaming
 from enwalk.terminal import log_to_stderr, plain
 from graphstore.errors import EnwalkError, WrongCall
