@@ -37,7 +37,7 @@ def options(settings: Settings, **given: Any) -> Options:
         given["columns"] = {ours.lower(): str(theirs) for ours, theirs in given["columns"].items()}
     given["spam_labels"] = between_commas(given.get("spam_labels", settings.spam_labels))
     given |= {name: str(given[name]) for name in ("followers_of", "followed_by", "owner") if name in given}
-    for name in ("format", "edges"):
+    for name in ("format", "edges", "dates"):
         if isinstance(given.get(name), str):
             given[name] = given[name].lower().replace("_", "-").replace(" ", "")
     try:
@@ -69,11 +69,13 @@ def recognised(project: "Enwalk", files: Iterable[Place], given: Mapping[str, An
 
 def ingest(project: "Enwalk", inputs: Inputs, lists: Lists, stage: Stage, dry_run: bool) -> Summary:
     understood = {id(one): Understood(str(one.source), one.format, one.columns) for one in inputs.each}
+    labels = [Batch().labels]
 
     def batches() -> Iterator[Batch]:
         for one, part in inputs.read(stage(f"Reading {inputs.title}", inputs.size)):
             batch = check(part, lists)
             understood[id(one)].add(part, batch)
+            labels.append(batch.labels.filter(pl.col("time").is_null(), pl.col("label") != "unknown").unique())
             yield batch
 
     if dry_run:
@@ -82,8 +84,22 @@ def ingest(project: "Enwalk", inputs: Inputs, lists: Lists, stage: Stage, dry_ru
             summary.add(Summary.of(batch, dropped=0))
     else:
         summary = load_batches(project.store, batches())
-    summary.files, summary.notes = list(understood.values()), inputs.notes()
+    for one in inputs.each:
+        understood[id(one)].ignored = inputs.ignored(one)
+    summary.files, summary.notes = list(understood.values()), inputs.notes() + _disputed(pl.concat(labels))
     return summary
+
+
+def _disputed(undated: pl.DataFrame) -> list[str]:
+    """Point out the accounts that have both labels with no time to choose by, as when each post has its own label."""
+    accounts = undated.select("account", "label").unique()["account"]
+    both = accounts.filter(accounts.is_duplicated()).unique().sort()
+    if both.is_empty():
+        return []
+    return [
+        f"Accounts labelled both spammer and genuine, with no time: {len(both):,}, such as {both[0]}. "
+        "Such a tie goes to genuine."
+    ]
 
 
 def whole(settings: Settings, files: Iterable[Place], lists: Lists, **given: Any) -> Batch:

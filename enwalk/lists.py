@@ -199,7 +199,7 @@ def _entries(name: str, paths: list[Path]) -> Collection[str]:
 def _blocklists(file: sources.Source) -> Iterator[Blocklist]:
     """Publishers write their entries in ASCII, and their comments in any encoding."""
     for source in sources.members(file).values() if sources.is_zip(file) else [file]:
-        lines = (line.decode(errors="replace") for block in blocks(source.chunks()) for line in block.lines)
+        lines = (line.decode(errors="replace") for block in blocks(source.text()) for line in block.lines)
         if (first := next(lines, None)) is None:
             raise EnwalkError(f"{source} is empty, as after a failed download: to list nothing, put a # comment in it.")
         yield Blocklist.of(chain([first], lines), str(source))

@@ -48,6 +48,8 @@ def publish(settings: Settings, inputs: "Inputs", stage: Stage) -> int:
         publisher.publish(sender, events, *own_topics(settings), done)
     for note in inputs.notes():
         log.warning("%s", note)
+    if done.unreadable:
+        log.warning("Lines that the consumer will reject: %d, such as %s.", done.unreadable, done.first_unreadable)
     if done.too_large:
         count, first = len(done.too_large), done.too_large[0]
         raise EnwalkError(

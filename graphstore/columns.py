@@ -18,8 +18,23 @@ DAY = 86_400_000_000
 UNDATED = -(2**63)
 """Stands for a missing time in arrays, and sorts as the oldest."""
 
+_PLACEHOLDER_DAYS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"], "datetime64[us]")
+"""Where the clocks of Windows, SQL Server, spreadsheets and Unix start."""
+_CALENDAR = np.array(["0001-01-03", "9999-12-30"], "datetime64[us]")
+
 AT_ONCE = 50_000
 """Rows whose working arrays stay small, however large the graph."""
+
+
+def is_unset(times: Array) -> Array:
+    """Tell which times are placeholders that programs write for none, such as the year 1, in any time zone."""
+    earliest, latest = _CALENDAR.astype(np.int64)
+    unset: Array = (times < earliest) | (times >= latest)
+    old = np.flatnonzero(~unset & (times < DAY))
+    offsets = times[old, None] - _PLACEHOLDER_DAYS.astype(np.int64)
+    # Time zones lie within 14 hours of UTC, in steps of a quarter of an hour.
+    unset[old] = ((np.abs(offsets) <= 14 * DAY // 24) & (offsets % (DAY // 96) == 0)).any(axis=1)
+    return unset
 
 
 def hashes(texts: pl.Series) -> Array:

@@ -13,7 +13,7 @@ from graphstore.marking import EDITION
 from ingest import lookalikes
 from ingest.blocklists import Blocklist
 
-MATCHING = 2
+MATCHING = 3
 """Rises with each release that marks some tweet differently, so that stored tweets are marked again."""
 WORD_LISTS = {"promotional": Mark.PROMOTIONAL, "adult": Mark.ADULT, "violent": Mark.VIOLENT}
 
@@ -22,6 +22,9 @@ _ENTITY = r"&(?:amp|lt|gt|quot|apos|nbsp|#[0-9]+|#x[0-9a-fA-F]+);"
 _MENTION = r"(?-u:\B)@\w+(?:-\w+)*(?:(?:\.[\w-]+){2,}|@[\w-]+(?:\.[\w-]+)+)?"
 _HASHTAG = r"(?-u:\B)#\w+"
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]"
+_INVISIBLE = r"[\p{Mn}\p{Cf}\p{Default_Ignorable_Code_Point}]+"
+_FILLERS = r"[\u115f\u1160\u3164\uffa0]"
+"""Hangul fillers are invisible in some fonts and a blank in others, so a text that has one is read both ways."""
 
 
 def entries(lines: Iterable[str]) -> tuple[str, ...]:
@@ -85,10 +88,12 @@ def _with_words(tweets: pl.DataFrame) -> pl.DataFrame:
 
 
 def _marks(tweets: pl.DataFrame, lists: Lists) -> pl.Expr:
-    words, readings = (
-        tweets["words"],
-        lookalikes.readings(tweets["bare"], lists.promotional + lists.adult + lists.violent),
-    )
+    bare, words, prose = tweets["bare"], tweets["words"], tweets["prose"]
+    if len(rows := prose.str.contains(_FILLERS).arg_true()):
+        blanked = _bare(prose.gather(rows).str.replace_all(f"{_MENTION}|{_FILLERS}", " "))
+        both = bare.gather(rows) + " 0 " + blanked  # the digit keeps a phrase from running on into the second reading
+        bare, words = bare.clone().scatter(rows, both), words.clone().scatter(rows, _words(both))
+    readings = lookalikes.readings(bare, lists.promotional + lists.adult + lists.violent)
     if readings.count():
         words = words + ("  " + _words(readings)).fill_null("")
     spaced = (" " + lookalikes.unadorned(words) + " ").str
@@ -102,7 +107,7 @@ def _bare(texts: pl.Series) -> pl.Series:
     rows = lookalikes.beyond_ascii(texts).arg_true()
     if rows.is_empty():
         return texts
-    return texts.clone().scatter(rows, texts.gather(rows).str.normalize("NFKD").str.replace_all(r"[\p{Mn}\p{Cf}]+", ""))
+    return texts.clone().scatter(rows, texts.gather(rows).str.normalize("NFKD").str.replace_all(_INVISIBLE, ""))
 
 
 def _words(bare: pl.Series) -> pl.Series:

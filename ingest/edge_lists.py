@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from graphstore.errors import EnwalkError
-from ingest import tables
+from ingest import column_names, labels, tables
 from ingest.files import opened, unrecognised
 from ingest.formats.table import EDGES, FOLLOWS
+from ingest.ids import IdColumns
 from ingest.lines import Block
 from ingest.tables import Header, Shape
 
-_IDS = tuple(Shape("ids", (name,), ("label",)) for name in ("account", "account_id", "user_id", "id"))
+_IDS = Shape("ids", ("account",), ("label",), usual_names={"account": (*column_names.ACCOUNT_IDS, "id")})
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,20 @@ def read_edges(path: Path) -> EdgeList:
 def read_ids(path: Path, label: str) -> pl.Series:
     """Accounts that are all to get one label: one id a line, or a table's column of them."""
     first, every = opened(path)
-    header = tables.find_header(first, _IDS) or Header(_IDS[0], first.first - 1, "", ",", ["account"])
-    ids = whole(path, tables.rows(every, header), header).rename({header.shape.required[0]: "account"})
+    header = tables.find_header(first, [_IDS]) or Header(_IDS, first.first - 1, "", ",", ["account"])
+    ids = whole(path, tables.rows(every, header), header)
     if "label" in ids.columns:
-        for line, other in ids.filter(pl.col("label").str.to_lowercase() != label).select("line", "label").iter_rows():
+        for line, other in ids.filter(labels.standard(pl.col("label")) != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
-    return ids["account"].filter(~ids["account"].str.starts_with("# "))
+    return with_sound_accounts(path, ids.filter(~pl.col("account").str.starts_with("# ")))["account"]
+
+
+def with_sound_accounts(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
+    """Mend the column `account` as an ingest would, and refuse the file at the first id that it would reject."""
+    rows, faults = IdColumns().mended(rows.rename({"line": "row"}))
+    if faults:
+        raise EnwalkError(f"{path}, line {min(faults)}: {faults[min(faults)]}.")
+    return rows.rename({"row": "line"})
 
 
 def _bare_numbers(first: Block) -> Header | None:

@@ -9,12 +9,13 @@ import polars as pl
 
 from graphstore.batch import DELETE, ERASE, FOLLOW, LABEL, PROFILE, Batch, Reject
 from graphstore.columns import DAY
-from ingest import content, times
+from ingest import content, labels, times
+from ingest.ids import NO_VALUE
+from ingest.labels import LABELS as LABELS
 
 TYPES = ("tweet", "follow", "unfollow", "profile", "label", "delete", "erase")
-LABELS = ("spammer", "genuine", "unknown")
 MAX_ID_BYTES = 2_048
-_NO_COUNT = r"(?i)^\s*(null|none|nan|n/?a)?\s*$"
+_NO_COUNT = rf"^\s*{NO_VALUE}?\s*$"
 
 IDS = ("account", "id", "target", "key", "handle", "source")
 FIELDS = pl.Schema(
@@ -40,6 +41,8 @@ class Unchecked:
     """Each row as it came, if that was an event in JSON."""
     passed: Mapping[str, int] = field(default_factory=dict)
     """How many things of each kind were understood, but are no events."""
+    ignored: Sequence[str] = ()
+    """The fields of these events that were not read."""
 
 
 def check(unchecked: Unchecked, lists: content.Lists) -> Batch:
@@ -68,7 +71,8 @@ def _with_faults(events: pl.DataFrame) -> pl.DataFrame:
     """The events with their times and counts read, and with the first fault of each."""
     given = {column.name for column in events if column.count()}
     events = events.with_columns(
-        *(pl.col(name).str.strip_chars().str.to_lowercase() for name in given & {"type", "label"}),
+        *(pl.col(name).str.strip_chars().str.to_lowercase() for name in given & {"type"}),
+        *(labels.standard(pl.col(name)) for name in given & {"label"}),
         *(pl.when(pl.col(name) != "").then(name) for name in given.intersection(IDS)),
     )
     kind, account, target = pl.col("type"), pl.col("account"), pl.col("target")
@@ -81,7 +85,7 @@ def _with_faults(events: pl.DataFrame) -> pl.DataFrame:
         (target.is_null() & pl.col("key").is_null() & (kind == "unfollow"), pl.lit("target and key are both missing")),
         ((account == target) & kind.is_in(("follow", "unfollow")), pl.lit("an account cannot follow itself")),
         (pl.col("label").is_null() & (kind == "label"), pl.lit("label is missing")),
-        (~pl.col("label").is_in(LABELS) & (kind == "label"), _quoted("label", f"is not one of {', '.join(LABELS)}")),
+        (~pl.col("label").is_in(LABELS) & (kind == "label"), _quoted("label", labels.complaint(pl.col("label")))),
     ]
     for name in filter(given.__contains__, IDS):
         rules.append((pl.col(name).str.len_bytes() > MAX_ID_BYTES, pl.lit(f"{name} is over {MAX_ID_BYTES:,} bytes")))

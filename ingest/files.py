@@ -1,7 +1,9 @@
 """All the files that one command names, recognised before any of them is read."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from os import PathLike
 from pathlib import PurePath
 
@@ -9,7 +11,7 @@ import polars as pl
 
 from graphstore.errors import EnwalkError, WrongCall
 from graphstore.progress import Advance, unheard
-from ingest import formats, sources, workbooks
+from ingest import file_dates, formats, sources, workbooks
 from ingest.events import Unchecked
 from ingest.formats import Options, kwak
 from ingest.lines import Block, blocks
@@ -45,6 +47,7 @@ class Inputs:
         found = [each for pattern in places for place in sources.matching(pattern) for each in self._within(place)]
         # An edge list is joined to the names, and those to the tweets.
         self.each = sorted(found, key=lambda one: {NAMES: 1, PAIRS: 2}.get(one.format, 0))
+        self._ignored = {id(one): dict.fromkeys(one.ignored) for one in found}
         kinds = {one.format for one in found}
         self._joining = NAMES in kinds or options.only_with_tweets
         if PAIRS not in kinds and NAMES in kinds:
@@ -53,7 +56,9 @@ class Inputs:
             raise WrongCall("--only-with-tweets prunes an edge list of bare numbers, but none was given.")
         for ours, theirs in options.columns.items():
             if not any(one.columns.get(ours, "").lower() == theirs.lower() for one in found):
-                raise WrongCall(f'--columns reads {ours} from "{theirs}", but no file has that column.')
+                raise WrongCall(
+                    f'--columns reads {ours} from "{theirs}", but no file has that column, or its events have no {ours}.'
+                )
 
     @property
     def size(self) -> int:
@@ -65,7 +70,12 @@ class Inputs:
 
     def read(self, advance: Advance = unheard) -> Iterator[tuple[Input, Unchecked]]:
         for one in self.each:
-            for part in one.read(advance):
+            parts = one.read(advance)
+            if one.format not in formats.READERS:  # a platform writes its dates in one plain way
+                again = None if one.source.is_pipe else partial(one.read, unheard)
+                parts = file_dates.settled(parts, self._options.dates, again)
+            for part in parts:
+                self._ignored[id(one)] |= dict.fromkeys(part.ignored)
                 yield one, self._join.hear(part) if self._joining else part
 
     def notes(self) -> list[str]:
@@ -77,7 +87,28 @@ class Inputs:
             notes.append(
                 "The edge list has numbers and the tweets have handles: give numeric2screen too, to join them."
             )
-        return notes + list(filter(None, [self._join.report()]))
+        return notes + list(filter(None, [self._join.report()])) + self._notes_on_reading()
+
+    def ignored(self, one: Input) -> list[str]:
+        """Return the columns or fields of a file that have not been read."""
+        return list(self._ignored[id(one)])
+
+    def _notes_on_reading(self) -> list[str]:
+        """Name what was ignored and each encoding that was guessed, once for all the files that are alike."""
+        files: dict[str, list[Source]] = defaultdict(list)
+        for one in self.each:
+            if ignored := self.ignored(one):
+                noun = "field" if one.format in formats.OF_MESSAGES else "column"
+                names = ", ".join(name[:80] for name in ignored)
+                files[f"ignored the {noun}{'s' * (len(ignored) > 1)} {names}."].append(one.source)
+            if (encoding := one.source.encoding) and not encoding.lower().startswith("utf"):
+                files[f"read as {encoding}, since it is not UTF-8. If that is wrong, save it as UTF-8."].append(
+                    one.source
+                )
+        return [
+            f"{first}{f' and {len(others):,} more' if others else ''}: {note}"
+            for note, (first, *others) in files.items()
+        ]
 
     def _within(self, place: Place) -> list[Input]:
         found, unknown = [], []
@@ -108,4 +139,4 @@ def read(place: Place, options: Options | None = None) -> Iterator[Unchecked]:
 def opened(place: Place) -> tuple[Block, Iterator[Block]]:
     """For one table that holds no events: its first block that has text, and all its blocks."""
     source = sources.file(place)
-    return first_block(source), blocks(source.chunks())
+    return first_block(source), blocks(source.text())

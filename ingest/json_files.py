@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from graphstore.errors import EnwalkError
+from ingest import json_repair
 from ingest.jsonl import UNDECODABLE
 from ingest.lines import blocks
 
@@ -24,6 +25,7 @@ _START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|\d+\s*,|$))')
 _OBJECT_LINE = re.compile(rb"\[?\s*(\{.*\})\s*[,\]]?", re.DOTALL)
 
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_any_value = msgspec.json.Decoder(msgspec.Raw).decode
 _elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -44,7 +46,7 @@ def starts_as_json(head: bytes) -> bool:
 def outline(value: bytes) -> dict[str, msgspec.Raw]:
     """The members of an object, not decoded. Any other value has none."""
     try:
-        return _members(value)
+        return json_repair.decoded(_members, value)
     except UNDECODABLE:
         return {}
 
@@ -68,17 +70,26 @@ def spread(values: Sequence[bytes]) -> tuple[list[bytes], list[int]]:
     for index, value in enumerate(values):
         try:
             is_array = value.lstrip().startswith(b"[") and len(value) <= MAX_MESSAGE_BYTES
-            elements = list(map(bytes, _elements(value))) if is_array else [value]
+            inner = elements(value) if is_array else [value]
         except UNDECODABLE:
-            elements = [value]
-        found += elements
-        origins += [index] * len(elements)
+            inner = [value]
+        found += inner
+        origins += [index] * len(inner)
     return found, origins
+
+
+def elements(array: bytes) -> list[bytes]:
+    """Return the elements of a JSON array as they were written, also those that need a repair to be read."""
+    try:
+        return list(map(bytes, _elements(array)))
+    except msgspec.DecodeError:
+        _elements(json_repair.repaired(array))
+    return [value for messages in _nested([array], 1, "The array") for value in messages.values]
 
 
 def is_json(value: bytes) -> bool:
     try:
-        msgspec.json.decode(value, type=msgspec.Raw)
+        json_repair.decoded(_any_value, value)
     except UNDECODABLE:
         return False
     return True

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 from operator import attrgetter
+from typing import Any
 
 import msgspec
 import polars as pl
 
 from graphstore.batch import Reject
-from ingest.events import FIELDS, Unchecked
+from ingest import json_repair
+from ingest.events import FIELDS, IDS, Unchecked
 from ingest.lines import MAX_LINE_BYTES, NOT_TEXT, TOO_LONG, is_text
 
 
@@ -25,14 +28,19 @@ class _Event(msgspec.Struct, gc=False):
     text: str | None = None
     followers: str | int | float | None = None
     following: str | int | float | None = None
-    label: str | None = None
+    label: str | int | float | bool | None = None
     mentions: list[str | int] | None = None
     hashtags: list[str | int] | None = None
     urls: list[str] | None = None
     repost: bool | None = None
 
 
-_decode = msgspec.json.Decoder(_Event, strict=False).decode
+_lenient = msgspec.json.Decoder(_Event, strict=False).decode
+_names = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_UNNAMEABLE = re.compile(r'["\\\x00-\x1f]')
+"""msgspec takes no field whose name has one of these."""
+_MOST_IGNORED = 50
+"""Past this many, the fields that are ignored are no longer named."""
 _BINARY = re.compile(rb"Obj\x01|\xc3\x01|[^{]{0,200}?[\x00-\x08\x0e-\x1a].", re.DOTALL)
 _SIGNS = {"mentions": "@", "hashtags": "#", "urls": ""}
 
@@ -42,12 +50,18 @@ UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unchecked:
     events, rows, unreadable = [], [], {}
+    ignored: list[str] = []
+    decode = _decoder(())
     for row, message in enumerate(messages):
         if len(message) > MAX_LINE_BYTES:
             unreadable[row] = TOO_LONG
             continue
         try:
-            events.append(_decode(message))
+            try:
+                events.append(decode(message))
+            except msgspec.DecodeError:
+                events.append(_unusual_event(message, ignored))
+                decode = _decoder(tuple(ignored))
             rows.append(row)
         except UNDECODABLE as error:
             unreadable[row] = why(error, message, "an event")
@@ -57,11 +71,40 @@ def read(messages: Sequence[bytes], reject: Callable[[int, str], Reject]) -> Unc
         present = set(map(type, values)) - {type(None)}
         if list in present:
             values = [None if value is None else joined(value, _SIGNS[name]) for value in values]
-        elif present & {int, float}:
+        elif kind == pl.String and present & {int, float, bool}:
             values = [None if value is None else str(value) for value in values]
         if present:
             columns.append(pl.Series(name, values, dtype=kind))
-    return Unchecked(pl.DataFrame(columns), reject, unreadable, messages)
+    frame = pl.DataFrame(columns)
+    if {"type", "label"} <= set(frame.columns):
+        labelled = frame["type"].filter(frame["label"].is_not_null())
+        if labelled.str.contains(r"(?i)^\s*(tweet|profile|follow)\s*$").any():
+            ignored.append("label (outside events of the type label)")
+    return Unchecked(frame, reject, unreadable, messages, ignored=ignored)
+
+
+def _unusual_event(message: bytes, ignored: list[str]) -> _Event:
+    """Decode an event that needs a repair or has new fields that are not ours, and add those to `ignored`."""
+    event, mended = json_repair.decoded(_lenient, message), json_repair.repaired(message)
+    # Two ids could become one if they were repaired.
+    if mended != message and any(json_repair.REPLACEMENT in str(getattr(event, name)) for name in IDS):
+        _lenient(message)
+    new = [name for name in _names(mended) if name not in FIELDS and name not in ignored]
+    ignored += new[: _MOST_IGNORED - len(ignored)]
+    return event
+
+
+@lru_cache(256)
+def _decoder(ignored: tuple[str, ...]) -> Callable[[bytes], _Event]:
+    """Make a decoder that fails on any field besides ours and these. So each new one is found at no cost to the rest."""
+    if len(ignored) == _MOST_IGNORED or any(_UNNAMEABLE.search(name) for name in ignored):
+        return _lenient
+    fields = [
+        (f"ignored_{at}", msgspec.Raw, msgspec.field(default=msgspec.Raw(), name=name))
+        for at, name in enumerate(ignored)
+    ]
+    shape: Any = msgspec.defstruct("_Event", fields, bases=(_Event,), forbid_unknown_fields=True, gc=False)
+    return msgspec.json.Decoder(shape, strict=False).decode
 
 
 def written(events: pl.DataFrame) -> list[bytes]:
@@ -77,7 +120,8 @@ def why(error: Exception, message: bytes, expected: str) -> str:
     if _BINARY.match(message):
         return f"not JSON: {BINARY}"
     if isinstance(error, msgspec.ValidationError):
-        return f"not {expected}: {error}"
+        advice = "; a number like this may be rounded, so write ids as text" * ("got `float`" in str(error))
+        return f"not {expected}: {error}{advice}"
     return f"not JSON: {error}" if is_text(message) else NOT_TEXT
 
 

@@ -59,7 +59,7 @@ def is_text(data: bytes) -> bool:
 
 def text_lines(path: Path) -> Iterator[str]:
     """The lines of a list that is of no use unless all of it can be read."""
-    for block in blocks(sources.file(path).chunks()):
+    for block in blocks(sources.file(path).text()):
         for number, line in enumerate(block.lines, block.first):
             if not is_text(line):
                 raise EnwalkError(f"{path}, line {number}: this is {NOT_TEXT}; save the file as UTF-8.")

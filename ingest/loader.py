@@ -42,6 +42,8 @@ class Understood:
     first_reject: Reject | None = None
     examples: dict[str, str] = field(default_factory=dict)
     """The first event of each type, in our own JSON."""
+    ignored: list[str] = field(default_factory=list)
+    """The columns or fields that were not read."""
 
     def add(self, part: Unchecked, batch: Batch) -> None:
         follows = int(batch.follows["live"].sum())

@@ -24,7 +24,7 @@ def _ornamented() -> dict[str, str]:
     return {letter: name[1].lower() for letter, name in names.items() if name}
 
 
-_LATIN = _ornamented() | {"ß": "ss", "ɑ": "a", "ɩ": "i", "\u1160": " "}  # the last is a letter that shows as a blank
+_LATIN = _ornamented() | {"ß": "ss", "ɑ": "a", "ɩ": "i"}
 _ON_BLACK = {chr(first + at): letter for first in (0x1F150, 0x1F170) for at, letter in enumerate(ascii_uppercase)}
 # Each letter stands before the Latin one that it looks like. Case matters: the Greek Η is an H, but η is no h.
 _CYRILLIC = _pairs(

@@ -1,4 +1,4 @@
-"""Takes email addresses, phone numbers and IP addresses out of what is kept of a rejected message or row."""
+"""Takes email addresses, phone numbers, IP addresses and credentials out of what is kept of a rejected message or row."""
 
 import re
 from collections.abc import Collection
@@ -11,6 +11,19 @@ REMOVED = "[removed]"
 
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PRIVATE_WORD = re.compile(r"(e?mail|(tele)?phone|tel|mobile|msisdn|ip|ipv)(s|number|addr|address|addresses)?")
+_SECRET = (
+    r"token|passw(?:or)?d|passphrase|passcode|secret|credential|cookie|authori[sz]ation|bearer|jwt"
+    r"|(?:api|access|private|auth|signing|license|consumer|client|encryption)[ _-]?key|session[ _-]?(?:id|key)"
+)
+_SECRET_NAME = re.compile(_SECRET, re.IGNORECASE)
+_SECRET_WORDS = {"pass", "pwd", "pw", "auth", "oauth", "session", "otp", "totp", "pin", "csrf", "xsrf", "signature"}
+_SECRET_VALUE = re.compile(
+    # After its name in an address, a header or a log line, after its scheme, before a host, or a JSON Web Token.
+    rf"""((?:{_SECRET}|\bpwd)s?\\?['"]?\s{{0,9}}(?:=>?|:)\s{{0,9}}(?!"?\[removed))"""
+    r"""(?:\\?"[^"]*+"?|'[^']*+'?|(?:(?:bearer|basic|token) )?[^\s&'",;{}\[\]]++)"""
+    r"|(\bbearer )[\w.~+/=-]++|(://)[^\s/@:\"]{0,200}+:[^\s/@\"]{1,200}+(?=@|$)|(?<![\w-])eyJ[\w-]++\.[\w.-]++",
+    re.IGNORECASE,
+)
 _ADDRESS = re.compile(
     r"(?<![\w.+%-])[\w.+%-]++(?:@|\\u0040)[\w.-]*"
     r"|(?<![\d.])(?:\d{1,3}\.){3}\d{1,3}"
@@ -19,16 +32,22 @@ _ADDRESS = re.compile(
     r"|(?<![\w.-])(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}(?!\d)",
     re.IGNORECASE,
 )
-_MEMBER = re.compile(r'("([^"\\]{1,80})"\s*+:\s*+)("(?:[^"\\]|\\.)*+"?|[+\d][\d.]*|\[[^\[\]{}]*+(?:\]|\Z))')
+_MEMBER = re.compile(r'("([^"\\]{1,80})"\s*+:\s*+)("(?:[^"\\]|\\.)*+"?|[+\d][\d.]*)')
+_OBJECT_MEMBER = re.compile(r'("([^"\\]{1,80})"\s*+:\s*+)(?=[{\[])')
+_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]|\\.)*+"?|[{}\[\]]')
 
 
 def is_private(name: str) -> bool:
-    """Whether a field or column is named like one that holds such things: email, phoneNumber, last_sign_in_ip."""
-    return any(_PRIVATE_WORD.fullmatch(word.lower()) for word in _WORD.findall(name))
+    """Whether a field or column is named like one that holds such things: email, last_sign_in_ip, accessToken."""
+    words = [word.lower() for word in _WORD.findall(name)]
+    return bool(_SECRET_NAME.search(name)) or any(
+        word in _SECRET_WORDS or _PRIVATE_WORD.fullmatch(word) for word in words
+    )
 
 
 def without_addresses(text: str) -> str:
-    return _ADDRESS.sub(REMOVED, text)
+    """Return the text without whatever looks like a private address or a credential."""
+    return _ADDRESS.sub(REMOVED, _SECRET_VALUE.sub(rf"\1\2\3{REMOVED}", text))
 
 
 def scrubbed(message: bytes, stored: Collection[str] = ()) -> bytes:
@@ -38,7 +57,7 @@ def scrubbed(message: bytes, stored: Collection[str] = ()) -> bytes:
         clean = _cleaned(value, stored)
         return message if clean == value else msgspec.json.encode(clean)
     except UNDECODABLE:
-        text = message.decode(errors="surrogateescape")
+        text = _without_private_objects(message.decode(errors="surrogateescape"))
         text = _MEMBER.sub(lambda pair: f'{pair[1]}"{REMOVED}"' if is_private(pair[2]) else pair[0], text)
         return without_addresses(text).encode(errors="surrogateescape")
 
@@ -51,6 +70,23 @@ def scrubbed_cells(cells: list[str], titles: list[str]) -> list[str]:
     return [
         re.sub('[^"]+', REMOVED, cell) if at in suspect else without_addresses(cell) for at, cell in enumerate(cells)
     ]
+
+
+def _without_private_objects(text: str) -> str:
+    """In broken JSON, remove each object or list that has a private name, up to its closing bracket or the end."""
+    kept, at = [], 0
+    while member := _OBJECT_MEMBER.search(text, at):
+        kept.append(text[at : member.end()])
+        at = member.end()
+        if is_private(member[2]):
+            kept.append(f'"{REMOVED}"')
+            depth, at = 0, len(text)
+            for token in _STRING_OR_BRACKET.finditer(text, member.end()):
+                depth += (token[0] in "{[") - (token[0] in "}]")
+                if not depth:
+                    at = token.end()
+                    break
+    return "".join([*kept, text[at:]])
 
 
 def _cleaned(value: object, stored: Collection[str], name: str = "") -> object:

@@ -1,7 +1,8 @@
 """Tells a file's format from its content, and refuses what it cannot read without a guess."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 
 from msgspec import structs
@@ -10,7 +11,18 @@ from graphstore.errors import EnwalkError
 from graphstore.progress import Advance
 from ingest import formats, json_files, jsonl, tables
 from ingest.events import Unchecked
-from ingest.formats import Options, cresci, field_map, kwak, mastodon, parquet, table, twitter7, twitter_archive
+from ingest.formats import (
+    Options,
+    account_list,
+    cresci,
+    field_map,
+    kwak,
+    mastodon,
+    parquet,
+    table,
+    twitter7,
+    twitter_archive,
+)
 from ingest.formats.found import Unowned
 from ingest.json_files import Messages, Splitter
 from ingest.lines import Block, blocks
@@ -39,6 +51,8 @@ class Input:
     read: Callable[[Advance], Iterator[Unchecked]]
     columns: dict[str, str] = field(default_factory=dict)
     """For each of our fields, the column or path that it is read from."""
+    ignored: Sequence[str] = ()
+    """The columns or fields that are not read, as far as the start of the file shows them."""
 
 
 def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
@@ -75,20 +89,28 @@ def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
 
 
 def _blocks(source: Source, advance: Advance) -> Iterator[Block]:
-    return blocks(source.chunks(advance))
+    return blocks(source.text(advance))
 
 
 def _table(source: Source, first: Block, options: Options, join: kwak.Join) -> Input | None:
     if options.columns and all(map(str.isdecimal, options.columns.values())):
-        header = tables.find_header(first, table.SHAPES) or _numbered(source, first, options)
+        header = tables.find_header(first, table.by_our_names(table.SHAPES)) or _numbered(source, first, options)
+        is_ours = header is not None
     else:
         header = tables.find_header(first, table.shapes(options), options.columns)
+        by_our_names = tables.find_header(first, table.by_our_names(table.shapes(options)), options.columns)
+        is_ours = bool(by_our_names or (header and header.mapped))
     directed = options.format == "cresci" or cresci.holds_follows(source)
-    may_be_cresci = options.format == "cresci" or not (header or options.format)
+    may_be_cresci = options.format == "cresci" or not (is_ours or options.format)
     if may_be_cresci and (theirs := cresci.find_header(first, directed)):
-        return _of_header(source, "cresci", theirs, lambda every: cresci.read(every, theirs, source.place))
+        return _of_header(source, "cresci", theirs, lambda every: cresci.read(every, theirs, source.place, options))
     if header:
         return _of_header(source, "table", header, lambda every: table.read(every, header, source.place, options))
+    if listed := account_list.find_header(first, options):
+        account_list.check(source, listed, options)
+        return _of_header(
+            source, "table", listed, lambda every: account_list.read(every, listed, source.place, options)
+        )
     if edges := tables.find_header(first, _UNDIRECTED):
         raise _undirected(f"{source}, line {edges.line}", edges)
     if names := kwak.names_header(first):
@@ -101,7 +123,7 @@ def _table(source: Source, first: Block, options: Options, join: kwak.Join) -> I
 def _of_header(
     source: Source, name: str, header: Header, read: Callable[[Iterable[Block]], Iterator[Unchecked]]
 ) -> Input:
-    return Input(source, name, lambda advance: read(_blocks(source, advance)), header.names)
+    return Input(source, name, lambda advance: read(_blocks(source, advance)), header.names, header.ignored)
 
 
 def _numbered(source: Source, first: Block, options: Options) -> Header | None:
@@ -146,7 +168,7 @@ def _parquet(source: Source, options: Options) -> Input:
         raise Unrecognised(
             f'{source}: expected the columns {table.EXPECTED}, but found "{",".join(names)[:200]}". Map them with --columns.'
         )
-    return Input(source, "parquet", lambda advance: parquet.read(source, header, options, advance), header.names)
+    return Input(source, "parquet", partial(parquet.read, source, header, options), header.names, header.ignored)
 
 
 def _archive(source: Source, part: str, options: Options) -> Input:
@@ -175,12 +197,13 @@ def _json(source: Source, split: Splitter, given: Options) -> Input:
         _try(source, sample, options, is_guess=options is not given)
 
     def read(advance: Advance) -> Iterator[Unchecked]:
-        for messages in split(source.chunks(advance)):
+        for messages in split(source.text(advance)):
             if messages.values:
                 yield _read(messages, source, options)
 
-    columns = field_map.confirmed(sample, options) if options.format == "mapped" else {}
-    return Input(source, options.format or "events", read, columns)
+    if options.format == "mapped":
+        return Input(source, "mapped", read, field_map.confirmed(sample, options), field_map.ignored(sample, options))
+    return Input(source, options.format or "events", read)
 
 
 def _read(messages: Messages, source: Source, options: Options) -> Unchecked:

@@ -21,6 +21,7 @@ from backports import zstd
 
 from graphstore.errors import EnwalkError
 from graphstore.progress import Advance, unheard
+from ingest.decoding import as_utf8
 
 MAX_EXPANSION = 200
 """Packed data may grow to so many times its size, once it is past _FREE_BYTES."""
@@ -42,6 +43,8 @@ class Unrecognised(EnwalkError):
 class Source:
     """A file, a member of an archive, or a pipe. Each can be looked into before it is read."""
 
+    is_pipe = False
+
     def __init__(
         self, path: PurePath, opener: Opener, size: int, beside: Callable[[str], "Source | None"] = lambda _: None
     ) -> None:
@@ -50,6 +53,8 @@ class Source:
         """As it is stored, or 0 if that is unknown."""
         self.beside = beside
         """Finds another file in the same folder."""
+        self.encoding: str | None = None
+        """What its text has been found to be in, unless that is UTF-8."""
         self._open = opener
 
     def __str__(self) -> str:
@@ -61,7 +66,14 @@ class Source:
         return str(Path(self.path).absolute()).encode(errors="replace").decode()
 
     def peek(self) -> Iterator[bytes]:
-        """The start, which is long enough for the longest message."""
+        """Yield the start of its text in UTF-8, which is long enough for the longest message."""
+        return as_utf8(self._peek())
+
+    def text(self, advance: Advance = unheard) -> Iterator[bytes]:
+        """Yield all of its text in UTF-8, whatever encoding it was saved in."""
+        return as_utf8(self.chunks(advance), partial(setattr, self, "encoding"))
+
+    def _peek(self) -> Iterator[bytes]:
         return islice(self._chunks(_PEEK_BYTES, unheard), _MAX_PEEK_BYTES // _PEEK_BYTES)
 
     def chunks(self, advance: Advance = unheard) -> Iterator[bytes]:
@@ -124,12 +136,14 @@ class _File(Source):
 class _Pipe(Source):
     """It can be read only once, so what is looked at is kept."""
 
+    is_pipe = True
+
     def __init__(self, path: PurePath, opener: Opener) -> None:
         super().__init__(path, opener, 0)
         self._seen: list[bytes] = []
         self._rest = super()._chunks(_CHUNK_BYTES, unheard)
 
-    def peek(self) -> Iterator[bytes]:
+    def _peek(self) -> Iterator[bytes]:
         yield from self._seen[:]
         for chunk in islice(self._rest, _MAX_PEEK_BYTES // _CHUNK_BYTES - len(self._seen)):
             self._seen.append(chunk)
@@ -140,7 +154,7 @@ class _Pipe(Source):
 
     @cached_property
     def start(self) -> bytes:
-        return next(self.peek(), b"")[:512]
+        return next(self._peek(), b"")[:512]
 
 
 class _Counted(io.RawIOBase):

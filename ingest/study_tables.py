@@ -6,7 +6,7 @@ import polars as pl
 
 from graphstore.errors import EnwalkError
 from ingest import tables
-from ingest.edge_lists import whole
+from ingest.edge_lists import whole, with_sound_accounts
 from ingest.files import opened, unrecognised
 from ingest.tables import Shape
 
@@ -27,7 +27,7 @@ def read_classes(path: Path) -> pl.DataFrame:
 
 def read_split(path: Path) -> pl.DataFrame:
     """account and split, which is train, validation, test or support."""
-    rows = _read(path, _SPLITS).with_columns(
+    rows = with_sound_accounts(path, _read(path, _SPLITS)).with_columns(
         part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None)
     )
     for line, said in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():

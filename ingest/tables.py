@@ -5,14 +5,14 @@ import io
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
 from graphstore.batch import Reject
-from ingest import private
+from ingest import column_names, private
 from ingest.lines import MAX_LINE_BYTES, Block, blocks, decoded
 from ingest.sources import Source, Unrecognised
 
@@ -26,6 +26,10 @@ _SEPARATORS = ",;\t| "
 _TOTALS = re.compile(rb"""(?x) [\s,;|]* "? (?: (?:Grand[ ]|Sub-?)[Tt]otal | Totals? | (?:GRAND[ ]|SUB)?TOTALS? | Sum | SUM
     | Average | Summe | Gesamt | Totale | Totaal ) :? "? (?: [\s,;|] [\s\d,;|."%+-]* )?""")
 _FIGURES = ("time", "created", "followers", "following", "label")
+_IDS = ("id", "account", "follower", "followed", "source", "target")
+_UNQUOTED = "if the table quotes no cells, give --unquoted"
+_NOT_CLOSED = f"a quotation mark is not closed; {_UNQUOTED}"
+_STRAY_QUOTE = "a quotation mark opens a cell that takes in the next"
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
@@ -37,6 +41,9 @@ class Shape:
     name: str
     required: tuple[str, ...]
     optional: tuple[str, ...] = ()
+    on_request: tuple[str, ...] = ()
+    """The fields that are read only if the user maps a column to them."""
+    usual_names: column_names.UsualNames = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -48,12 +55,33 @@ class Header:
     cells: list[str]
     mapped: Mapping[str, int] = field(default_factory=dict)
     """The columns that the user has named, and their places."""
+    titles: list[str] = field(default_factory=list)
+    """The cells as they were written, if the table has a header line."""
+    quoted: bool = True
+    """False if quotation marks are text like any other."""
+
+    @cached_property
+    def columns(self) -> Mapping[str, int]:
+        """The place of each field's column: the one that the user named, or else has our name, or else a usual one."""
+        names = (*self.shape.required, *self.shape.optional)
+        mapped = {name: at for name, at in self.mapped.items() if name in (*names, *self.shape.on_request)}
+        own = {name: self.cells.index(name) for name in names if name in self.cells}
+        found = {name: at for name, at in own.items() if at not in mapped.values()} | mapped
+        for name in names:
+            if name not in found:
+                at = column_names.find(name, self.shape.usual_names, self.cells, set(found.values()))
+                found |= {} if at is None else {name: at}
+        return found
 
     @property
-    def columns(self) -> Mapping[str, int]:
-        names = (*self.shape.required, *self.shape.optional)
-        own = {name: self.cells.index(name) for name in names if name in self.cells}
-        return {**{name: at for name, at in own.items() if at not in self.mapped.values()}, **self.mapped}
+    def ignored(self) -> list[str]:
+        """The titles of the columns that are not read. Empty ones at the end are only separators left over."""
+        titles = self.titles or self.cells
+        return [
+            title or f"number {at + 1} (no title)"
+            for at, title in enumerate(titles)
+            if at not in self.columns.values() and (title or any(titles[at:]))
+        ]
 
     @property
     def names(self) -> dict[str, str]:
@@ -75,7 +103,12 @@ class Rows:
 
     def reject(self, source: str, row: int, reason: str, options: str | None = None) -> Reject:
         text = b"\n".join(self.block.lines[row : row + self.extents.get(row, 1)])[: MAX_LINE_BYTES + 1]
-        payload = _scrubbed(text.decode(errors="surrogateescape"), self.header).encode(errors="surrogateescape")
+        written = text.decode(errors="surrogateescape")
+        if reason.startswith(_STRAY_QUOTE):
+            scrubbed = "\n".join(_scrubbed_as_broken(line, self.header) for line in written.split("\n"))
+        else:
+            scrubbed = _scrubbed(written, self.header)
+        payload = scrubbed.encode(errors="surrogateescape")
         reason = private.without_addresses(reason)
         return Reject(source, self.block.first + row, reason, payload, self.header.text, options)
 
@@ -91,7 +124,7 @@ def first_block(source: Source) -> Block:
 def unrecognised(source: Source | Path, first: Block, expected: str, advice: str = "") -> Unrecognised:
     number, line = opening(first)[0]
     if "\0" in line or "\ufffd" in line:
-        return Unrecognised(f"{source} is not UTF-8 text: expected {expected}.")
+        return Unrecognised(f"{source} is not text: expected {expected}.")
     return Unrecognised(f'{source}, line {number}: expected {expected}, but found "{line[:80]}". {advice}'.strip())
 
 
@@ -124,10 +157,11 @@ def header_of(
     text: str = "",
     separator: str = ",",
 ) -> Header | None:
-    cells = [cell.strip().lower() for cell in cells]
+    titles = [cell.strip() for cell in cells]
+    cells = [title.lower() for title in titles]
     mapped = {ours: cells.index(theirs.lower()) for ours, theirs in (names or {}).items() if theirs.lower() in cells}
     for shape in shapes:
-        header = Header(shape, line, text, separator, cells, mapped)
+        header = Header(shape, line, text, separator, cells, mapped, titles)
         columns = header.columns
         # Words between spaces are more likely a title than a header, unless each is a column.
         is_title = separator == " " and len(set(columns.values())) < len(cells) and not "".join(cells).isdigit()
@@ -182,21 +216,28 @@ def _above_totals(lines: list[bytes]) -> tuple[int, int]:
 def _scrubbed(text: str, header: Header) -> str:
     """A sound row keeps only the cells that are read."""
     columns, width = header.columns, len(header.cells)
-    cells = _next_row(csv.reader([text], delimiter=header.separator, skipinitialspace=True, strict=True))
+    reader = csv.reader([text], delimiter=header.separator, skipinitialspace=True, strict=True)
+    cells = _next_row(reader) if header.quoted else text.split(header.separator)
     if cells is None or not _fits(cells, max(columns.values()) + 1, width):
-        return header.separator.join(private.scrubbed_cells(text.split(header.separator), header.cells))
+        return _scrubbed_as_broken(text, header)
     read = {at: private.without_addresses(cells[at]) for at in columns.values()}
     read |= {at: cells[at] for name, at in columns.items() if name not in _FIGURES}
     kept, written = [read.get(at, "") for at in range(len(cells))], io.StringIO()
+    if not header.quoted:
+        return header.separator.join(kept)
     csv.writer(written, delimiter=header.separator).writerow(kept)
     return text if kept == cells else written.getvalue().removesuffix("\r\n")
+
+
+def _scrubbed_as_broken(line: str, header: Header) -> str:
+    return header.separator.join(private.scrubbed_cells(line.split(header.separator), header.titles or header.cells))
 
 
 def _split(block: Block, header: Header, more_to_come: bool) -> tuple[Rows, int]:
     """Lines with no quotation mark, which are most, are split a column at a time."""
     lines, unreadable = decoded(block.lines)
     table = lines.to_frame("line").with_row_index("row").with_columns(pl.col("row").cast(pl.Int64))
-    has_quote = pl.col("line").str.contains('"', literal=True)
+    has_quote = pl.col("line").str.contains('"', literal=True) & header.quoted
     quoted, extents, used = _quoted_rows(lines, table.filter(has_quote)["row"], header, more_to_come, unreadable)
     inner = [row + line for row, extent in extents.items() for line in range(1, extent)]
     plain = table.head(used).filter(~has_quote, ~pl.col("row").is_in(inner))
@@ -267,18 +308,40 @@ def _quoted_rows(
             end = feed.row
             if end > row + 1:
                 extents[row] = end - row
+                if _look_like_rows(texts[row:end], header):
+                    # To read them as rows would be a guess too, and would let a post's text pose as others' rows.
+                    unreadable[row] = f"{_STRAY_QUOTE} {end - row - 1:,} line(s), which look like rows; {_UNQUOTED}"
+                    continue
         elif cells is None or feed.row > row + 1:
             # Spaces may follow a closing mark, and a writer that never quotes leaves pairs of marks in its text.
             cells = _next_row(read([padding.sub('"', texts[row])]))
             if cells is None and texts[row].count('"') % 2 == 0:
                 cells = texts[row].split(header.separator)
         if cells is None:
-            unreadable[row] = "a quotation mark is not closed"
+            unreadable[row] = _NOT_CLOSED
         elif not _fits(cells, least, width):
             unreadable[row] = f"expected {width} cells but found {len(cells)}"
         else:
             found[row] = cells
     return found, extents, len(lines)
+
+
+def _look_like_rows(lines: list[str], header: Header) -> bool:
+    """Tell whether the lines of one quoted row are more likely rows of their own, with a stray mark in two of them."""
+    first, *others = (line.rstrip("\n").split(header.separator) for line in lines if line.strip())
+    width, places = len(header.cells), sorted(at for name, at in header.columns.items() if name in _IDS)
+
+    def outline(cells: list[str]) -> list[object]:
+        """Prose has commas too, but what lies between them does not look like the first line's ids."""
+        ids = [cells[at].strip('"') for at in places]
+        leading = [(any(map(str.isdigit, id)), " " in id.strip()) for id in ids[:1]]
+        return [*leading, *((bool(id), id.startswith(" ")) for id in ids)]
+
+    if len(first) < width or not others:
+        return False
+    whole = [cells for cells in others if len(cells) >= width]
+    alike = whole if header.separator == "\t" else [cells for cells in whole if outline(cells) == outline(first)]
+    return 2 * len(alike) >= len(others)
 
 
 def _next_row(reader: Iterator[list[str]]) -> list[str] | None:

@@ -18,6 +18,7 @@ _TEXTS = {
     "format": ("NAME", f"{_FORMATS}. [default: told from the content]"),
     "columns": ("OURS=THEIRS,…", "Your own columns or JSON paths, such as follower=from,followed=to."),
     "values": ("THEIRS=OURS,…", "Your own words for labels and types, such as 1=spammer,0=genuine."),
+    "dates": ("ORDER", "In dates such as 01/02/2024: day-first, month-first or year-first. [default: as others show]"),
     "edges": ("ORDER", "In bare pairs of numbers: follower,followed or followed,follower."),
     "followers_of": ("ACCOUNT", "The accounts in a list follow this one."),
     "followed_by": ("ACCOUNT", "This one follows the accounts in a list."),
@@ -25,6 +26,7 @@ _TEXTS = {
     "spam_labels": ("VALUE,…", "The platform's labels and takedowns that mean spammer. [default: spam]"),
 }
 _FLAGS = {
+    "unquoted": "Quotation marks in a table are text, and enclose no cell.",
     "profiles_only": "A list of accounts states no follows.",
     "only_with_tweets": "Of bare pairs, keep only those between accounts that have tweets.",
 }

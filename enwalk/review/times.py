@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
 
 
 def now() -> int:
@@ -11,4 +12,5 @@ def now() -> int:
 
 
 def moment(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(microseconds))
+    """Return a stored time as a datetime. An earlier release stored times before the year 1, which Python lacks."""
+    return _EPOCH + timedelta(microseconds=max(int(microseconds), _EARLIEST))

@@ -6,6 +6,7 @@ gives what `events.check`, `loader.load` and `publisher.publish` take. A reader 
 `recognises(keys)`, which is given the names in a message's outermost object, and `read(message, found)`.
 """
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
@@ -14,7 +15,7 @@ import polars as pl
 
 from graphstore.batch import Reject
 from graphstore.errors import WrongCall, require
-from ingest import jsonl, private
+from ingest import date_order, json_repair, jsonl, private
 from ingest.events import FIELDS, LABELS, TYPES, Unchecked
 from ingest.formats import (
     atproto,
@@ -69,6 +70,7 @@ def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
         require(ours in words, "The right side of a mapped value", f"one of {', '.join(words)}", ours)
     orders = ("follower,followed", "followed,follower")
     require(options.edges in (None, *orders), "edges", " or ".join(orders), options.edges)
+    require(options.dates in (None, *date_order.ORDERS), "dates", " or ".join(date_order.ORDERS), options.dates)
     if sum(map(bool, (options.followers_of, options.followed_by, options.profiles_only))) > 1:
         raise WrongCall("Give only one of --followers-of, --followed-by and --profiles-only.")
     if options.format == "mapped":
@@ -101,7 +103,7 @@ def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked
         return field_map.read(messages, options, reject)
     if options.format in READERS:
         return _read_platforms(messages, dict.fromkeys(range(len(messages)), options.format), options, place, reject)
-    ours = jsonl.read(messages, reject)
+    ours = _with_values(jsonl.read(messages, reject), options.values)
     if options.format:
         return ours
     untyped = ours.events.filter(pl.col("type").is_null()) if "type" in ours.events else ours.events
@@ -112,7 +114,16 @@ def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked
     theirs = _read_platforms(messages, foreign, options, place, reject)
     events = pl.concat([ours.events.filter(~pl.col("row").is_in(list(foreign))), theirs.events], how="diagonal")
     unreadable = {row: reason for row, reason in ours.unreadable.items() if row not in foreign}
-    return replace(theirs, events=events, unreadable=unreadable | theirs.unreadable)
+    passed = Counter(ours.passed) + Counter(theirs.passed)
+    return replace(theirs, events=events, unreadable=unreadable | theirs.unreadable, passed=passed)
+
+
+def _with_values(ours: Unchecked, values: Mapping[str, str]) -> Unchecked:
+    """Translate the user's words for types and labels in our own events."""
+    if not values or "type" not in ours.events:
+        return ours
+    events, passed = table.with_values(ours.events, values)
+    return replace(ours, events=events, as_json=None, passed=passed)
 
 
 def _read_platforms(
@@ -129,7 +140,7 @@ def _read_platforms(
         try:
             if len(message) > MAX_MESSAGE_BYTES:
                 raise Unreadable(_TOO_LONG)
-            READERS[name].read(message, found)
+            json_repair.decoded(partial(READERS[name].read, found=found), message)
         except Unreadable as error:
             unreadable[row] = str(error)
         except jsonl.UNDECODABLE as error:

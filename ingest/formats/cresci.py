@@ -11,6 +11,7 @@ from ingest import tables
 from ingest.events import Unchecked
 from ingest.formats import table
 from ingest.formats.options import Options
+from ingest.ids import IdColumns
 from ingest.lines import Block
 from ingest.sources import Source
 
@@ -38,8 +39,14 @@ def holds_follows(source: Source) -> bool:
 
 
 def find_header(block: Block, directed: bool) -> tables.Header | None:
-    for columns in (_TWEETS, {**_USERS, "label": "dataset"}, _USERS, *([_FOLLOWS] if directed else [])):
-        header = tables.find_header(block, table.SHAPES, columns)
+    has_labels = tables.find_header(block, [tables.Shape("label", ("id", "label"))])
+    for columns in (
+        _TWEETS,
+        *([] if has_labels else [{**_USERS, "label": "dataset"}]),
+        _USERS,
+        *([_FOLLOWS] if directed else []),
+    ):
+        header = tables.find_header(block, table.by_our_names(table.SHAPES), columns)
         if header and header.mapped.keys() == columns.keys():
             return header
     return None
@@ -51,12 +58,17 @@ def label_of(path: PurePath) -> str | None:
     return _GROUPS[groups[-1]] if groups else None
 
 
-def read(blocks: Iterable[Block], header: tables.Header, source: str) -> Iterator[Unchecked]:
-    group = pl.col("label").replace_strict(_GROUPS, default=None) if "label" in header.mapped else None
-    label = pl.coalesce(pl.lit(label_of(PurePath(source)), pl.String), group)
-    for rows in tables.rows(blocks, header):
+def read(blocks: Iterable[Block], header: tables.Header, source: str, given: Options) -> Iterator[Unchecked]:
+    """A table with these columns may be anyone's, so a column of labels is read too, and outranks the folder."""
+    label = pl.lit(label_of(PurePath(source)), pl.String)
+    if "label" in header.mapped:
+        label = pl.coalesce(label, pl.col("label").replace_strict(_GROUPS, default=None))
+    elif "label" in header.columns:
+        label = pl.coalesce("label", label)
+    options, id_columns = Options(format="cresci", values=given.values, unquoted=given.unquoted), IdColumns()
+    for rows in tables.rows(blocks, replace(header, quoted=not options.unquoted)):
         cells = rows.cells.with_columns(pl.col(pl.String).replace("NULL", None))
         if header.shape.name == "profile":
             # One group has its times in milliseconds, with Python's mark of a long number.
             cells = cells.with_columns(pl.col("created").str.strip_suffix("L"), label=label)
-        yield table.of_rows(replace(rows, cells=cells), source, Options(format="cresci"))
+        yield table.of_rows(replace(rows, cells=cells), source, options, id_columns)

@@ -9,11 +9,12 @@ from msgspec import json
 
 from graphstore.batch import Reject
 from graphstore.errors import WrongCall
-from ingest import jsonl
+from ingest import json_repair, jsonl
 from ingest.events import Unchecked
 from ingest.formats import table
 from ingest.formats.found import Unreadable
 from ingest.formats.options import Options
+from ingest.json_files import outline
 from ingest.lines import MAX_LINE_BYTES, TOO_LONG
 from ingest.tables import Shape
 
@@ -40,10 +41,19 @@ def fits(sample: Sequence[bytes], options: Options) -> bool:
 
 
 def confirmed(sample: Sequence[bytes], options: Options) -> dict[str, str]:
-    """The map, less the paths that these messages should have had and do not."""
-    is_mixed = shape(options).name == "event"
+    """The map, less the fields that its kind of event lacks, and the paths that these messages should have and do not."""
+    kind = shape(options)
+    if kind.name == "event":
+        return options.columns
+    usable = {*kind.required, *kind.optional, *kind.on_request}
     columns = options.columns.items()
-    return {name: path for name, path in columns if is_mixed or name in _SPARSE or _occurs(path, sample)}
+    return {name: path for name, path in columns if name in usable and (name in _SPARSE or _occurs(path, sample))}
+
+
+def ignored(sample: Sequence[bytes], options: Options) -> list[str]:
+    """Return the outermost fields of these messages that no path of the map starts with."""
+    mapped = {path.partition(".")[0] for path in options.columns.values()}
+    return list(dict.fromkeys(name for message in sample for name in outline(message) if name not in mapped))
 
 
 def stored(options: Options) -> set[str]:
@@ -57,7 +67,7 @@ def read(messages: Sequence[bytes], options: Options, reject: Callable[[int, str
         try:
             if len(message) > MAX_LINE_BYTES:
                 raise Unreadable(TOO_LONG)
-            value = _object(message)
+            value = json_repair.decoded(_object, message)
             rows.append((row, *[_text(_at(value, path), name) for name, path in paths]))
         except Unreadable as error:
             unreadable[row] = str(error)
@@ -65,14 +75,14 @@ def read(messages: Sequence[bytes], options: Options, reject: Callable[[int, str
             unreadable[row] = jsonl.why(error, message, "an object")
     schema = pl.Schema({"row": pl.Int64, **dict.fromkeys(options.columns, pl.String)})
     cells = pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col")
-    found = table.events(cells, shape(options), options, reject)
+    found = table.events(cells, shape(options), options, reject, None)
     return replace(found, unreadable=unreadable | found.unreadable)
 
 
 def _occurs(path: str, sample: Sequence[bytes]) -> bool:
     for message in sample:
         with suppress(*jsonl.UNDECODABLE):
-            if _at(_object(message), path.split(".")) is not None:
+            if _at(json_repair.decoded(_object, message), path.split(".")) is not None:
                 return True
     return False
 
@@ -98,4 +108,6 @@ def _text(value: object, name: str) -> str | None:
         return " ".join(filter(None, [_text(item, name) for item in value]))
     if isinstance(value, list | dict):
         raise Unreadable(f"{name} is mapped to {'a list' if type(value) is list else 'an object'}, not to one value")
+    if type(value) is float and value.is_integer() and abs(value) < 2**53:  # as in a data frame's column with gaps
+        return str(int(value))
     return str(value).lower()

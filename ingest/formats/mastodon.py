@@ -8,6 +8,7 @@ from urllib.parse import unquote
 import idna
 from msgspec import Raw, Struct, json, structs
 
+from ingest import json_repair
 from ingest.formats.found import Found, Id, Time, Unowned, Unreadable
 from ingest.formats.options import Options
 from ingest.json_files import MAX_MESSAGE_BYTES, Messages
@@ -114,7 +115,7 @@ def read(message: bytes, found: Found) -> None:
     elif entity.event == "delete":
         found.delete(None, entity.payload)
     elif entity.event in ("update", "status.update", "notification"):
-        _read_entity(_entity(str(entity.payload)), None, found)
+        _read_entity(json_repair.decoded(_entity, str(entity.payload).encode()), None, found)
     else:
         found.pass_over(entity.event)
 

@@ -12,6 +12,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
     """For each of our fields: a table's column, by name or by number from 1, or a path in JSON such as user.id."""
     values: dict[str, str] = {}
     """The user's words for types and labels, and ours."""
+    dates: str | None = None
+    """The order in dates such as 01/02/2024: "day-first", "month-first" or "year-first"."""
+    unquoted: bool = False
+    """Quotation marks in a table are text, and enclose no cell."""
     followers_of: str | None = None
     """The account that a list's members follow."""
     followed_by: str | None = None

@@ -13,6 +13,7 @@ from graphstore.progress import Advance
 from ingest.events import Unchecked
 from ingest.formats import table
 from ingest.formats.options import Options
+from ingest.ids import IdColumns
 from ingest.sources import Source
 from ingest.tables import Header
 
@@ -39,7 +40,7 @@ def columns(source: Source) -> dict[str, tuple[pl.Expr, pl.DataType]]:
 
 
 def read(source: Source, header: Header, options: Options, advance: Advance) -> Iterator[Unchecked]:
-    every = list(columns(source).values())
+    every, id_columns = list(columns(source).values()), IdColumns()
     with _damage(source):
         total = _scan(source).select(pl.len()).collect().item()
         used = _scan(source).select(_as_text(*every[at]).alias(name) for name, at in header.columns.items())
@@ -48,7 +49,8 @@ def read(source: Source, header: Header, options: Options, advance: Advance) -> 
             cells = used.slice(start, _ROWS).collect().with_row_index("row", start + 1).cast({"row": pl.Int64})
             advance(source.size * len(cells) // total)
             cells = cells.filter(~pl.all_horizontal(pl.exclude("row").is_null()))
-            yield table.events(cells, header.shape, options, partial(_reject, cells, header, source, options))
+            reject = partial(_reject, cells, header, source, options)
+            yield table.events(cells, header.shape, options, reject, id_columns)
 
 
 def _scan(source: Source) -> pl.LazyFrame:
@@ -76,7 +78,7 @@ def _reject(cells: pl.DataFrame, header: Header, source: Source, options: Option
     """Kept as a row of text, which a replay reads as it does any table's."""
     used = cells.slice(cells["row"].search_sorted(row), 1).drop("row")
     payload = used.write_csv(include_header=False).rstrip("\n").encode()
-    named = structs.replace(options, columns={name: name for name in used.columns})
+    named = structs.replace(options, columns={name: name for name in used.columns}, unquoted=False)
     return Reject(source.place, row, reason, payload, ",".join(used.columns), named.kept())
 
 

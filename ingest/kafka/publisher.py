@@ -20,12 +20,20 @@ class Published:
     delivered: int = 0
     too_large: list[str] = field(default_factory=list)
     """The places of the lines that Kafka would not take."""
+    unreadable: int = 0
+    """How many lines gave no event. The consumer sees such a line without its file, and may give another reason."""
+    first_unreadable: str | None = None
+    """The place of the first, and why."""
 
 
 def publish(sender: Sender, events: Iterable[Unchecked], tweets: str, follows: str, published: Published) -> None:
     """Keyed by account. A bad line is sent too, so that the consumer rejects and keeps it as an ingest would."""
     for part in events:
         messages = _messages(part, tweets, follows)
+        published.unreadable += len(part.unreadable)
+        if part.unreadable and not published.first_unreadable:
+            first = part.reject(*min(part.unreadable.items()))
+            published.first_unreadable = f"{first.place}: {first.reason}"
         for start in range(0, len(messages), _IN_FLIGHT):
             some = messages[start : start + _IN_FLIGHT]
             whole = [(row, message) for row, message in some if message]

@@ -14,7 +14,7 @@ from msgspec import Struct, field, json
 from xxhash import xxh3_64_hexdigest
 
 from graphstore.errors import Unavailable, WrongCall
-from ingest import jsonl
+from ingest import json_repair, jsonl
 from ingest.formats.jetstream import COLLECTIONS
 from ingest.live import Cursor, Gap, Heard, now, sockets
 
@@ -90,7 +90,7 @@ class Jetstream:
 def _opened(message: bytes) -> tuple[_Envelope, int]:
     """With its time, or 0 if it has none to go by. A message that is not of the protocol is its reader's to reject."""
     with suppress(*jsonl.UNDECODABLE, OverflowError, ValueError):
-        envelope = _envelope(message)
+        envelope = json_repair.decoded(_envelope, message)
         envelope = envelope.payload or envelope
         time = envelope.time_us or (round(envelope.time.timestamp() * 1e6) if envelope.time else 0)
         return envelope, time if _LEAST + _REWIND < time < now() + _AHEAD else 0

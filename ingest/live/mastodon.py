@@ -9,7 +9,7 @@ from typing import Any
 from msgspec import Raw, Struct, json
 
 from graphstore.errors import Busy, EnwalkError
-from ingest import jsonl
+from ingest import json_repair, jsonl
 from ingest.api import Api, Shape
 from ingest.live import Cursor, Gap, Heard, now, sockets
 
@@ -107,7 +107,7 @@ class Mastodon:
 def _decoded(message: bytes, shape: type[Shape]) -> Shape | None:
     """A message that is not of the protocol is its reader's to reject."""
     with suppress(*jsonl.UNDECODABLE):
-        return json.decode(message, type=shape)
+        return json_repair.decoded(json.Decoder(shape).decode, message)
     return None
 
 

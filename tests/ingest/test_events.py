@@ -31,7 +31,7 @@ SOON = datetime.now(UTC) + timedelta(days=2)
         (follow("ann", "a\0b"), "NUL"),
         (event("unfollow", "ann"), "target and key"),
         (event("tweet", "ann"), "id is missing"),
-        (event("label", "ann", label="bot"), 'label "bot"'),
+        (event("label", "ann", label="troll"), 'label "troll"'),
         (event("profile", "ann", followers=-1), 'followers "-1"'),
         (event("profile", "ann", followers=2**70), "not a count"),
         (event("erase", "ann", time="yesterday"), "not a time"),
@@ -97,3 +97,8 @@ def test_names_and_links_come_from_the_text_only_where_absent():
     text = "@ann, mail me@x.test it&#39;s #tag http://x.test/#no"
     found = batch([tweet("a", "1", text), tweet("a", "2", text, mentions=[5, "@bob"], hashtags=[], urls=[])]).tweets
     assert found["names", "urls"].rows() == [("@ann #tag", "http://x.test/#no"), ("@5 @bob", None)]
+
+
+def test_repost_stays_a_boolean():
+    found = batch([tweet("a", "1", "hello", repost=True), tweet("a", "2", "RT @b: hello", repost=False)])
+    assert found.tweets["marks"].to_list() == [Mark.REPOST, 0]

@@ -107,7 +107,7 @@ def test_an_endless_line_is_rejected_without_being_held(saved):
     [
         ("", "is empty"),
         ("from;to;since\n1;2;3\n", 'line 1: expected .*follower,followed.* but found "from;to;since"'),
-        ("follower,followed\na,b\n".encode("utf-16"), "not UTF-8"),
+        (bytes(range(256)) * 4, "is not text"),
         ("source,target\na,b\n", "does not say who follows whom"),
     ],
 )

@@ -14,7 +14,6 @@ import xlsxwriter
 from backports import zstd
 from typer.testing import CliRunner
 
-from enwalk import Enwalk
 from enwalk.cli import app
 from graphstore.errors import EnwalkError
 from ingest import events, files, formats, json_files, private, sources
@@ -24,23 +23,6 @@ from tests.events import LISTS, follow, follows, texts
 from tests.platforms import json_lines
 
 TABLE, PAIRS = b"follower,followed\n007,b\nb,c\n", [("007", "b"), ("b", "c")]
-
-
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    with Enwalk() as project:
-        yield project
-
-
-@pytest.fixture
-def save(tmp_path):
-    def save(name, content):
-        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
 
 
 def zipped(members):

@@ -75,3 +75,17 @@ def test_any_mix_of_disguises_keeps_the_hit_and_the_boundary():
     texts = ["".join(chance.choice(c + guises.get(c, "")) for c in word) for word in words * 30]
     assert set(marks([f"see: {text}!" for text in texts])) == {Mark.PROMOTIONAL}
     assert set(marks([f"see: q{text}" for text in texts])) == {0}
+
+
+@pytest.mark.parametrize(
+    "invisible", "\u00ad\u034f\u115f\u1160\u17b4\u180e\u200b\u2065\u3164\ufe0f\uffa0\ufff0\U000e0fff"
+)
+def test_a_default_ignorable_character_hides_no_word(invisible):
+    found = batch([tweet("ann", "1", f"b{invisible}uy n{invisible}ow"), tweet("ann", "2", "buy now")]).tweets
+    assert (found["marks"].to_list(), found["wording"].n_unique()) == ([Mark.PROMOTIONAL] * 2, 1)
+
+
+@pytest.mark.parametrize("filler", "\u115f\u1160\u3164\uffa0")
+def test_a_filler_may_also_stand_for_a_space(filler):
+    posts = [tweet("ann", "1", f"please{filler}buy{filler}now"), tweet("ann", "2", f"now{filler}and then I buy")]
+    assert batch(posts).tweets["marks"].to_list() == [Mark.PROMOTIONAL, 0]

@@ -42,3 +42,24 @@ def test_topics_carry_platforms_formats_and_a_users_own_json(topics, tmp_path):
     )
     with Enwalk() as project:
         assert (project.replay().stored, follows(project.store)) == (2, [("ann", "bob"), ("cy", "ann")])
+
+
+def test_a_table_is_mended_before_it_is_published_and_messages_are_repaired(topics, tmp_path, caplog):
+    rows = [
+        "tweet_id,user_id,created_at,text,label,lang",
+        "1,1001.0,01/02/2024,Déjà vu,bot,fr",
+        "2,NULL,,x,,",
+        "4,1001,01/13/2024,y,,",
+    ]
+    (tmp_path / "posts.csv").write_bytes("\n".join(rows).encode("cp1252"))
+    with Enwalk() as project:
+        project.publish(tmp_path / "posts.csv")
+        cut = {"type": "tweet", "account": "ann", "id": "3", "text": "cut \ud83d"}
+        topics.send("tweets", line([cut, {"type": "follow", "account": "ann", "password": "hunter2"}]))
+        assert project.consume(until_idle=True).rejected == 2
+        assert texts(project.store) == {("1001", "1"): "Déjà vu", ("1001", "4"): "y", ("ann", "3"): "cut \ufffd"}
+        poster = project.export("accounts").row(0, named=True)
+        assert (poster["label"], str(poster["first_tweet"].date())) == ("spammer", "2024-01-02")
+    assert not any(b"hunter2" in letter.value for letter in topics.read("rejects"))
+    assert "ignored the column lang" in caplog.text
+    assert 'line 3: account is missing: "NULL"' in caplog.text

@@ -1,0 +1,36 @@
+import pytest
+
+from enwalk import Enwalk
+from graphstore.batch import Batch
+from ingest import files
+from ingest.events import check
+from ingest.formats import Options
+from tests.events import LISTS
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with Enwalk() as project:
+        yield project
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(name, content):
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def checked_file(save):
+    """Saves a file, and gives its checked events without storing them."""
+
+    def checked_file(content, **options):
+        parts = files.read(save("file", content), Options(**options))
+        return Batch.concat([Batch(), *(check(part, LISTS) for part in parts)])
+
+    return checked_file
