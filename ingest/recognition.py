@@ -74,7 +74,10 @@ def recognise(source: Source, options: Options, join: kwak.Join) -> Input:
     # Whichever comes first decides, since a post's text may look like a header or like JSON.
     objects = [number for number, line in tables.opening(first) if line.lstrip().startswith("{") and named != "table"]
     above = replace(first, lines=first.lines[: objects[0] - first.first]) if objects else first
-    if named not in formats.OF_MESSAGES and tables.opening(above) and (found := _table(source, above, options, join)):
+    may_be_table = named not in formats.OF_MESSAGES or (
+        named == "mastodon" and account_list.find_header(above, options)
+    )
+    if may_be_table and tables.opening(above) and (found := _table(source, above, options, join)):
         return found
     if len(objects) * 2 >= len(tables.opening(first)) or (objects and named):
         return _json(source, json_files.in_lines, options)

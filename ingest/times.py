@@ -84,7 +84,7 @@ def _spelled(text: str) -> tuple[int | None, str | None]:
     # dateutil reads "GMT+2" with its sign reversed.
     plain = re.sub(r"(?:GMT|UTC)(?=[+-]\d)", " ", text)
     day_first = bool(re.match(r"\d\d?\.\d\d?\.", text))
-    may_be_either = not day_first and not re.match(r"\d{4}", text)
+    may_be_either = not day_first and not re.search(r"^\d{4}|\d{4}-\d\d-\d\d", text)
     try:
         with warnings.catch_warnings(action="error"):  # an unknown zone is only a warning there
             one, filled_otherwise, other_order = (

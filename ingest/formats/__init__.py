@@ -54,7 +54,9 @@ _TOO_LONG = "the message is over 16 MiB"
 CUT = (TOO_LONG, _TOO_LONG)
 """The reasons of the rejects that keep only their start."""
 
-_STORED = {*FIELDS, "full_text", "tweet", "content", "acct", "url", "uri", "expanded_url"}
+_PLATFORMS_LINKS = {"url", "uri", "expanded_url"}
+"""In one of our own events these are not read, and may be the address of a request, with its token."""
+_STORED = {*FIELDS, "full_text", "tweet", "content", "acct", *_PLATFORMS_LINKS}
 
 
 def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
@@ -97,7 +99,9 @@ def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked
 
     def reject(row: int, reason: str) -> Reject:
         message = messages[row][: MAX_LINE_BYTES + 1] if reason in CUT else messages[row]
-        return Reject(*place(row), reason, private.scrubbed(message, stored), options=options.kept())
+        is_ours = options.format != "mapped" and recognised(message) == "events"
+        kept = stored - _PLATFORMS_LINKS if is_ours else stored
+        return Reject(*place(row), reason, private.scrubbed(message, kept), options=options.kept())
 
     if options.format == "mapped":
         return field_map.read(messages, options, reject)

@@ -174,7 +174,7 @@ def test_mastodons_export_of_followed_accounts(project, save):
     with pytest.raises(EnwalkError, match="--followed-by ACCOUNT"):
         project.ingest(file)
     with pytest.raises(EnwalkError, match="user@domain"):
-        project.ingest(file, followed_by="me")
+        project.ingest(file, followed_by="me", format="mastodon")
     assert (project.ingest("in", followed_by="@Me@Home.example").rejected, project.replay().rejected) == (1, 1)
     assert follows(project.store) == [
         ("me@home.example", each) for each in ("b@xn--bcher-kva.example", "user@one.example")

@@ -141,6 +141,8 @@ def test_no_reject_keeps_a_credential(project, save):
     save("in/table", "account,followers,accessToken,password\na,1,,\nb,x,s3cret1,s3cret2\nc,1,2,s3cret1,s3cret2\n")
     assert project.ingest("in").rejected == len(lines) + 2
     kept = [*project.export("rejects")["payload"], over_http(sound.encode()).rejects[0].payload.decode()]
+    with_link = json.dumps(follow("a", None, url="https://api.test/feed?access_token=s3cret"))
+    kept.append(over_http(with_link.encode()).rejects[0].payload.decode())
     assert [payload for payload in kept if "s3c" in payload or "1234" in payload] == []
 
 
