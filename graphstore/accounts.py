@@ -27,6 +27,7 @@ _TIMES = ("first_tweet", "last_tweet", "first_follow", "last_follow", "created",
 _BAGS = ("days", "names", "wordings")
 
 # This layout is the stored format: changing it needs a new format version and a migration.
+# The bags follow it, and then the times in profile_times.py. Only format 1 used profile_digest.
 STATE = np.dtype(
     [(name, "<i8") for name in (*_TIMES, "profile_digest", "profile_followers", "profile_following")]
     + [(name, "<i4") for name in ("in_degree", "out_degree", "unfollows", *TWEET_COUNTS)]
@@ -83,7 +84,7 @@ class Accounts:
         bags = (self.days, self.names, self.wordings)
         for name, bag in zip(_BAGS, bags, strict=True):
             self.state[f"{name}_size"] = bag.sizes
-        offsets = offsets_of(_WORDS + self.days.sizes + self.names.sizes + self.wordings.sizes)
+        offsets = offsets_of(self.encoded_sizes // 8)
         words = np.empty(offsets[-1], "<u8")
         words[offsets[:-1, None] + np.arange(_WORDS)] = self.state.view("<u8").reshape(-1, _WORDS)
         starts = offsets[:-1] + _WORDS
@@ -118,6 +119,11 @@ class Accounts:
         self.days, self.names, self.wordings = (
             bag.recounted(bag.entries["count"] * ~which[bag.rows]) for bag in (self.days, self.names, self.wordings)
         )
+
+    @property
+    def encoded_sizes(self) -> Array:
+        """The number of bytes that each account's STATE and bags take in a store."""
+        return np.asarray(8 * (_WORDS + self.days.sizes + self.names.sizes + self.wordings.sizes))
 
     @property
     def labels(self) -> pl.Series:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from graphstore.columns import Array
+from graphstore.permissions import create_private_file
 
 LARGE = 2**26
 """Bytes. Less than this stays in memory."""
@@ -43,7 +44,7 @@ def mapped(array: Array, folder: Path | None) -> Array:
 def save(path: Path, array: Array, kind: DTypeLike | None = None) -> None:
     """As an .npy file, perhaps of another kind. Unlike numpy's own writer, it says why a write failed."""
     stored = np.dtype(kind or array.dtype)
-    with path.open("wb") as file:
+    with create_private_file(path) as file:
         np.lib.format.write_array_header_1_0(file, {"descr": stored.str, "fortran_order": False, "shape": array.shape})
         parts = np.array_split(array, 1 + array.nbytes // LARGE) if array.ndim else [array]
         file.writelines(part.astype(stored, copy=False).tobytes() for part in parts)

@@ -6,7 +6,9 @@ import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from graphstore.batch import Reject
+from graphstore.reject_accounts import accounts_named
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import ERASED, hold_erased
 
 REJECTS = "reject"
 
@@ -18,7 +20,10 @@ def key_of(reject: Reject) -> str:
 
 
 def keep(tx: Transaction, rejects: list[Reject]) -> int:
-    """Store them, and say how many are new."""
+    """Store those that name no erased account, and say how many are new."""
+    if rejects and tx.records.any(ERASED):
+        erased = hold_erased(tx, list(map(accounts_named, rejects)))
+        rejects = [reject for reject, names_erased in zip(rejects, erased, strict=True) if not names_erased]
     values = {key_of(reject): msgspec.json.encode(reject).decode() for reject in rejects}
     known = tx.records.lock(REJECTS, sorted(values))
     tx.records.put(REJECTS, values)

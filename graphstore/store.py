@@ -9,13 +9,15 @@ import polars as pl
 from graphstore.errors import EnwalkError, TooLarge
 from graphstore.records import Records
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 2 only adds to format 1 (see profile_times.py and tombstones.py), so migrating a store only stamps it."""
 ABOUT = "store"
 """Records about the store itself."""
 SWEEPS = "sweep"
 """Records of the erased accounts that still have something to remove, each with the time of its erasure."""
 
 Result = TypeVar("Result")
+Admitted = Callable[[pl.Series], pl.Series]
 
 ACCOUNT = pl.Schema(
     {
@@ -61,8 +63,12 @@ class Transaction(ABC):
         """Lock those of these accounts that exist, in the order given."""
 
     @abstractmethod
-    def claim(self, ids: pl.Series) -> pl.DataFrame:
-        """Lock these accounts in the order given, creating the missing ones. Their ACCOUNT rows, in that order."""
+    def claim(self, ids: pl.Series, admitted: Admitted = lambda missing: missing) -> pl.DataFrame:
+        """Lock these accounts in the order given, creating the missing ones. Their ACCOUNT rows, in that order.
+
+        `admitted` is asked which of the missing ids may be written. The others get a row all the same, and must be
+        removed before the transaction ends. Their ids then never reach the store's files.
+        """
 
     @abstractmethod
     def accounts(self, ids: pl.Series) -> pl.DataFrame:

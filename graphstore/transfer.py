@@ -82,7 +82,7 @@ def _records(store: Store) -> Iterator[tuple[str, dict[str, str]]]:
 
 def _put_accounts(tx: Transaction, rows: pl.DataFrame) -> None:
     tx.claim(rows["id"].sort())
-    tx.put_accounts(Accounts.decode(rows).encode().with_columns(rows["version", "stale_since", "sources"]))
+    tx.put_accounts(Accounts.decode(rows).encode().with_columns(rows["state", "version", "stale_since", "sources"]))
 
 
 def _replace(tx: Transaction, rows: pl.DataFrame, add: bool = True) -> None:

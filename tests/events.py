@@ -93,6 +93,17 @@ def everything(store):
     return sorted(rows), pairs, edges(store), texts(store), store.read(kept), counts
 
 
+def partial_profile(chance, account, day):
+    """A profile that gives about half of its fields."""
+    fields = {
+        "handle": chance.choice(["h", "H", "é"]),
+        "followers": chance.randrange(4),
+        "following": chance.randrange(4),
+        "created": at(-chance.randrange(1, 4)),
+    }
+    return event("profile", account, day, **{name: value for name, value in fields.items() if chance.random() < 0.5})
+
+
 def tangle(seed, size=150, people=9):
     """A stream among few accounts and few times, so that every rule meets every other."""
     chance = random.Random(seed)
@@ -111,7 +122,7 @@ def tangle(seed, size=150, people=9):
             (2, unfollow(account, target, day, key=key)),
             (4, unfollow(account, None, day, key=key)),
             (30, tweet(account, id, text, day)),
-            (5, event("profile", account, day, followers=chance.randrange(9), handle=chance.choice(["h", None]))),
+            (12, partial_profile(chance, account, day)),
             (
                 8,
                 label(

@@ -25,8 +25,15 @@ _TRANSACTION_SECONDS = 120
 """After this the server frees the locks of a client that has stalled."""
 _PATIENCE_AT_FIRST, _PATIENCE = 2.0, 45.0
 """Seconds for which a server that does not answer is tried again: one never reached, and one that went away."""
+_MEMORY_PATIENCE, _MEMORY_TRIES = 10.0, 3
+"""A transaction that finds the server's memory full is tried for so many seconds, and at least so many times."""
+_SECONDS_BEFORE_GROWING = 600.0
 _TOO_LARGE = ("OutOfMemory", "TransactionTimedOut")
 _RUN_AGAIN = ("EntityNotFound", "LockClientStopped", "Terminated", "ConstraintValidationFailed")
+
+
+class MemoryPoolFull(TooLarge, Unavailable):
+    """The memory that all transactions share has stayed full, so a smaller one may succeed, or this one later."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class Neo4jStore(Store):
             )
         self._server = server
         self._patience = _PATIENCE_AT_FIRST
+        self._usual_batch, self._resized_at = 0, 0.0
+        """The size that batches grow back to after a shortage of memory, and when they last changed size."""
         try:
             self._prepare()
         except BaseException:
@@ -59,7 +68,15 @@ class Neo4jStore(Store):
         return self.write(work)  # on a cluster's leader, so that it sees all that was committed
 
     def write(self, work: Callable[[Transaction], Result]) -> Result:
+        if self.batch_events < self._usual_batch and time.monotonic() - self._resized_at > _SECONDS_BEFORE_GROWING:
+            self.batch_events, self._resized_at = min(2 * self.batch_events, self._usual_batch), time.monotonic()
         return self._run(lambda tx: work(Neo4jTransaction(tx)))
+
+    def take_less_than(self, events: int, refusal: TooLarge) -> None:
+        """Halve the batches. If other transactions may have been the cause, they grow back later."""
+        self._usual_batch = max(self._usual_batch, self.batch_events) if isinstance(refusal, MemoryPoolFull) else 0
+        self._resized_at = time.monotonic()
+        super().take_less_than(events, refusal)
 
     def scrub(self) -> None:
         """The server alone decides when freed records and old transaction logs are overwritten."""
@@ -94,13 +111,14 @@ class Neo4jStore(Store):
             for statement in (*missing, cypher.AWAIT_INDEXES):
                 self._run(lambda tx: tx.run(statement).consume())  # noqa: B023
         version = self.read(lambda tx: tx.records.get(ABOUT, ["format"])).get("format")
-        if version is None:
-            self.write(lambda tx: tx.records.swap(ABOUT, "format", None, str(FORMAT_VERSION)))
+        if int(version or 0) < FORMAT_VERSION:
+            self.write(lambda tx: tx.records.swap(ABOUT, "format", version, str(FORMAT_VERSION)))
         check_format(int(version or FORMAT_VERSION), self._server.url)
 
     def _run(self, work: Callable[[neo4j.Transaction], Result]) -> Result:
         """Every transaction is safe to repeat, so one is also run again when its commit has an unknown outcome."""
         url, pause, failing_since = self._server.url, 0.02, None
+        shortages: list[float] = []
         while True:
             try:
                 with self._driver.session(database=self._server.database) as session:
@@ -115,13 +133,19 @@ class Neo4jStore(Store):
                 cause = str(getattr(error, "message", None) or error).partition("\n")[0].rstrip(".")
                 if isinstance(error, ValueError) and "resolve" not in cause:
                     raise
-                if any(part in str(getattr(error, "code", "")) for part in _TOO_LARGE):
+                code = str(getattr(error, "code", ""))
+                if isinstance(error, exceptions.TransientError) and "OutOfMemory" in code:
+                    shortages.append(time.monotonic())
+                    if len(shortages) >= _MEMORY_TRIES and shortages[-1] - shortages[0] >= _MEMORY_PATIENCE:
+                        raise MemoryPoolFull(f"Neo4j at {url} has no memory for a transaction: {cause}.") from error
+                elif any(part in code for part in _TOO_LARGE):
                     raise TooLarge(f"Neo4j at {url} cannot hold a transaction: {cause}.") from error
-                if not _passing(error):
+                elif not _passing(error):
                     raise EnwalkError(f"Neo4j at {url} failed: {cause}.") from error
-                failing_since = failing_since or time.monotonic()
-                if time.monotonic() - failing_since > self._patience:
-                    raise Unavailable(f"Neo4j at {url} is not available: {cause}.") from error
+                else:
+                    failing_since = failing_since or time.monotonic()
+                    if time.monotonic() - failing_since > self._patience:
+                        raise Unavailable(f"Neo4j at {url} is not available: {cause}.") from error
             time.sleep(random.uniform(pause / 2, pause))
             pause = min(2 * pause, 2.0)
 

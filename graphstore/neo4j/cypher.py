@@ -40,7 +40,9 @@ CLAIM = f"""UNWIND $ids AS id MERGE (a:Account {{id: id}}) SET a.lock = true REM
             RETURN collect(elementId(a)), {_ACCOUNT}"""
 STILL_THERE = "UNWIND $locked AS handle MATCH (n) WHERE elementId(n) = handle RETURN collect(n.id)"
 ACCOUNTS = f"{_NAMED} RETURN {_ACCOUNT}"
-ACCOUNTS_AFTER = f"MATCH (a:Account) WHERE a.id > $last WITH a ORDER BY a.id LIMIT $limit RETURN {_ACCOUNT}"
+# An index orders text by code point, and Cypher's own comparison by UTF-16, so every range must be sought in the index.
+ACCOUNTS_AFTER = f"""MATCH (a:Account) USING INDEX SEEK a:Account(id) WHERE a.id > $last
+                     WITH a ORDER BY a.id LIMIT $limit RETURN {_ACCOUNT}"""
 IDS_NAMED = "MATCH (a:Account) WHERE a.handle IN $handles WITH a LIMIT $limit RETURN collect(a.id)"
 IDS_NAMED_IN_ANY_CASE = """MATCH (a:Account) WHERE a.handle IS NOT NULL AND toLower(a.handle) IN $handles
                            WITH a LIMIT $limit RETURN collect(a.id)"""
@@ -73,7 +75,7 @@ EDGES_AT = f"""{_NAMED} WITH collect(a) AS among
                }}
                RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists(_PACKED)}"""
 EDGES_BETWEEN = {
-    column: f"""MATCH (a:Account) USING INDEX a:Account(id) WHERE $first <= a.id <= $last
+    column: f"""MATCH (a:Account) USING INDEX SEEK a:Account(id) WHERE $first <= a.id <= $last
                 MATCH (a)-[r:FOLLOWS]->(b) RETURN {_lists("a.id")}, {_lists("b.id")}, {_lists(value)}"""
     for column, value in (("time", "r.time"), ("dynamics", _PACKED))
 }
@@ -107,5 +109,6 @@ GET_RECORDS = f"UNWIND $keys AS key MATCH (r:EnwalkRecord {{key: key}}) {_RECORD
 LOCK_RECORDS = f"UNWIND $keys AS key MERGE (r:EnwalkRecord {{key: key}}) SET r.lock = true REMOVE r.lock {_RECORDS}"
 PUT_RECORDS = "UNWIND range(0, size($keys) - 1) AS i MERGE (r:EnwalkRecord {key: $keys[i]}) SET r.value = $values[i]"
 REMOVE_RECORDS = "UNWIND $keys AS key MATCH (r:EnwalkRecord {key: key}) DELETE r"
-SCAN_RECORDS = """MATCH (r:EnwalkRecord) WHERE r.key >= $start AND r.key < $end AND r.key <> $skipped AND r.value IS NOT NULL
+SCAN_RECORDS = """MATCH (r:EnwalkRecord) USING INDEX SEEK r:EnwalkRecord(key)
+                  WHERE r.key >= $start AND r.key < $end AND r.key <> $skipped AND r.value IS NOT NULL
                   WITH r ORDER BY r.key LIMIT $limit RETURN collect(r.key), collect(r.value)"""

@@ -13,7 +13,7 @@ from graphstore.batch import TWEET
 from graphstore.columns import positions
 from graphstore.neo4j import cypher
 from graphstore.neo4j.records import Neo4jRecords
-from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Conflict, Transaction
+from graphstore.store import ACCOUNT, DATED, EDGE, PAIR, STALE, Admitted, Conflict, Transaction
 
 _ALL = 2**62
 _ALWAYS_THERE = ("id", "account", "follower", "followed", "version", "dynamics", "digest", "marks")
@@ -32,10 +32,13 @@ class Neo4jTransaction(Transaction):
     def lock(self, ids: pl.Series) -> None:
         self._hold(*self._ask(cypher.LOCK, ids=ids))
 
-    def claim(self, ids: pl.Series) -> pl.DataFrame:
+    def claim(self, ids: pl.Series, admitted: Admitted = lambda missing: missing) -> pl.DataFrame:
         handles, *columns = self._ask(cypher.CLAIM, ids=ids)
         self._hold(ids.to_list(), handles)
-        return _frame(ACCOUNT, columns)
+        rows = _frame(ACCOUNT, columns)
+        # Only a node can be locked, so all are made. One that is removed before the commit is never written.
+        admitted(rows["id"].filter(rows["state"].is_null()))
+        return rows
 
     def _hold(self, ids: list[str], handles: list[str]) -> None:
         """A node that was deleted while its lock was awaited raises nothing, and would shift the places of the rest."""

@@ -36,6 +36,8 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     names_erased = pl.any_horizontal(pl.col("^(account|follower|followed)$").is_in(gone)).fill_null(False)
     frames = [frame for frame in batch.frames.values() if frame is not batch.erases]
     dropped = sum(len(frame.filter(names_erased)) for frame in frames) if gone.list.len().item() else 0
+    if dropped:
+        erasure.note_names(tx, batch.profiles.filter(names_erased)["handle"])
 
     tweets.bury(claim, batch.deletes.filter(~names_erased))
     tweets.reduce(claim, batch.tweets.filter(~names_erased))

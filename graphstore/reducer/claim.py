@@ -7,7 +7,9 @@ from graphstore import watchlist
 from graphstore.accounts import UNLABELLED, Accounts
 from graphstore.columns import Array, positions
 from graphstore.dynamics import fingerprint
+from graphstore.profile_times import ProfileTimes
 from graphstore.store import Transaction
+from graphstore.tombstones import ERASED, are_erased
 from graphstore.totals import Ledger
 
 
@@ -15,8 +17,11 @@ class Claim:
     def __init__(self, tx: Transaction, ledger: Ledger, ids: pl.Series) -> None:
         self.tx = tx
         self.ledger = ledger
-        self._rows = tx.claim(ids.drop_nulls().unique().sort())
+        self.erased_earlier = ids.clear()
+        """The ids that have a tombstone and no account. They are in this claim, but need not be in the store."""
+        self._rows = tx.claim(ids.drop_nulls().unique().sort(), self._not_erased)
         self.accounts = Accounts.decode(self._rows)
+        self.profile_times = ProfileTimes.decode(self._rows["state"], self.accounts)
         self.sources = self._rows["sources"].clone()
         self.created = self._rows["state"].is_null().to_numpy()
         self.absent = np.zeros(len(self.accounts), bool)
@@ -37,7 +42,9 @@ class Claim:
         moved = self.rebuilt | (fingerprint(self.accounts) != self._fingerprint).any(axis=1)
         marked = pl.Series(moved & self._had_edges)
         since = self._rows["stale_since"]
-        rows = self.accounts.encode().with_columns(
+        rows = self.accounts.encode()
+        rows = rows.with_columns(
+            state=self.profile_times.appended_to(rows["state"]),
             sources=self.sources,
             version=self._rows["version"] + 1,
             stale_since=pl.when(marked).then(since.fill_null(self.tx.now())).otherwise(since),
@@ -57,6 +64,13 @@ class Claim:
         """The accounts that are worth scoring again."""
         moved = (watchlist.levels(self.accounts) != self._levels).any(axis=1) & ~self.accounts.state["erased"]
         return self.accounts.ids.filter(moved).to_list()
+
+    def _not_erased(self, missing: pl.Series) -> pl.Series:
+        if missing.is_empty() or not self.tx.records.any(ERASED):
+            return missing
+        erased = are_erased(self.tx, missing)
+        self.erased_earlier = missing.filter(erased)
+        return missing.filter(~erased)
 
     def _count(self, which: Array) -> dict[str, int]:
         state = self.accounts.state[which & ~self.accounts.state["erased"]]

@@ -1,21 +1,18 @@
 """Erasing an account: a tombstone with the batch, then a sweep in chunks that any process can resume."""
 
-from collections.abc import Iterable
-from hashlib import sha256
-
 import numpy as np
 import polars as pl
 
 from graphstore.accounts import BLANK
-from graphstore.columns import Array
 from graphstore.records import scoped
 from graphstore.reducer import follows, tweets
 from graphstore.reducer.claim import Claim
 from graphstore.store import SWEEPS, Transaction
+from graphstore.tombstones import ERASED, ERASED_NAMES, are_erased, folded, tombstone
 from graphstore.totals import Ledger
 
-ERASED = "erased"
-"""Hashes of the erased ids, which stay so that a replay does not bring the accounts back."""
+__all__ = ["ERASED", "UNFORGOTTEN", "are_erased", "begin", "note_names", "pending", "sweep", "tombstone"]
+
 UNFORGOTTEN = "to forget"
 """The erased ids that may still stand outside the graph, in alerts, rejects or models. Whoever knows those takes them off."""
 
@@ -29,9 +26,10 @@ def begin(claim: Claim, ids: pl.Series) -> None:
     erased[claim.rows(ids)] = True
     records.put(ERASED, dict.fromkeys(map(tombstone, ids), ""))
     records.put(UNFORGOTTEN, dict.fromkeys(ids, ""))
-    if records.any(ERASED):
-        created = np.flatnonzero(claim.created)
-        erased[created] = are_erased(claim.tx, accounts.ids.gather(created))
+    note_names(claim.tx, ids)
+    note_names(claim.tx, accounts.handles.filter(erased))
+    if len(claim.erased_earlier):
+        erased[claim.rows(claim.erased_earlier)] = True
     erased &= ~accounts.state["erased"]
     if not erased.any():
         return
@@ -41,13 +39,13 @@ def begin(claim: Claim, ids: pl.Series) -> None:
     accounts.state[erased] = BLANK
     accounts.state["erased"][erased] = True
     accounts.handles = accounts.handles.set(pl.Series(erased), None)
+    claim.profile_times.replace(erased, {})
     claim.sources = claim.sources.set(pl.Series(erased), None)
 
 
-def are_erased(tx: Transaction, ids: Iterable[str]) -> Array:
-    tombstones = list(map(tombstone, ids))
-    found = tx.records.get(ERASED, tombstones)
-    return np.array([each in found for each in tombstones], bool)
+def note_names(tx: Transaction, names: pl.Series) -> None:
+    """Keep the hashes of erased accounts' ids or handles, so that mentions of them can be recognised."""
+    tx.records.put(ERASED_NAMES, {tombstone(folded(name)): "" for name in names.drop_nulls()})
 
 
 def pending(tx: Transaction, before: int) -> list[str]:
@@ -73,7 +71,3 @@ def sweep(tx: Transaction, erased: list[str]) -> None:
         claim.absent[:] = True
     claim.save()
     ledger.save()
-
-
-def tombstone(account: str) -> str:
-    return sha256(account.encode()).hexdigest()[:32]

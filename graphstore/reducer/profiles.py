@@ -1,10 +1,11 @@
 """Profiles and labels: what others say of an account."""
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
-from graphstore.columns import UNDATED, hashes
+from graphstore.accounts import BLANK, GENUINE, SPAMMER, UNLABELLED
+from graphstore.columns import UNDATED, Array
 from graphstore.reducer.claim import Claim
 
 MODERATOR = "moderator"
@@ -13,28 +14,53 @@ MODERATOR = "moderator"
 Sources = dict[str, tuple[int, str]]
 
 _LENIENCE = {"spammer": 0, "unknown": 1, "genuine": 2}
+_NUMBERS = {"followers": "profile_followers", "following": "profile_following", "created": "created"}
+"""The column of the account's state that holds each of these fields of a profile."""
 
 
 def reduce_profiles(claim: Claim, profiles: pl.DataFrame) -> None:
+    """Give each field its newest value. A field that an event leaves out stays, and a tie goes to the greater value."""
     if profiles.is_empty():
         return
-    profiles = profiles.with_columns(
-        pl.col("time", "created").fill_null(UNDATED), pl.col("followers", "following").fill_null(-1)
-    )
-    content = pl.concat_str("followers", "following", "created", pl.col("handle").fill_null(""), separator=" ")
-    profiles = profiles.with_columns(digest=hashes(profiles.select(content).to_series()).view("i8"))
-    profiles = profiles.sort("time", "digest").unique("account", keep="last")
-
     state, rows = claim.accounts.state, claim.rows(profiles["account"])
-    was, time, digest = state[rows], profiles["time"].to_numpy(), profiles["digest"].to_numpy()
-    wins = (time > was["profile_time"]) | (time == was["profile_time"]) & (digest > was["profile_digest"])
-    wins |= ~was["has_profile"]
-    profiles, rows = profiles.filter(wins), rows[wins]
-    for name in ("time", "digest", "followers", "following"):
-        state[f"profile_{name}"][rows] = profiles[name].to_numpy()
-    state["created"][rows] = profiles["created"].to_numpy()
-    state["has_profile"][rows] = True
-    claim.accounts.handles = claim.accounts.handles.clone().scatter(rows, profiles["handle"])
+    event_times = profiles["time"].fill_null(UNDATED).to_numpy()
+    touched = np.bincount(rows, minlength=len(state)) > 0
+    stored = {
+        name: pl.Series(state[column].copy()).replace(BLANK[column][0], None) for name, column in _NUMBERS.items()
+    }
+    values, times = {}, {}
+    for name, before in {**stored, "handle": claim.accounts.handles}.items():
+        since = claim.profile_times.of(name, state["profile_time"])
+        values[name], times[name] = _newest(before, since, profiles[name], event_times, rows)
+
+    for name, column in _NUMBERS.items():
+        state[column] = values[name].fill_null(BLANK[column][0]).to_numpy()
+    claim.accounts.handles = values["handle"]
+    state["has_profile"][touched], state["profile_digest"][touched] = True, 0
+
+    # Features compare the counts with the account's age, so a later change of handle must not make them seem newer.
+    known = {name: column.is_not_null().to_numpy() for name, column in values.items()}
+    counted = np.maximum(times["followers"], times["following"])
+    profile_time = np.where(known["followers"] | known["following"], counted, np.max(list(times.values()), axis=0))
+    state["profile_time"][touched] = profile_time[touched]
+    differing = {name: np.flatnonzero(touched & known[name] & (times[name] != profile_time)) for name in times}
+    claim.profile_times.replace(touched, {name: (some, times[name][some]) for name, some in differing.items()})
+
+
+def _newest(
+    stored: pl.Series, stored_times: Array, given: pl.Series, given_times: Array, rows: Array
+) -> tuple[pl.Series, Array]:
+    """Return each account's newest value of one field, and its time. `rows` says whose each given value is."""
+    present = given.is_not_null().to_numpy()
+    times = np.where(stored.is_null().to_numpy(), UNDATED, stored_times)
+    np.maximum.at(times, rows[present], given_times[present])
+    newest = np.flatnonzero(present & (given_times == times[rows]))
+    if not len(newest):
+        return stored, times
+    offered = pl.DataFrame({"row": rows[newest], "value": given.gather(newest)}).group_by("row").max()
+    changed = offered["row"].to_numpy()
+    tied = pl.when(pl.Series(stored_times[changed] == times[changed])).then(stored.gather(changed))
+    return stored.clone().scatter(changed, offered.select(pl.max_horizontal("value", tied)).to_series()), times
 
 
 def reduce_labels(claim: Claim, labels: pl.DataFrame) -> None:

@@ -5,11 +5,13 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
 from graphstore.errors import DiskFull, EnwalkError, Unavailable
+from graphstore.permissions import PRIVATE_FILE, create_private_file, make_private
+from graphstore.sqlite.store_file import CHECKSUM, LOCK, read_only_address, side_file, store_files
 from graphstore.sqlite.transaction import CACHE_KIB, SqliteTransaction
 from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format
 
@@ -32,18 +34,36 @@ _OLDEST = (3, 33)
 class SqliteStore(Store):
     most_events = 10_000_000
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, read_only: bool = False) -> None:
+        """Open the store, creating or migrating it. With `read_only`, nothing in its folder changes."""
         if sqlite3.sqlite_version_info < _OLDEST:
             raise EnwalkError(f"enwalk needs SQLite 3.33 or later, but this Python has {sqlite3.sqlite_version}.")
-        self._path, self._lock_file = path, f"{path.resolve()}-turn"
+        self._path, self._read_only = path, read_only
+        self._lock_file = side_file(path, LOCK)
         self._idle: list[sqlite3.Connection] = []
         self._queue = threading.Lock()
+        self._has_written, self._mode = False, PRIVATE_FILE
+        if not read_only:
+            # SQLite gives the log and its index the permissions of this file. If it cannot be made, SQLite says why.
+            with suppress(OSError):
+                create_private_file(path.resolve()).close()
         with self._connection() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             check_format(version, str(path))
-            # An index is no part of the format: a store that lacks one gains it here, and any release can keep it up.
-            if not version or not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'handles'").fetchone():
-                schema = files(__package__).joinpath("schema.sql").read_text()
+            if not read_only:
+                self._prepare(db, version)
+
+    def _prepare(self, db: sqlite3.Connection, version: int) -> None:
+        names = {name for (name,) in db.execute("SELECT name FROM sqlite_master")}
+        if names and "records" not in names:
+            raise EnwalkError(f"{self._path} is another program's database, and no enwalk store.")
+        for file in store_files(self._path):
+            make_private(file)
+        self._mode = self._path.stat().st_mode & 0o666
+        # An index is no part of the format: a store that lacks one gains it here, and any release can keep it up.
+        if (version < FORMAT_VERSION or "handles" not in names) and os.access(self._path, os.W_OK):
+            schema = files(__package__).joinpath("schema.sql").read_text()
+            with self._turn():
                 _patiently(
                     db.executescript, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT"
                 )
@@ -70,6 +90,7 @@ class SqliteStore(Store):
 
     def copy_to(self, path: Path) -> None:
         """As of one moment, while writers go on."""
+        create_private_file(path).close()
         with self._connection() as db:
             db.execute("VACUUM INTO ?", (str(path),))
 
@@ -83,8 +104,11 @@ class SqliteStore(Store):
 
         Before SQLite 3.51.3, a commit during another connection's checkpoint can corrupt the file (the WAL-reset bug).
         """
-        with self._queue, os.fdopen(os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, 0o644)) as file:
+        with self._queue, os.fdopen(os.open(self._lock_file, os.O_RDONLY | os.O_CREAT, self._mode)) as file:
             fcntl.flock(file, fcntl.LOCK_EX)
+            if not self._has_written:  # A backup that is used as a home no longer has the bytes that it was saved with.
+                side_file(self._path, CHECKSUM).unlink(missing_ok=True)
+                self._has_written = True
             yield
 
     def _run(self, begin: str, work: Callable[[Transaction], Result]) -> Result:
@@ -98,8 +122,9 @@ class SqliteStore(Store):
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = sqlite3.connect(self._path, timeout=0.5, isolation_level=None, check_same_thread=False)
-                for pragma in _PRAGMAS:
+                address = read_only_address(self._path) if self._read_only else self._path.absolute().as_uri()
+                db = sqlite3.connect(address, timeout=0.5, isolation_level=None, check_same_thread=False, uri=True)
+                for pragma in () if self._read_only else _PRAGMAS:
                     _patiently(db.execute, f"PRAGMA {pragma}")
             try:
                 yield db

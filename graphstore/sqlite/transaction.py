@@ -13,7 +13,7 @@ import polars as pl
 from graphstore.batch import TWEET
 from graphstore.columns import AT_ONCE, UNDATED, Array, positions
 from graphstore.sqlite.records import SqliteRecords
-from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Transaction
+from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Admitted, Transaction
 
 CACHE_KIB = 2**17
 
@@ -43,15 +43,20 @@ class SqliteTransaction(Transaction):
         found, self._numbers = self._integers(["j.key", "a.number"], _NAMED, _json(ids))
         self._locked = ids.gather(found)
 
-    def claim(self, ids: pl.Series) -> pl.DataFrame:
+    def claim(self, ids: pl.Series, admitted: Admitted = lambda missing: missing) -> pl.DataFrame:
         if len(ids) > CACHE_KIB:  # a page that is spilled to the log is slow to find again
             self._locked = ids
             self._db.execute(f"PRAGMA cache_size = -{len(ids)}")
         rows = self._accounts_named(ids)
         if len(rows) < len(ids):
-            new = ids.filter(positions(ids, rows["id"]) < 0)
+            missing = ids.filter(positions(ids, rows["id"]) < 0)
+            new = admitted(missing)
             self._db.execute("INSERT OR FAIL INTO accounts (id) SELECT value FROM json_each(?)", (_json(new),))
             rows = pl.concat([rows, self._accounts_named(new)])
+            if len(new) < len(missing):  # A row that is inserted and deleted again can leave its id in a page.
+                refused = missing.filter(positions(missing, new) < 0).to_frame("id")
+                refused = refused.with_columns(version=pl.lit(0, pl.Int64), number=pl.lit(-1, pl.Int64))
+                rows = pl.concat([rows, refused], how="diagonal")
         if not rows["id"].equals(ids):  # SQLite promises no order within an aggregate
             rows = rows[positions(ids, rows["id"])]
         self._locked, self._numbers = rows["id"], rows["number"].to_numpy()

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from graphstore.reducer import erasure
+from graphstore.tombstones import ERASED_NAMES, are_erased
 from graphstore.totals import totals
 from ingest.blocklists import Blocklist
 from ingest.content import Lists
@@ -115,6 +116,16 @@ def test_an_erased_account_leaves_no_trace_and_replay_does_not_bring_it_back(sto
         ["fan0", "fan1", "fan2", "fan3", "fan4", "late"], 0
     )
     assert store.read(lambda tx: tx.tweets(pl.DataFrame({"id": ["3"]}))).is_empty()
+
+
+def test_an_erased_accounts_handle_is_recognised_whether_it_came_before_the_erasure_or_with_it(store):
+    ingest(store, event("profile", "1", handle="@Before"), event("profile", "3", handle="kept"))
+    ingest(store, event("erase", "1"), event("erase", "2"), event("profile", "2", handle="with"))
+    assert store.read(lambda tx: are_erased(tx, ["before", "with", "kept"], ERASED_NAMES)).tolist() == [
+        True,
+        True,
+        False,
+    ]
 
 
 @pytest.mark.parametrize(
