@@ -18,9 +18,10 @@ import numpy as np
 import polars as pl
 
 from graphstore import mapping
-from graphstore.columns import Array
+from graphstore.columns import Array, stretches
 from graphstore.durability import flush
-from graphstore.reducer.erasure import tombstone
+from graphstore.permissions import create_private_folder, write_private_file
+from graphstore.tombstones import tombstone
 
 log = logging.getLogger("enwalk")
 
@@ -54,12 +55,12 @@ class Checkpoints:
     def save(self, ids: pl.Series, progress: Progress, vectors: Array, contexts: Array) -> None:
         own = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
         try:
-            own.mkdir(parents=True)
+            create_private_folder(own)
             mapping.save(own / "keys.npy", _keys(map(tombstone, ids)))
             for name, table in (("vectors", vectors), ("contexts", contexts)):
                 mapping.save(own / f"{name}.npy", table[: len(ids)], np.float16)
             flush(own)
-            (own / "progress.json").write_bytes(msgspec.json.encode(progress))
+            write_private_file(own / "progress.json", msgspec.json.encode(progress))
         except OSError as error:  # the disk is full, or an erasure has cleared the folder away
             log.warning("The training goes on without this checkpoint: %s.", error.strerror)
             shutil.rmtree(own, ignore_errors=True)
@@ -78,7 +79,10 @@ class Checkpoints:
                 if progress.recipe == recipe:
                     found = pl.Series(_keys(map(tombstone, ids)))
                     rows = found.replace_strict(keys, np.arange(len(keys)), default=-1).to_numpy()
-                    tables = (mapping.opened(path.parent / f"{name}.npy") for name in ("vectors", "contexts"))
+                    tables = [mapping.opened(path.parent / f"{name}.npy") for name in ("vectors", "contexts")]
+                    # Every training that resumed from NaN would end in a model that is refused.
+                    if not all(np.isfinite(each[some]).all() for each in tables for some in stretches(len(each))):
+                        continue
                     return Saved(progress.done, rows, *tables) if (rows >= 0).mean() >= _NEARLY_ALL else None
         return None
 
@@ -91,7 +95,7 @@ class Checkpoints:
                     table = np.load(own / f"{name}.npy", mmap_mode="r+")
                     table[gone] = 0
                     table.flush()
-            except (OSError, ValueError, EOFError):
+            except Exception:  # It is unfinished or damaged, and numpy raises all kinds of error on arbitrary bytes.
                 shutil.rmtree(own, ignore_errors=True)
 
     def clear(self, but: Path | None = None) -> None:

@@ -1,5 +1,7 @@
 """A model as a folder of JSON and numpy arrays. Nothing is pickled."""
 
+import math
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Literal
@@ -12,23 +14,31 @@ from detector.calibration import Calibration
 from detector.circles import Circles, Lexicon
 from detector.experts import Expert, Member
 from detector.features import Table
+from detector.finiteness import non_finite_part
 from detector.learners import Kernel, Linear, Trees
 from detector.model import Groundwork, Learned, Model, Report
+from detector.model_checks import (
+    FORMAT_VERSION,
+    MANIFEST,
+    SMALL_FILE,
+    Checksum,
+    DamagedModel,
+    UnusableModel,
+    checksums_of,
+    reading,
+    verify_checksums,
+)
 from detector.stack import FOLDS, Frozen, Stack
 from detector.thresholds import HeldOut
 from graphstore import mapping
 from graphstore.columns import Array
 from graphstore.durability import flush
-from graphstore.errors import EnwalkError
+from graphstore.permissions import write_private_file
 
-FORMAT_VERSION = 2
+__all__ = ["FORMAT_VERSION", "read", "write"]
 
 _Kind = Literal["trees", "linear", "kernel"]
 _KINDS: dict[type, _Kind] = {Trees: "trees", Linear: "linear", Kernel: "kernel"}
-
-
-class _Stamp(msgspec.Struct):
-    format: int
 
 
 class _Expert(msgspec.Struct):
@@ -55,36 +65,58 @@ class _Layout(msgspec.Struct):
     steps: int | None = None
 
 
-class _Manifest(_Stamp):
+class _Manifest(msgspec.Struct):
+    format: int
     report: Report
     layout: _Layout | None
+    checksums: dict[str, Checksum] | None = None
 
 
 def write(model: Model, folder: Path) -> None:
+    """Save a model in an empty folder. One that holds NaN or infinity is refused."""
+    if part := non_finite_part(model):
+        raise UnusableModel(
+            f"The new model was not saved, because it holds NaN or infinity (in {part}). The model in use stays."
+        )
     layout = None
     if model.learned:
         layout, arrays = _taken_apart(model.learned)
         for name, array in arrays.items():
             mapping.save(folder / f"{name}.npy", array)
             mapping.let_go()
-        (folder / "ids.json").write_bytes(msgspec.json.encode(model.learned.ids.to_list()))
-    manifest = msgspec.json.encode(_Manifest(FORMAT_VERSION, model.report, layout))
-    (folder / "model.json").write_bytes(msgspec.json.format(manifest))
+        write_private_file(folder / "ids.json", msgspec.json.encode(model.learned.ids.to_list()))
+    manifest = _Manifest(FORMAT_VERSION, model.report, layout)
+    manifest.checksums = checksums_of(folder, msgspec.json.encode(manifest))
+    write_private_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     flush(folder)
 
 
-def read(folder: Path) -> Model:
+def read(folder: Path, thorough: bool = False) -> Model:
+    """Load a model, or raise `UnusableModel`. Only if it is to be `thorough` is every byte of its large files checked."""
     try:
-        text = (folder / "model.json").read_bytes()
-        if (version := msgspec.json.decode(text, type=_Stamp).format) > FORMAT_VERSION:
-            raise EnwalkError(
-                f"The model {folder} has format {version}, but this enwalk reads up to {FORMAT_VERSION}: upgrade enwalk."
-            )
-        manifest = msgspec.json.decode(text, type=_Manifest)
-        return Model(manifest.report, _put_together(folder, manifest.layout) if manifest.layout else None)
-    except (OSError, ValueError, EOFError, msgspec.DecodeError) as error:
-        cause = str(error).partition("\n")[0]
-        raise EnwalkError(f"The model {folder} cannot be read ({cause}): run enwalk train.") from error
+        has_checksums = verify_checksums(folder, large_files=thorough)
+    except DamagedModel:
+        _explain_damage(folder)
+        raise
+    with reading(folder):
+        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Manifest)
+        model = Model(manifest.report, _put_together(folder, manifest.layout) if manifest.layout else None)
+        # A model with checksums was checked when it was saved.
+        part = None if has_checksums else non_finite_part(model, math.inf if thorough else SMALL_FILE)
+    if part:
+        raise DamagedModel(folder, f"it holds NaN or infinity, in {part}")
+    return model
+
+
+def _explain_damage(folder: Path) -> None:
+    """Raise an error that says more than a checksum can, if a small array holds NaN or infinity."""
+    for path in folder.glob("*.npy"):
+        with suppress(DamagedModel), reading(folder):
+            if non_finite_part({path.name: mapping.opened(path)}, SMALL_FILE):
+                break
+    else:
+        return
+    raise DamagedModel(folder, f"it holds NaN or infinity, in {path.name}")
 
 
 def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
@@ -115,7 +147,9 @@ def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
 
 def _put_together(folder: Path, layout: _Layout) -> Learned:
     def array(name: str) -> Array:
-        return mapping.opened(folder / f"{name}.npy")
+        """A small one is copied into memory, where later damage to its file cannot reach a running detector."""
+        mapped = mapping.opened(folder / f"{name}.npy")
+        return mapped.copy() if mapped.nbytes <= SMALL_FILE else mapped
 
     def whole(prefix: str, kind: type) -> Any:
         if kind is Trees:
@@ -137,8 +171,14 @@ def _put_together(folder: Path, layout: _Layout) -> Learned:
     frozen = Frozen(array("vectors"), Table(layout.surroundings, array("surroundings")), centre, circles)
     ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
     groundwork = Groundwork(array("contexts"), array("activity"), layout.steps) if layout.steps else None
+    folds = array("folds")
+    by_account = [folds, frozen.vectors, frozen.surroundings.values, *(each.labels.values for each in members)]
+    by_account += [circles.start, circles.habits.values] if circles else []
+    by_account += [groundwork.contexts, groundwork.activity] if groundwork else []
+    if any(len(each) != len(ids) for each in by_account):
+        raise DamagedModel(folder, "its arrays do not have a row for each of its accounts")
     stack = Stack(frozen, members, layout.features)
-    return Learned(ids, array("folds"), stack, layout.calibration, whole("held-out", HeldOut), groundwork)
+    return Learned(ids, folds, stack, layout.calibration, whole("held-out", HeldOut), groundwork)
 
 
 def _members_of_format_1(layout: _Layout) -> list[_Member]:

@@ -1,18 +1,26 @@
 """The versions of the model. Each is a folder that all roles share; the store says which exist and which is in use."""
 
+import logging
+import os
+import re
 import secrets
 import shutil
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
 
+from detector.model_checks import MANIFEST, DamagedModel, UnusableModel, verify_checksums
+from graphstore.drafts import delete, draft_folder, is_abandoned
 from graphstore.errors import EnwalkError
 from graphstore.records import PAGE
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import ERASED
 
 if TYPE_CHECKING:
     from detector.checkpoints import Checkpoints
@@ -21,6 +29,10 @@ if TYPE_CHECKING:
 MODELS = "model"
 KEPT = 5
 """The newest versions are kept, and so are the current one and the one before it."""
+
+VERSION_NAME = re.compile(r"\d{8}-\d{6}-[0-9a-f]{4}(\..+)?")
+
+log = logging.getLogger("enwalk")
 
 _ABANDONED_SECONDS = 3_600
 
@@ -55,14 +67,30 @@ class Shelf(msgspec.Struct):
                 return version.name
         raise EnwalkError(f'There is no model "{name}": enwalk models lists them.')
 
+    def without(self, names: set[str]) -> "Shelf":
+        versions = [version for version in self.versions if version.name not in names]
+        return Shelf(versions, [name for name in self.promoted if name not in names])
+
 
 class Registry:
     def __init__(self, store: Store, folder: Path) -> None:
         self._store = store
         self._folder = folder
 
-    def shelf(self) -> Shelf:
+    def stored_shelf(self) -> Shelf:
+        """Return the shelf as the store has it, whatever state the models' files are in."""
         return self._store.read(lambda tx: _decoded(tx.records.get(MODELS, ["shelf"])))
+
+    def shelf(self) -> Shelf:
+        """Return the versions. A damaged one is not in use, and the one that was promoted before it takes its place."""
+        shelf, damaged = self._inspected()
+        versions = [
+            replace(each, objection=f"its files cannot be used ({damaged[each.name].cause})")
+            if each.name in damaged
+            else each
+            for each in shelf.versions
+        ]
+        return Shelf(versions, [name for name in shelf.promoted if name not in damaged])
 
     def current(self) -> str | None:
         return next(reversed(self.shelf().promoted), None)
@@ -74,40 +102,49 @@ class Registry:
         name = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
         report, erased = model.report, self._tombstones()
         version = Version(name, time.time(), report.auprc, report.verified, objection, report.spammers, report.genuine)
-        (self._folder / name).mkdir(parents=True)
-        try:
-            model_files.write(forgetting.without(model, erased), self._folder / name)
-        except BaseException:
-            shutil.rmtree(self._folder / name, ignore_errors=True)
-            raise
+        replaced = set() if objection else set(self._inspected()[1])
 
         def shelve(tx: Transaction) -> set[str]:
-            shelf = _locked(tx)
-            every = [old for old in shelf.versions if old.name != name] + [version]
-            promoted = [old for old in shelf.promoted if old != name] + ([] if objection else [name])
+            shelf = _locked(tx).without({*replaced, name})
+            every = [*shelf.versions, version]
+            promoted = shelf.promoted + ([] if objection else [name])
             kept = {*(old.name for old in every[-KEPT:]), *promoted[-2:]}
-            _save(tx, Shelf([old for old in every if old.name in kept], [old for old in promoted if old in kept]))
-            return {old.name for old in every} - kept
+            pruned = {old.name for old in every} - kept
+            _save(tx, Shelf(every, promoted).without(pruned))
+            return pruned
 
-        for pruned in self._store.write(shelve) | self._abandoned():
-            shutil.rmtree(self._folder / pruned, ignore_errors=True)
+        with draft_folder(self._folder / name):
+            try:
+                model_files.write(forgetting.without(model, erased), self._folder / name)
+            except BaseException:
+                shutil.rmtree(self._folder / name, ignore_errors=True)
+                raise
+            pruned = self._store.write(shelve)
+        for old in pruned | replaced | self._abandoned():
+            shutil.rmtree(self._folder / old, ignore_errors=True)
         # An erasure that ran while the files were written could not see this version.
         self.forget(self._tombstones() - erased)
         return version
 
     def forget(self, tombstones: set[str]) -> None:
-        """Take erased accounts out of every kept version.
+        """Take erased accounts out of every kept version, and out of whatever else is in the models' folder.
 
-        One that held any is saved again with .1, .2, … after its name, so that every process loads it afresh.
+        A version that held any is saved again with .1, .2, … after its name, so that every process loads it afresh.
+        One that cannot be read may hold any account, so it is deleted.
         """
-        if tombstones:
-            self.checkpoints().forget(tombstones)
-        for version in self.shelf().versions if tombstones else ():
+        if not tombstones:
+            return
+        self.checkpoints().forget(tombstones)
+        for version in self.stored_shelf().versions:
             while not self._revise(version.name, tombstones):
                 pass
+        for path in sorted(self._folder.glob("*/")):
+            # Its writer holds the lock until the store names it, so the lock must be looked at first.
+            if is_abandoned(path):
+                self._clean_unlisted(path, tombstones)
 
     def promote(self, name: str) -> None:
-        self.load(name)
+        self.load(name, thorough=True)
 
         def switch(tx: Transaction) -> None:
             shelf = _locked(tx)
@@ -118,10 +155,10 @@ class Registry:
 
     def roll_back(self) -> str:
         """Returns the name of the version that is in use again."""
-        promoted = self.shelf().promoted
+        promoted = self.stored_shelf().promoted
         if len(promoted) < 2:
             raise EnwalkError("There is no earlier model to roll back to.")
-        self.load(promoted[-2])
+        self.load(promoted[-2], thorough=True)
 
         def switch(tx: Transaction) -> None:
             shelf = _locked(tx)
@@ -130,19 +167,24 @@ class Registry:
         self._store.write(switch)
         return promoted[-2]
 
-    def load(self, name: str | None = None) -> "Model":
-        """By default the current one."""
+    def load(self, name: str | None = None, thorough: bool = False) -> "Model":
+        """By default the current one. If it is to be `thorough`, every byte of its files is checked."""
         from detector import model_files
 
-        if (name := name or self.current()) is None:
+        # If every promoted model is damaged, reading the last one says what is wrong with it.
+        if (name := name or self.current() or next(reversed(self.stored_shelf().promoted), None)) is None:
             raise EnwalkError("There is no model yet: run enwalk train first.")
-        name = self.shelf().named(name)
+        name = self.stored_shelf().named(name)
         try:
-            return model_files.read(self._folder / name)
+            return model_files.read(self._folder / name, thorough)
         except EnwalkError:
-            if self.shelf().named(name) == name:
+            if self.stored_shelf().named(name) == name:
                 raise
-            return self.load(name)  # an erasure replaced it meanwhile
+            return self.load(name, thorough)  # an erasure replaced it meanwhile
+
+    def unlist(self, name: str) -> None:
+        """Take a version off the shelf. If it was in use, the one that was promoted before it is."""
+        self._store.write(lambda tx: _save(tx, _locked(tx).without({name})))
 
     def checkpoints(self) -> "Checkpoints":
         from detector.checkpoints import Checkpoints
@@ -150,56 +192,129 @@ class Registry:
         return Checkpoints(self._folder.with_name("checkpoints"), self._tombstones)
 
     def _tombstones(self) -> set[str]:
-        from graphstore.reducer.erasure import ERASED
-
         return {key for page in self._store.record_pages(ERASED, PAGE) for key in page}
+
+    def _inspected(self) -> tuple[Shelf, dict[str, DamagedModel]]:
+        """Return the stored shelf, and the damaged versions that were promoted after the last sound one."""
+        while True:
+            shelf, damaged = self.stored_shelf(), {}
+            # With no folder of models, this is a machine that only shares the store, and it cannot judge them.
+            for name in reversed(shelf.promoted) if self._folder.is_dir() else ():
+                if not (damage := _damage(self._folder / name, _signature(self._folder / name))):
+                    break
+                damaged[name] = damage
+            if not damaged or self.stored_shelf() == shelf:  # Or else an erasure has moved the files meanwhile.
+                for damage in damaged.values():
+                    _warn_once(f"The model {damage.folder.name} is passed over ({damage.cause}): run enwalk train.")
+                return shelf, damaged
 
     def _revise(self, name: str, tombstones: set[str]) -> bool:
         """False if another process has changed this version meanwhile."""
         from detector import forgetting, model_files
 
         stem = trained_as(name)
-        old = next((each.name for each in self.shelf().versions if trained_as(each.name) == stem), None)
+        old = next((each.name for each in self.stored_shelf().versions if trained_as(each.name) == stem), None)
         if old is None or not any(self._folder.glob(f"{stem}*")):
             return True
-        model, revision = self.load(old), int(old.partition(".")[2] or 0)
-        if (revised := forgetting.without(model, tombstones)) is not model:
-            revision += 1
-            new, draft = f"{stem}.{revision}", self._folder / f"{stem}.{revision}.{secrets.token_hex(4)}"
+        try:
+            model = model_files.read(self._folder / old, thorough=True)
+        except UnusableModel as error:
+            if self._is_listed(old):
+                log.warning("The model %s is deleted, since an erasure cannot check it. %s", old, error)
+                self.unlist(old)
+                delete(self._folder / old)
+            return False
+        if (revised := forgetting.without(model, tombstones)) is model:
+            return True
+        new = f"{stem}.{int(old.partition('.')[2] or 0) + 1}"
+        draft = self._folder / f"{new}.{secrets.token_hex(4)}"
 
-            def switch(tx: Transaction) -> bool:
-                shelf = _locked(tx)
-                if old not in (each.name for each in shelf.versions):
-                    return False
-                if draft.exists():  # it does not if this transaction is run again
-                    shutil.rmtree(self._folder / new, ignore_errors=True)
-                    draft.rename(self._folder / new)
-                versions = [replace(each, name=new) if each.name == old else each for each in shelf.versions]
-                _save(tx, Shelf(versions, [new if each == old else each for each in shelf.promoted]))
-                return True
+        def switch(tx: Transaction) -> bool:
+            shelf = _locked(tx)
+            if old not in (each.name for each in shelf.versions):
+                return False
+            if draft.exists() or not (self._folder / new).exists():  # Or else this transaction is being run again.
+                shutil.rmtree(self._folder / new, ignore_errors=True)
+                draft.rename(self._folder / new)
+            versions = [replace(each, name=new) if each.name == old else each for each in shelf.versions]
+            _save(tx, Shelf(versions, [new if each == old else each for each in shelf.promoted]))
+            return True
 
-            draft.mkdir()
-            try:
+        try:
+            with draft_folder(draft):
                 model_files.write(revised, draft)
                 if not self._store.write(switch):
                     return False
-            except FileNotFoundError:
-                if old in (each.name for each in self.shelf().versions):
-                    raise
-                return False  # the process that came first has cleared this draft away
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-        # Earlier revisions go, and so do the drafts that a crash left.
-        for earlier in range(revision):
-            drafts = self._folder.glob(f"{stem}.{earlier + 1}.*")
-            for path in (self._folder / (f"{stem}.{earlier}" if earlier else stem), *drafts):
-                shutil.rmtree(path, ignore_errors=True)
+        except FileNotFoundError:
+            return False  # A process that could not see the lock took this draft for one that a crash left.
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+        delete(self._folder / old)
         return True
+
+    def _is_listed(self, name: str) -> bool:
+        return any(each.name == name for each in self.stored_shelf().versions)
+
+    def _clean_unlisted(self, path: Path, tombstones: set[str]) -> None:
+        """Take erased accounts out of a folder, unless the store names it.
+
+        Drafts, dead revisions and unreadable models are deleted. A whole model may belong to another store that shares
+        this home, so it is saved again under the same name.
+        """
+        from detector import forgetting, model_files
+
+        names = [each.name for each in self.stored_shelf().versions]
+        if path.name in names or not (VERSION_NAME.fullmatch(path.name) or _holds_model_files(path)):
+            return
+        model = None
+        if trained_as(path.name) not in map(trained_as, names) and path.name.count(".") < 2:
+            with suppress(UnusableModel):
+                model = model_files.read(path, thorough=True)
+        if model is None:
+            delete(path)
+        elif (revised := forgetting.without(model, tombstones | self._tombstones())) is not model:
+            with draft_folder(draft := path.with_name(f"{path.name}.0.{secrets.token_hex(4)}")):
+                model_files.write(revised, draft)
+                delete(path)
+                draft.rename(path)
 
     def _abandoned(self) -> set[str]:
         """Folders that a crash left unfinished. Finished ones may belong to another store that shares this home."""
-        unfinished = (path for path in self._folder.iterdir() if path.is_dir() and not (path / "model.json").exists())
+        unfinished = (path for path in self._folder.iterdir() if path.is_dir() and not (path / MANIFEST).exists())
         return {path.name for path in unfinished if path.stat().st_mtime < time.time() - _ABANDONED_SECONDS}
+
+
+def _holds_model_files(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (MANIFEST, "ids.json", "vectors.npy"))
+
+
+def _signature(folder: Path) -> int:
+    """Return a number that changes when any file in the folder does."""
+    try:
+        with os.scandir(folder) as entries:
+            return hash(frozenset((each.name, each.stat().st_size, each.stat().st_ctime_ns) for each in entries))
+    except OSError:
+        return 0
+
+
+@lru_cache(64)
+def _damage(folder: Path, _signature: int) -> DamagedModel | None:
+    """Check a model once for each state of its files. One of a newer format is not damaged, and says so when loaded."""
+    try:
+        if not verify_checksums(folder, large_files=False):
+            from detector import model_files
+
+            model_files.read(folder)
+    except DamagedModel as damage:
+        return DamagedModel(folder, damage.cause)  # A new error, so that the cache does not hold the model's arrays.
+    except UnusableModel:
+        pass
+    return None
+
+
+@lru_cache(64)
+def _warn_once(message: str) -> None:
+    log.warning("%s", message)
 
 
 def trained_as(name: str) -> str:

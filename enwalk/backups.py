@@ -1,31 +1,38 @@
 """A backup is a home folder: the store as a SQLite file, the models, and enwalk.toml."""
 
+import logging
 import shutil
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
-from detector.registry import Registry
+from detector.model_checks import DamagedModel
+from detector.registry import Registry, trained_as
+from enwalk import leftovers, protected
 from enwalk.connections import open_store
 from graphstore import transfer
+from graphstore.drafts import delete, draft_folder
 from graphstore.durability import flush
 from graphstore.errors import EnwalkError
+from graphstore.permissions import create_private_file, create_private_folder
 from graphstore.sqlite import SqliteStore
+from graphstore.sqlite.store_file import find_damage, write_checksum
+from graphstore.totals import totals
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
+
+log = logging.getLogger("enwalk")
 
 _STORE, _MODELS, _SETTINGS = "enwalk.db", "models", "enwalk.toml"
 
 
 def back_up(project: "Enwalk", folder: Path) -> None:
-    """The folder appears whole or not at all."""
+    """The folder appears whole and checked, or not at all."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EnwalkError(f"{folder} is not an empty folder, and a backup never overwrites.")
+    protected.check(folder)
     home, folder = project.settings.home, folder.resolve()
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder.parent, prefix=f".{folder.name}.") as scratch:
-        (draft := Path(scratch, "home")).mkdir(mode=0o700)
+    with leftovers.noted_draft(home, folder) as draft:
         if isinstance(project.store, SqliteStore):
             project.stage("Copying", 0)
             project.store.copy_to(draft / _STORE)
@@ -33,27 +40,77 @@ def back_up(project: "Enwalk", folder: Path) -> None:
             if project.store.remote:
                 transfer.copy(project.store, copy, project.stage)
             transfer.disown(copy)
-            _copy_models(Registry(copy, draft / _MODELS), home, draft)
+            _back_up_models(Registry(copy, draft / _MODELS), home / _MODELS, draft / _MODELS)
+        if damage := find_damage(draft / _STORE):
+            raise EnwalkError(f"No backup was made, because the store is damaged ({damage}).")
+        write_checksum(draft / _STORE)
         if (home / _SETTINGS).exists():
-            shutil.copy(home / _SETTINGS, draft)
+            _copy_file(home / _SETTINGS, draft / _SETTINGS)
         flush(draft)
         draft.rename(folder)
 
 
 def restore(project: "Enwalk", folder: Path) -> None:
-    """Into an empty store. The models come first, since the store names them."""
+    """Into an empty store, once all of the backup is checked. The models come first, since the store names them."""
     if not (folder / _STORE).is_file():
         raise EnwalkError(f"{folder} is no backup: it has no {_STORE}.")
-    with SqliteStore(folder / _STORE) as source, open_store(project.settings, project.settings.store) as target:
+    project.stage("Checking", 0)
+    if damage := find_damage(folder / _STORE):
+        raise EnwalkError(f"Nothing was restored, because {folder / _STORE} is damaged ({damage}).")
+    with SqliteStore(folder / _STORE, read_only=True) as source:
         transfer.check_whole(source)
-        transfer.check_room(target)
-        project.settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _copy_models(Registry(source, folder / _MODELS), folder, project.settings.home)
-        transfer.copy(source, target, project.stage)
+        if not source.read(totals)["accounts"]:
+            raise EnwalkError(f"Nothing was restored, because {folder / _STORE} is empty: it holds no account.")
+        registry = Registry(source, folder / _MODELS)
+        names = [version.name for version in registry.stored_shelf().versions]
+        for name in names:
+            try:
+                registry.load(name, thorough=True)
+            except DamagedModel as error:
+                raise EnwalkError(
+                    f"Nothing was restored, because the model {error.folder} is damaged ({error.cause})."
+                ) from error
+        with open_store(project.settings, project.settings.store) as target:
+            transfer.check_room(target)
+            create_private_folder(home := project.settings.home)
+            for name in names if not home.samefile(folder) else ():
+                _copy_model(folder / _MODELS / name, home / _MODELS / name)
+            transfer.copy(source, target, project.stage)
 
 
-def _copy_models(registry: Registry, source: Path, target: Path) -> None:
-    for version in registry.shelf().versions:
-        if not (source / _MODELS / version.name).is_dir():
-            raise EnwalkError(f"The model {version.name} is not in {source / _MODELS}: run this where the models are.")
-        shutil.copytree(source / _MODELS / version.name, target / _MODELS / version.name, dirs_exist_ok=True)
+def _back_up_models(registry: Registry, source: Path, target: Path) -> None:
+    """Copy and check the models. `registry` is the backup's, and a model whose folder was deleted is taken off it."""
+    names = [version.name for version in registry.stored_shelf().versions]
+    if names and not any((source / name).is_dir() for name in names):
+        raise EnwalkError(
+            f"The model {names[-1]} is not in {source}: run this where the models are, or train a new one."
+        )
+    for name in names:
+        if not (source / name).is_dir():
+            if any(source.glob(f"{trained_as(name)}.*")):
+                raise EnwalkError("No backup was made, because an erasure changed the models meanwhile: try again.")
+            log.warning("The model %s is not in %s, so the backup is made without it.", name, source)
+            registry.unlist(name)
+            continue
+        _copy_model(source / name, target / name)
+        try:
+            registry.load(name, thorough=True)
+        except DamagedModel as error:
+            raise EnwalkError(
+                f"No backup was made, because the model {source / name} is damaged ({error.cause}): "
+                "delete that folder, and run enwalk train if it was the model in use."
+            ) from error
+
+
+def _copy_model(source: Path, target: Path) -> None:
+    """Replace the target. The copy is private and writable, whatever the source's permissions are."""
+    delete(target)
+    with draft_folder(target):
+        for file in filter(Path.is_file, source.iterdir()):
+            _copy_file(file, target / file.name)
+        flush(target)
+
+
+def _copy_file(source: Path, target: Path) -> None:
+    create_private_file(target).close()
+    shutil.copyfile(source, target)

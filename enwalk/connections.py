@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
+from enwalk import protected
 from enwalk.settings import Settings
 from graphstore.errors import EnwalkError, WrongCall
+from graphstore.permissions import create_private_folder, make_private
 from graphstore.sqlite import SqliteStore
 from graphstore.store import Store
 
@@ -15,6 +17,9 @@ if TYPE_CHECKING:
 
 
 def open_store(settings: Settings, where: str) -> Store:
+    protected.add(settings, None if is_neo4j(where) or where.lower() == "sqlite" else Path(where))
+    for name in protected.HOME_FOLDERS:
+        make_private(settings.home / name)
     store = _neo4j(settings, where) if is_neo4j(where) else _sqlite(settings.home, where)
     if settings.batch_events:
         store.batch_events = store.most_events = settings.batch_events
@@ -55,7 +60,7 @@ def _sqlite(home: Path, where: str) -> Store:
             )
         return SqliteStore(Path(where))
     try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        create_private_folder(home)
     except OSError as error:
         raise EnwalkError(f"The home folder {home} cannot be made: {error.strerror}.") from error
     return SqliteStore(home / "enwalk.db")

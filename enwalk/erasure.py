@@ -1,7 +1,5 @@
 """Erasing accounts from everywhere. The graph notes each erased id, however it came, and `finish` does the rest."""
 
-import json
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
@@ -9,17 +7,22 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 import msgspec
-import polars as pl
 
+from enwalk import leftovers
 from enwalk.review import alerts, campaigns, events, history, outbox, spot_checks, verdicts
+from enwalk.service.schedule import ask_for_training
 from graphstore import marking, rejects, watchlist
 from graphstore.batch import Reject
 from graphstore.columns import as_ids
 from graphstore.errors import WrongCall
 from graphstore.reducer import erasure
 from graphstore.refresher import Refresher
+from graphstore.reject_accounts import accounts_named
 from graphstore.store import ABOUT, Store, Transaction
+from graphstore.tombstones import distinctive_words, folded
 from graphstore.totals import Ledger
+from ingest import editions
+from ingest.content import WORD_LISTS
 from ingest.loader import store_batches
 
 if TYPE_CHECKING:
@@ -60,14 +63,27 @@ def finish(project: "Enwalk", stop: Event | None = None) -> None:
         while store.read(partial(erasure.pending, before=now)):
             if stop.wait(0 if refresher.step() else 0.2):
                 return
-    for forget in (alerts.forget, outbox.forget, spot_checks.forget, campaigns.forget, history.forget):
+    # Wait for the writers that began before the erasure, since they may still keep a reject that names an account.
+    store.write(lambda tx: Ledger(tx, exclusive=True).save())
+    for forget in (
+        alerts.forget,
+        outbox.forget,
+        spot_checks.forget,
+        campaigns.forget,
+        history.forget,
+        _leave_service_lists,
+    ):
         store.write(partial(forget, accounts=accounts))
     verdicts.forget(store, accounts)
     for kind in (watchlist.WATCHLIST, marking.LATE):
         _leave_lists(store, kind, accounts)
     if accounts:
-        discard_rejects(store, _naming(accounts))
+        discard_rejects(store, lambda page: [not accounts.isdisjoint(accounts_named(reject)) for reject in page])
+    promoted = len(project.models.stored_shelf().promoted)
     project.models.forget(set(map(erasure.tombstone, accounts)))
+    if len(project.models.stored_shelf().promoted) < promoted:
+        store.write(ask_for_training)
+    leftovers.remove_all(project.settings.home)
 
     def strike_off(tx: Transaction) -> None:
         tx.records.put(erasure.UNFORGOTTEN, dict.fromkeys(accounts))
@@ -89,20 +105,16 @@ def discard_rejects(store: Store, chosen: Callable[[list[Reject]], Iterable[bool
             store.write(partial(discard, some=some))
 
 
-def _naming(accounts: set[str]) -> Callable[[list[Reject]], list[bool]]:
-    """A reject could not be read, so it is searched as text: for an id that stands alone as a field or a string."""
-    escaped = {json.dumps(account, ensure_ascii=only)[1:-1] for account in accounts for only in (True, False)}
-    spellings = accounts | escaped | {each.replace("/", "\\/") for each in escaped}
-    spellings |= {account.replace('"', '""') for account in accounts}
+def _leave_service_lists(tx: Transaction, accounts: set[str]) -> None:
+    """Drop the links that hold an erased id from what reputation services have listed.
 
-    def names(text: str, found: list[str]) -> bool:
-        return any(re.search(rf"""(?:^|[\s"',;|\[]|":){re.escape(each)}(?:$|[\s"',;|\]}}])""", text) for each in found)
-
-    def chosen(page: list[Reject]) -> list[bool]:
-        texts = pl.Series([reject.payload.decode(errors="replace") for reject in page])
-        return list(map(names, texts, texts.str.extract_many(list(spellings), overlapping=True).to_list()))
-
-    return chosen
+    If another account has posted such a link, the next lookup lists it again.
+    """
+    names = set(map(folded, accounts))
+    for service in set(editions.names(tx)) - {editions.BLOCKLIST, *WORD_LISTS}:
+        entries = editions.entries(tx, service)
+        if naming := {entry for entry in entries if not names.isdisjoint(distinctive_words(entry.lower()))}:
+            editions.amend(tx, service, set(), naming)
 
 
 def _leave_lists(store: Store, kind: str, accounts: set[str]) -> None:

@@ -1,15 +1,18 @@
 """Files that enwalk writes. One appears whole or not at all, and a table is safe to open in a spreadsheet."""
 
+import fcntl
 import os
-import secrets
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 import polars as pl
 
+from enwalk import leftovers, protected
 from graphstore.errors import EnwalkError
+from graphstore.permissions import PRIVATE_FILE, create_private_file
 from ingest.tables import FORMULA
 
 Place = str | os.PathLike[str]
@@ -18,30 +21,52 @@ _HARMLESS = r"^([+-]?[0-9]+(\.[0-9]+)?|@[\w.@]+)$"
 
 
 @contextmanager
-def created(place: Place) -> Iterator[IO[bytes]]:
-    """Enter this before the work, so that a place that cannot be written fails at once."""
+def created(place: Place, *, guarded: bool = True) -> Iterator[IO[bytes]]:
+    """Enter this before the work, so that a place that cannot be written fails at once.
+
+    Unless it is not `guarded`, the place may be none of enwalk's own files, nor a file that the work reads.
+    """
     path = Path(place)
-    in_place = (path.exists() and not path.is_file()) or path.is_relative_to("/dev")  # a pipe or a device
+    if guarded:
+        protected.check(path)
+    # A pipe, a device, or a file that the shell has opened.
+    in_place = (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd"))
     path = path if in_place else path.resolve()
-    draft = path if in_place else path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    draft = path if in_place else leftovers.draft_beside(path)
     try:
-        file = draft.open("ab" if in_place else "xb")
+        file = draft.open("ab") if in_place else _create_draft(draft, path)
     except OSError as error:
         raise EnwalkError(f"{place} cannot be written: {error.strerror}.") from error
     try:
         with file:
-            if path.suffix == ".gz":
-                import gzip
+            with protected.against_reading(Path(place)):
+                if path.suffix == ".gz":
+                    import gzip
 
-                with gzip.GzipFile(path.stem, "wb", 3, file) as zipped:
-                    yield zipped  # type: ignore[misc]
-            else:
-                yield file
-        if not in_place:
-            draft.replace(path)
+                    with gzip.GzipFile(path.stem, "wb", 3, file) as zipped:
+                        yield zipped  # type: ignore[misc]
+                else:
+                    yield file
+            file.flush()
+            if guarded:  # The work may have opened a home that was unknown at the start.
+                protected.check(Path(place))
+            if not in_place:
+                if not path.exists() and protected.is_in_home(path):
+                    draft.chmod(PRIVATE_FILE)
+                draft.replace(path)
     finally:
         if not in_place:
             draft.unlink(missing_ok=True)
+
+
+def _create_draft(draft: Path, path: Path) -> IO[bytes]:
+    """The draft has the permissions of the file that it replaces, and is locked for as long as it is open."""
+    file = create_private_file(draft) if path.exists() or protected.is_in_home(path) else draft.open("xb")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    if path.exists():
+        with suppress(PermissionError):  # Some file systems have no permissions.
+            shutil.copymode(path, draft)
+    return file
 
 
 def write_csv(file: IO[bytes], pages: Iterable[pl.DataFrame]) -> int:

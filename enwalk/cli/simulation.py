@@ -10,6 +10,7 @@ from enwalk import progress
 from enwalk.cli.common import Seed, note, output
 from enwalk.cli.detection import describe, show_suspects
 from enwalk.cli.streaming import stop_signal
+from graphstore.errors import WrongCall
 
 if TYPE_CHECKING:
     from enwalk.simulation import Demo
@@ -70,9 +71,13 @@ def simulate(
     ] = None,
 ) -> None:
     """Write a labelled stream of simulated events."""
-    from enwalk import simulation
+    from enwalk import protected, simulation
     from enwalk.outputs import write_csv
 
+    if truth:
+        if truth.resolve() == out.resolve() and not out.is_char_device():
+            raise WrongCall(f"--out and --truth both name {out}: give each a file of its own.")
+        protected.check(truth)
     with progress.shown() as stage:
         scenario = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
         roles = simulation.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])

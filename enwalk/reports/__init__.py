@@ -7,18 +7,21 @@ from tempfile import TemporaryFile
 
 import msgspec
 
+from enwalk import protected
 from enwalk.outputs import Place, created
 from graphstore.errors import EnwalkError, require
 
 _OURS = re.compile(rb'\{\s*"report":')
 
 
-def check_place(out: Place | None) -> None:
-    """Call this before the work, so that a report that cannot be written fails at once."""
+def check_place(out: Place | None, *inputs: object) -> None:
+    """Call this before the work, so that a report that cannot be written, or would replace an input, fails at once."""
     if out is None:
         return
     path = Path(out)
     require(path.suffix.lower() in (".html", ".htm"), "The report's name", "one that ends in .html", str(out))
+    for written in (path, json_beside(out)):
+        protected.check(written, *inputs)
     for folder in filter(Path.is_dir, (path, json_beside(out))):
         raise EnwalkError(f"{folder} cannot be written: it is a folder.")
     if (beside := json_beside(out)).exists():

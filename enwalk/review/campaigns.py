@@ -16,6 +16,7 @@ from enwalk.review.errors import NotFound
 from graphstore.accounts import Accounts
 from graphstore.columns import as_ids
 from graphstore.store import Transaction
+from graphstore.tombstones import ERASED, ERASED_NAMES, are_erased, distinctive_words, folded, hold_erased
 from graphstore.totals import totals
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ CAMPAIGNS = "campaign"
 MEMBERS = "campaign member"
 SEARCH = "campaign search"
 
+_NAMING_SORTS = ("mention", "hashtag", "link", "site")
 _STALE_AFTER = 3_600_000_000
 _AUTHORS, _TWEETS = 30, 1_000
 """How far a shared text is looked for."""
@@ -72,7 +74,6 @@ class _Search(msgspec.Struct):
 def search(project: "Enwalk") -> None:
     """Find the campaigns in the whole graph, and keep them in place of the last search's."""
     from detector import campaigns
-    from graphstore.reducer import erasure
 
     name, writes = project.models.current(), project.store.read(totals)["writes"]
     groups = campaigns.find(project.snapshot(), project.models.load(name))
@@ -85,10 +86,9 @@ def search(project: "Enwalk") -> None:
             same = [id for id, count in were_in if 2 * count > len(group.scores) and id not in found]
             ties = [Tie(tie.sort, tie.accounts, tie.value) for tie in group.ties]
             found[same[0] if same else secrets.token_hex(4)] = _Kept(group.scores, ties)
-        tx.records.put(MEMBERS, dict.fromkeys(before) | {account: id for id in found for account in found[id].scores})
-        _save(tx, {id: None for id, _ in tx.records.each(CAMPAIGNS)} | found)
-        members = as_ids(account for group in groups for account in group.scores)
-        forget(tx, set(members.filter(erasure.are_erased(tx, members))))
+        kept = _without_erased(tx, found)
+        tx.records.put(MEMBERS, dict.fromkeys(before) | {account: id for id in kept for account in kept[id].scores})
+        _save(tx, {id: None for id, _ in tx.records.each(CAMPAIGNS)} | kept)
         tx.records.put(
             SEARCH, {"last": msgspec.json.encode(_Search(tx.now(), trained_as(name or ""), writes)).decode()}
         )
@@ -147,14 +147,38 @@ def table(campaigns: Iterable[Campaign]) -> pl.DataFrame:
 
 
 def forget(tx: Transaction, accounts: set[str]) -> None:
-    touched = tx.records.get(CAMPAIGNS, list(set(of_accounts(tx, list(accounts)).values())))
-    changed: dict[str, _Kept | None] = {}
-    for id, kept in zip(touched, map(_decoded, touched.values()), strict=True):
-        scores = {account: score for account, score in kept.scores.items() if account not in accounts}
-        ties = [replace(tie, accounts=min(tie.accounts, len(scores))) for tie in kept.ties]
-        changed[id] = _Kept(scores, ties) if scores else None
-    _save(tx, changed)
+    """Take erased accounts out of the campaigns, as members and as what ties the members."""
+    tx.records.lock(SEARCH, ["last"])
+    before = {id: _decoded(value) for id, value in tx.records.each(CAMPAIGNS)}
+    after = _without_erased(tx, before)
+    _save(tx, {id: after.get(id) for id in before if after.get(id) != before[id]})
     tx.records.put(MEMBERS, dict.fromkeys(accounts))
+
+
+def _without_erased(tx: Transaction, campaigns: dict[str, _Kept]) -> dict[str, _Kept]:
+    """Other accounts' posts go on naming an erased account, so every search would otherwise find it again."""
+    if not tx.records.any(ERASED):
+        return campaigns
+    members = as_ids(account for each in campaigns.values() for account in each.scores)
+    erased = set(members.filter(are_erased(tx, members)))
+    naming = list({tie for each in campaigns.values() for tie in each.ties if tie.sort in _NAMING_SORTS})
+    names = list(map(_names_in, naming))
+    # An account that the first release erased has only the hash of its exact id.
+    found = zip(naming, hold_erased(tx, names, ERASED_NAMES), hold_erased(tx, names, ERASED), strict=True)
+    hidden = {tie for tie, by_name, by_id in found if by_name or by_id}
+    kept = {}
+    for id, each in campaigns.items():
+        if scores := {account: score for account, score in each.scores.items() if account not in erased}:
+            ties = [replace(tie, accounts=min(tie.accounts, len(scores))) for tie in each.ties if tie not in hidden]
+            kept[id] = _Kept(scores, ties)
+    return kept
+
+
+def _names_in(tie: Tie) -> set[str]:
+    """Return the ids and handles that a tie may spell out."""
+    value = tie.value or ""
+    names = distinctive_words(value) | ({value.removeprefix("@")} if tie.sort == "mention" else set())
+    return names | set(map(folded, names))
 
 
 def _shown(tx: Transaction, kept: dict[str, _Kept]) -> list[Campaign]:

@@ -16,7 +16,7 @@ from xxhash import xxh3_128
 
 from detector.evaluation import node_classes
 from detector.evaluation.node_classes import GRID, Cell, Nodes, Study
-from enwalk import reports
+from enwalk import protected, reports
 from enwalk.embeddings import graph_of
 from enwalk.outputs import Place, created
 from graphstore.errors import require
@@ -49,11 +49,13 @@ def evaluate_classifiers(
     # One thread for each plan, so that its figures depend on the seed alone.
     plans = [replace(base, p=float(p), q=float(q), threads=1) for p in sorted(set(p)) for q in qs]
     require(bool(plans), "Each of p and q", "at least one number", [])
-    reports.check_place(out)
+    reports.check_place(out, graph, classes)
+    place = None if out is None else Path(out).with_suffix(".unfinished.json")
+    if place:
+        protected.check(place, graph, classes)
     walked = graph_of(graph, False, progress)
     nodes = Nodes.of(walked, _memberships(classes), seed)
 
-    place = None if out is None else Path(out).with_suffix(".unfinished.json")
     done, inputs = _resumed(place), _fingerprint(walked, nodes)
     keys = {f"{inputs} {plan}": plan for plan in plans}
     left = [key for key in keys if key not in done]

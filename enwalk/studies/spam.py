@@ -58,7 +58,7 @@ def evaluate_spam(
     )
     published = None if split is None else read_split(Path(split))
     design = Design(plan, seeds, 0.5 if train_share is None else train_share, published, ablation)
-    reports.check_place(out)
+    reports.check_place(out, split)
     if scenario:
         progress("Simulating", 0)
         study = _simulated(scenario, design, progress)

@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import shutil
 import time
 import tomllib
 from io import BytesIO
@@ -19,6 +18,7 @@ from enwalk.outputs import Place, created
 from enwalk.project import Enwalk
 from graphstore.accounts import UNLABELLED
 from graphstore.errors import EnwalkError, require
+from graphstore.permissions import PRIVATE_FILE, create_private_folder
 from graphstore.progress import Stage, silent
 from graphstore.threads import cores
 from ingest.study_tables import read_split
@@ -51,7 +51,7 @@ def tune(
     if save and os.environ.get("ENWALK_WEIGHTS"):
         raise EnwalkError("ENWALK_WEIGHTS would outrank the weights that are saved: unset it, or use --dry-run.")
     parts = None if split is None else read_split(Path(split))
-    reports.check_place(out)
+    reports.check_place(out, split)
     snapshot = project.snapshot()
     labels = snapshot.accounts.state["label"]
     if parts is not None:
@@ -72,12 +72,12 @@ def save_weights(path: Path, weights: Weights) -> None:
         exists = path.exists()
         with path.open("r+b") if exists else BytesIO() as file:  # for writing, so that a read-only file is refused
             text = _with_weights(file.read().decode(), value)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with created(path) as draft:
+        create_private_folder(path.parent)
+        with created(path, guarded=False) as draft:
             if exists:
-                shutil.copymode(path, draft.name)
-                if os.name == "posix":
-                    os.chown(draft.name, path.stat().st_uid, path.stat().st_gid)
+                os.chown(draft.name, path.stat().st_uid, path.stat().st_gid)
+            else:
+                os.fchmod(draft.fileno(), PRIVATE_FILE)
             draft.write(text.encode())
     except (OSError, ValueError, EnwalkError) as error:
         cause = str(getattr(error, "strerror", error)).rstrip(".")

@@ -1,18 +1,24 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 
+import msgspec
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
 
 import enwalk
 from detector import behaviour, live, promotion, registry, training
+from detector.checkpoints import Progress
+from detector.learners import Trees
 from detector.measures import auprc
 from detector.model import Model, Report
 from enwalk.review.replay import RULES
+from enwalk.review.watcher import Watcher
 from enwalk.service.schedule import LastRun, Schedule
 from graphstore import transfer
 from tests.events import apply, label
@@ -128,3 +134,120 @@ def test_kill_9_during_a_promotion_leaves_one_whole_model_in_use(project, moment
     assert subprocess.run([sys.executable, "-c", DIE_AT, moment]).returncode == -signal.SIGKILL
     assert (project.models.current() != before) == (moment == "switched")
     assert project.score().equals(scores)
+
+
+def with_value(array, value):
+    changed = np.array(array)
+    changed.flat[-1] = value
+    return changed
+
+
+def with_bad_leaf(trees):
+    saved = json.loads(trees.booster.save_raw("json"))
+    tree = saved["learner"]["gradient_booster"]["model"]["trees"][-1]
+    tree["split_conditions"][tree["left_children"].index(-1)] = float("nan")
+    return Trees.of_bytes(np.frombuffer(json.dumps(saved).encode(), np.uint8))
+
+
+def spoiled(model, part, value):
+    learned, stack = model.learned, model.learned.stack
+    if part == "report":
+        return replace(model, report=msgspec.structs.replace(model.report, auprc=value))
+    if part == "calibration":
+        learned = replace(learned, calibration=replace(learned.calibration, slope=value))
+    elif part == "held_out":
+        learned = replace(
+            learned, held_out=replace(learned.held_out, scores=with_value(learned.held_out.scores, value))
+        )
+    elif part == "vectors":
+        stack = replace(stack, frozen=replace(stack.frozen, vectors=with_value(stack.frozen.vectors, value)))
+    else:
+        member = stack.members[0]
+        trees = next(each for each in member.experts if isinstance(each.learner, Trees))
+        bad = replace(trees, share=value) if part == "share" else replace(trees, learner=with_bad_leaf(trees.learner))
+        stack = replace(stack, members=[replace(member, experts=[bad]), *stack.members[1:]])
+    return replace(model, learned=replace(learned, stack=stack))
+
+
+def folder_of(project, name):
+    return project.settings.home / "models" / name
+
+
+def drop_checksums(folder):
+    """Leave the model as the first release wrote it."""
+    manifest = json.loads((folder / "model.json").read_text())
+    del manifest["checksums"]
+    (folder / "model.json").write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("value", [np.nan, -np.inf])
+@pytest.mark.parametrize("part", ["report", "calibration", "held_out", "vectors", "share", "learner"])
+def test_a_model_that_is_not_finite_is_never_saved(project, part, value):
+    good = project.models.current()
+    with pytest.raises(enwalk.EnwalkError, match=f"not saved.*NaN or infinity.*{part}"):
+        project.models.add(spoiled(project.models.load(), part, value), None)
+    assert [path.name for path in folder_of(project, good).parent.iterdir()] == [project.models.current()] == [good]
+
+
+@pytest.mark.parametrize("has_checksums", [True, False])
+def test_a_saved_model_that_is_not_finite_is_neither_promoted_nor_rolled_back_to(project, run, has_checksums):
+    bad = project.models.current()
+    good = project.models.add(project.models.load(), None).name
+    folder = folder_of(project, bad)
+    if not has_checksums:
+        drop_checksums(folder)
+    for path in (path for path in sorted(folder.glob("*.npy")) if np.load(path).dtype.kind == "f"):
+        whole = path.read_bytes()
+        np.save(path, with_value(np.load(path), np.nan))
+        with pytest.raises(enwalk.EnwalkError, match="NaN"):
+            project.models.promote(bad)
+        path.write_bytes(whole)
+    np.save(folder / "vectors.npy", with_value(np.load(folder / "vectors.npy"), np.inf))
+    assert "NaN or infinity" in run("models", "rollback", code=1).stderr
+    assert project.models.current() == good
+
+
+def test_no_training_resumes_from_a_checkpoint_that_holds_nan(project):
+    ids, checkpoints = project.snapshot().accounts.ids, project.models.checkpoints()
+    ones = np.ones((len(ids), 4), np.float32)
+    checkpoints.save(ids, Progress("recipe", 0.5), ones, ones)
+    assert checkpoints.load(ids, "recipe").done == 0.5
+    checkpoints.save(ids, Progress("recipe", 0.6), with_value(ones, np.nan), ones)
+    assert checkpoints.load(ids, "recipe") is None
+
+
+@pytest.mark.parametrize("damage", ["cut", "deleted file", "deleted folder", "cut, with no checksums"])
+def test_the_model_promoted_before_a_damaged_one_takes_its_place(project, run, damage):
+    first, scores = project.models.current(), project.score()
+    folder = folder_of(project, project.models.add(project.models.load(), None).name)
+    watcher = Watcher(project.store, project.models, project.policy())
+    assert watcher.model()[0] == folder.name
+    if damage == "deleted folder":
+        shutil.rmtree(folder)
+    elif damage == "deleted file":
+        (folder / "folds.npy").unlink()
+    else:
+        (folder / "vectors.npy").write_bytes((folder / "vectors.npy").read_bytes()[:-9])
+    if "no checksums" in damage:
+        drop_checksums(folder)
+
+    assert watcher.model()[0] == project.status()["model"] == first
+    assert project.score().equals(scores)
+    listed = run("models")
+    assert [("in use" in line, "cannot be used" in line) for line in listed.stdout.splitlines()] == [
+        (True, False),
+        (False, True),
+    ]
+    assert f"{folder.name} is passed over" in listed.stderr
+    assert project.models.roll_back() == first
+
+
+def test_a_training_replaces_the_only_model_if_that_is_damaged(project):
+    folder = folder_of(project, project.models.current())
+    (folder / "model.json").write_text("{")
+    assert project.status()["model"] is None
+    with pytest.raises(enwalk.EnwalkError, match=f"{folder.name} cannot be read.*run enwalk train"):
+        project.score()
+    new = project.train(threads=1).version
+    assert project.models.shelf() == registry.Shelf([new], [new.name])
+    assert not folder.exists()

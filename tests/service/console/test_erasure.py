@@ -1,4 +1,8 @@
 import json
+import shutil
+import signal
+import subprocess
+import sys
 from threading import Event
 
 import numpy as np
@@ -6,13 +10,17 @@ import polars as pl
 import pytest
 
 from detector import model_files
-from enwalk import erasure, retention
+from detector.model import Model, Report
+from enwalk import erasure, leftovers, retention
 from enwalk.review import alerts, campaigns, evidence, history, outbox, spot_checks, times, verdicts
 from enwalk.review.alerts import Alert
 from enwalk.review.watcher import Watcher
+from enwalk.service.schedule import LastRun
 from graphstore import watchlist
 from graphstore.columns import DAY, UNDATED
+from graphstore.progress import silent
 from graphstore.reducer.erasure import tombstone
+from ingest import editions
 from tests.events import apply, event, everything, follow, ingest, label, texts, tweet, write_lines
 from tests.waiting import until
 
@@ -176,3 +184,129 @@ def test_nothing_ages_out_unless_asked_and_then_only_what_is_old_and_no_count(bl
     assert blank.status()["rejected"] == 1
     retention.age_out(store, settings, now + 11 * DAY, stop)
     assert (blank.status()["rejected"], len(blank.export("rejects"))) == (0, 0)
+
+
+SECRET = "Zq9-secret-Id"
+
+
+@pytest.mark.parametrize("file", ["vectors.npy", "ids.json", "model.json", "0-labels.npy"])
+def test_an_erasure_deletes_a_damaged_model_and_the_one_before_takes_its_place(project, admin, tmp_path, file):
+    first, model = project.models.current(), project.models.load()
+    damaged = project.settings.home / "models" / project.models.add(model, None).name / file
+    damaged.write_bytes(damaged.read_bytes()[:-20])
+    project.store.write(lambda tx: LastRun.now(tx).note(tx))
+    account, other = model.learned.ids[5:7]
+
+    assert admin.post("/api/v1/erasures", json={"accounts": [account]}).json()["matched"] == 1
+    assert traces(project.settings.home, account) == []
+    assert [version.name for version in project.models.shelf().versions] == [f"{first}.1"]
+    assert admin.post("/api/v1/scores", json={"accounts": [other]}).json()["model"] == f"{first}.1"
+    assert project.store.read(LastRun.noted) is None  # So the service trains again.
+    assert project.ingest(write_lines(tmp_path / "more.jsonl", [follow("ann", "bob")])).stored == 1
+
+
+def test_an_erasure_may_leave_no_model(project, run):
+    account = project.models.load().learned.ids[5]
+    (trees, *_) = project.settings.home.glob("models/*/*-trees.npy")
+    trees.write_bytes(b"no array")
+    assert "is deleted" in run("erase", account).stderr
+    assert traces(project.settings.home, account) == []
+    assert "no model yet" in run("score", code=1).stderr
+    assert project.status()["model"] is None
+
+
+def test_an_erasure_reaches_the_model_folders_that_the_store_does_not_name(project):
+    folder, model = project.settings.home / "models" / project.models.current(), project.models.load()
+    unfinished, draft, another_stores = (
+        shutil.copytree(folder, folder.with_name(name))
+        for name in ("20200101-000000-aaaa", f"{folder.name}.1.0123abcd", "20200101-000000-bbbb")
+    )
+    (unfinished / "model.json").unlink()
+    project.erase(model.learned.ids[5:6])
+    assert traces(project.settings.home, model.learned.ids[5]) == []
+    assert not unfinished.exists() and not draft.exists()
+    assert model_files.read(another_stores).report == model.report
+
+
+KILLED_BACKUP = """
+import os, signal, sys, enwalk
+os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+enwalk.Enwalk().backup(sys.argv[1])
+"""
+KILLED_EXPORT = """
+import os, pathlib, signal, sys, enwalk
+pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+enwalk.Enwalk().export("accounts", sys.argv[1])
+"""
+
+
+def test_an_erasure_removes_the_drafts_that_killed_commands_left(blank, tmp_path):
+    home = blank.settings.home
+    ingest(blank.store, follow(SECRET, "other"))
+    blank.backup(home / "old" / ".monday.k3_x9abc" / "home")  # The first release's drafts had such names.
+    (home / ".env.20240101").write_text("the operator's own")
+    for script, place in (
+        (KILLED_BACKUP, home / "backups" / "monday"),
+        (KILLED_BACKUP, tmp_path / "elsewhere" / "monday"),
+        (KILLED_EXPORT, home / "accounts.csv"),
+    ):
+        assert subprocess.run([sys.executable, "-c", script, place]).returncode == -signal.SIGKILL
+    assert traces(tmp_path / "elsewhere", SECRET)
+    blank.erase([SECRET])
+    assert traces(tmp_path, SECRET) == []
+    assert (home / ".env.20240101").exists()
+
+
+def test_an_erasure_lets_a_running_backup_finish(blank, tmp_path):
+    ingest(blank.store, follow(SECRET, "other"))
+
+    def erase_once(name, size):
+        blank.stage = silent
+        blank.erase(["never stored"])
+        return silent(name, size)
+
+    if blank.store.remote:  # There, any write during the copy fails it.
+        blank.stage = lambda name, size: leftovers.remove_all(blank.settings.home) or silent(name, size)
+    else:
+        blank.stage = erase_once
+    blank.backup(blank.settings.home / "monday")
+    assert (blank.settings.home / "monday" / "enwalk.db").exists()
+
+
+def test_an_erased_account_ties_no_campaign_and_stays_only_in_others_posts(blank, serve):
+    store, members = blank.store, [f"bot{number}" for number in range(6)]
+    text = f"buy now @{SECRET} @Its_Handle @bystander http://site.test/u/{SECRET} #bargain"
+    posts = [tweet(member, str(day), text, day) for member in members for day in range(5)]
+    own = [event("profile", SECRET, 1, handle="its_handle"), tweet(SECRET, "1", "hello", 1), follow(SECRET, "bot0")]
+    ingest(store, *posts, *own, *(label(member, "spammer") for member in members))
+    blank.models.add(Model(Report("rank", 7, 6, 0, 0)), None)
+    store.write(lambda tx: editions.amend(tx, "safe-browsing", {f"site.test/u/{SECRET}", "bad.test"}, set()))
+
+    def ties():
+        (campaign,) = store.read(campaigns.listed)
+        return {tie.value for tie in campaign.ties if tie.sort in ("mention", "link", "hashtag")}
+
+    campaigns.search(blank)
+    assert ties() >= {"@its_handle", f"http://site.test/u/{SECRET}"}
+    blank.erase([SECRET])
+    assert ties() == {"@bystander", "#bargain"}
+    campaigns.search(blank)
+    assert ties() == {"@bystander", "#bargain"}
+    assert store.read(lambda tx: editions.entries(tx, "safe-browsing")) == ["bad.test"]
+
+    wrong = [event("follow", SECRET), event("follow", "bot0", target=SECRET, time="never")]
+    assert len(serve(blank)("ingest").post("/api/v1/events", json=[*wrong, *own]).json()["rejected"]) == 2
+    assert (blank.status()["rejected"], len(blank.export("rejects"))) == (0, 0)
+    assert SECRET.lower() not in records(store).lower()
+    blank.erase(members)
+    assert traces(blank.settings.home, SECRET, SECRET.lower(), "its_handle") == []
+
+
+def test_erasing_the_id_1_spares_other_accounts_rejects(blank, tmp_path):
+    rows = ["id,account,time,text", "1,2,never,1", "2,1,never,mine", "3,2,2020-01-01,sound"]
+    (tmp_path / "posts.csv").write_text("\n".join(rows))
+    blank.ingest(tmp_path / "posts.csv")
+    others = event("profile", "2", followers=1, created="never")
+    apply(blank.store, others, event("follow", "2", target=1, time="never"))
+    blank.erase(["1"])
+    assert set(blank.export("rejects")["payload"]) == {"1,2,never,1", json.dumps(others)}
