@@ -83,8 +83,12 @@ def find(snapshot: Snapshot, model: Model) -> list[Group]:
             ranked = rows[members][np.argsort(-scores[rows[members]], kind="stable")]
             ties = [*_shared(tokens, members), *_manner(snapshot, traits, rows, members)]
             found.append(Group(dict(zip(accounts.ids.gather(ranked), scores[ranked].tolist(), strict=True)), ties))
-    tied = (each for each in found if any(tie.sort not in ("timing", "follows") for tie in each.ties))
-    return sorted(tied, key=lambda each: -len(each.scores))
+    return sorted(filter(_is_tied, found), key=lambda each: -len(each.scores))
+
+
+def _is_tied(group: Group) -> bool:
+    """Return whether one tie holds half of the members. Spammers who work alone also resemble each other in pairs."""
+    return any(tie.sort not in ("timing", "follows") and 2 * tie.accounts >= len(group.scores) for tie in group.ties)
 
 
 def _suspects(snapshot: Snapshot, scores: Array) -> Array:

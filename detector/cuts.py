@@ -1,11 +1,18 @@
-"""Accounts as they were when younger, so that a model trains on what it will be asked about."""
+"""Accounts as they were when younger, so that a model trains on what it will be asked about.
+
+Each account is cut after its first k events. Every k has a weight that is the same for both classes, and for every
+account that got so far, whether it then went on or not. So a cut tells nothing of the class, and neither does the
+point at which a suspension ended an account's history. Survival analysis calls this landmarking.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
+from detector.measures import roc_auc, roc_auc_by_chance
 from detector.subjects import Subjects
-from graphstore.accounts import BLANK, DAY_ZERO
+from graphstore.accounts import BLANK
 from graphstore.columns import DAY, UNDATED, Array, offsets_of, positions
 from graphstore.snapshot import Snapshot
 from graphstore.timelines import sum_into
@@ -13,24 +20,21 @@ from graphstore.timelines import sum_into
 _NEVER = np.iinfo(np.int64).max
 
 
-def at_matching_ages(
-    subjects: Subjects, spammer: Array, weight: Array, snapshot: Snapshot, chance: np.random.Generator
-) -> Subjects:
-    """Cut both classes to the same spread of ages.
+def end_sooner(subjects: Subjects, spammer: Array, weight: Array) -> bool:
+    """Return whether the spammers' histories are shorter or end earlier than the others', as suspension makes them."""
+    dated = (subjects.start != UNDATED) & (weight > 0)
+    spammer, weight = spammer[dated], weight[dated]
+    if spammer.all() or not spammer.any():
+        return False
+    line = roc_auc_by_chance(spammer, 2, weight)
+    return any(roc_auc(spammer, -days[dated], weight) > line for days in (subjects.age, subjects.end // DAY))
 
-    Labelled spammers fall silent because they were suspended, which is perfect evidence offline and none live.
-    So each account keeps the lesser of its own age and the other class's age at the same rank.
-    """
-    age = subjects.age
-    matched = age.copy()
-    classes = [np.flatnonzero((spammer == side) & ~np.isnan(age)) for side in (True, False)]
-    if all(len(rows) for rows in classes):
-        classes = [rows[np.lexsort((chance.random(len(rows)), age[rows]))] for rows in classes]
-        ranks = [(np.cumsum(weight[rows]) - weight[rows] / 2) / weight[rows].sum() for rows in classes]
-        for side in (0, 1):
-            others = np.interp(ranks[side], ranks[1 - side], age[classes[1 - side]])
-            matched[classes[side]] = np.minimum(age[classes[side]], others)
-    return _until(subjects, _end_of_active_day(subjects, matched), snapshot)
+
+def as_grown(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> tuple[Subjects, Array]:
+    """Cut the accounts so that, with the weights returned, they have as many events as whole accounts have."""
+    ending = np.bincount(_dated_events(subjects))
+    hazard = ending / np.maximum(1, np.cumsum(ending[::-1])[::-1])
+    return _landmarks(subjects, hazard, snapshot, chance)
 
 
 def with_profiles_alike(subjects: Subjects, spammer: Array, weight: Array, chance: np.random.Generator) -> Subjects:
@@ -47,52 +51,81 @@ def with_profiles_alike(subjects: Subjects, spammer: Array, weight: Array, chanc
     return replace(subjects, accounts=replace(subjects.accounts, state=state))
 
 
-def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:
-    """Cut each to its first hours or days or, where nothing is dated, to a few follows. A third stay whole."""
-    whole = chance.random(len(subjects)) < 1 / 3
-    undated = np.isnan(subjects.age)
-    lived = np.exp(chance.uniform(np.log(0.1), np.log(30), len(subjects))) * DAY
-    young = _until(subjects, np.where(whole | undated, _NEVER, subjects.start + lived.astype(np.int64)), snapshot)
-
+def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> tuple[Subjects, Array]:
+    """Cut the accounts early, as `partway` does. Of those with nothing dated, two thirds keep only a few follows."""
+    young, weights = partway(subjects, snapshot, chance)
+    whole = (chance.random(len(young)) < 1 / 3) | (subjects.start != UNDATED)
     # Half of them have made follows but have not been followed yet.
     eligible = young.ties["outgoing"] | (chance.random(len(young)) < 0.5)[young.rows]
     share = np.exp(chance.uniform(np.log(3), np.log(40), len(young))) / np.maximum(1, young.count(eligible))
     kept = eligible & (chance.random(len(young.ties)) < share[young.rows])
-    untouched = whole | ~undated | (young.count(kept) == 0)
-    return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool))
+    untouched = whole | (young.count(kept) == 0)
+    return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool)), weights
 
 
-def partway(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:
-    """Cut each to a moment of its life, drawn evenly."""
-    lived = (subjects.end - subjects.start) * chance.random(len(subjects))
-    return _until(
-        subjects, np.where(subjects.start == UNDATED, _NEVER, subjects.start + lived.astype(np.int64)), snapshot
-    )
+def partway(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> tuple[Subjects, Array]:
+    """Cut each account at one of the moments at which the service scores it, which are as it grows by a fixed share."""
+    return _landmarks(subjects, 1 / np.arange(_dated_events(subjects).max() + 1).clip(1), snapshot, chance)
 
 
-def _end_of_active_day(subjects: Subjects, age: Array) -> Array:
-    """The end of the day nearest to that age on which each subject acted, since a real history ends on such a day."""
-    days, ties = subjects.accounts.days, subjects.ties
-    acted = ties["outgoing"] & (ties["time"] != UNDATED)
-    dated = np.flatnonzero(~np.isnan(age))
-    rows = np.concatenate([days.rows, subjects.rows[acted], dated, dated])
-    day = np.concatenate(
-        [
-            days.entries["value"].astype(np.int64) - DAY_ZERO,
-            *(times // DAY for times in (ties["time"][acted], subjects.start[dated], subjects.end[dated])),
-        ]
-    )
-    order = np.lexsort((np.abs(day - subjects.start[rows] // DAY - age[rows]), rows))
-    nearest = order[np.flatnonzero(np.diff(rows[order], prepend=-1))]
-    ends = np.full(len(subjects), _NEVER)
-    ends[rows[nearest]] = (day[nearest] + 1) * DAY - 1
-    return ends
+def _landmarks(
+    subjects: Subjects, by_count: Array, snapshot: Snapshot, chance: np.random.Generator
+) -> tuple[Subjects, Array]:
+    """Cut each account after k events, with k drawn in proportion to `by_count[k]` among the counts that it reached.
+
+    The account's weight is the sum over those counts, scaled to a mean of 1. One with no dated event stays whole.
+    """
+    events, total = _dated_events(subjects), np.cumsum(by_count) - by_count[0]
+    if not events.any():
+        return subjects, np.ones(len(subjects))
+    counts = np.minimum(events, np.searchsorted(total, total[events] * chance.random(len(events)), side="right"))
+    weights = np.where(events > 0, total[events] / total[events][events > 0].mean(), 1)
+    return _first_events(subjects, counts, snapshot), weights
 
 
-def _until(subjects: Subjects, cutoff: Array, snapshot: Snapshot) -> Subjects:
-    """Tweets are summed again from the store: any thinning by chance would leave traces for the trees to find."""
+def _dated_events(subjects: Subjects) -> Array:
+    """Count each account's tweets and the follows that it made, leaving out either kind if it has no times."""
+    state, ties = subjects.accounts.state, subjects.ties
+    tweets = state["tweets"] * (state["first_tweet"] != UNDATED)
+    return np.asarray(tweets + subjects.count(ties["outgoing"] & (ties["time"] != UNDATED)))
+
+
+def _first_events(subjects: Subjects, counts: Array, snapshot: Snapshot) -> Subjects:
+    """Cut each account after this number of its own dated events: just before its next one, or when that day ends.
+
+    Tweets are summed again from the store: any thinning by chance would leave traces for the trees to find.
+    """
+    accounts, ties = replace(subjects.accounts, state=subjects.accounts.state.copy()), subjects.ties
+    shortened = counts < _dated_events(subjects)
+    cutoff = np.where(subjects.end == UNDATED, _NEVER, _end_of_day(subjects.end.clip(UNDATED + DAY)))
+    made = ties["outgoing"] & (ties["time"] != UNDATED) & shortened[subjects.rows]
+    follows = pl.DataFrame({"row": subjects.rows[made].astype(np.int64), "time": ties["time"][made]})
+
+    def set_cutoffs(events: pl.DataFrame) -> None:
+        rows, times = (column.to_numpy() for column in events.drop_nulls().sort("row", "time"))
+        number = np.arange(1, len(rows) + 1) - np.searchsorted(rows, rows)
+        last = np.flatnonzero((number == counts[rows])[:-1] & (np.diff(rows) == 0))
+        cutoff[rows[last]] = np.clip(times[last + 1] - 1, times[last], _end_of_day(times[last]))
+
+    set_cutoffs(follows)
+    reread = shortened & (accounts.state["first_tweet"] != UNDATED)
+    pages = snapshot.timelines(accounts.ids.filter(reread), accounts.state["tweets"][reread])
+    accounts.forget_tweets(reread)
+    for tweets in pages:
+        rows = positions(tweets["account"], accounts.ids)
+        own = pl.DataFrame({"row": rows, "time": tweets["time"]})
+        set_cutoffs(pl.concat([own, follows.join(own, on="row", how="semi")]))
+        sum_into(accounts, tweets.filter(tweets["time"].fill_null(UNDATED).to_numpy() <= cutoff[rows]))
+    return _follows_until(replace(subjects, accounts=accounts), cutoff)
+
+
+def _end_of_day(times: Array) -> Array:
+    return np.asarray((times // DAY + 1) * DAY - 1)
+
+
+def _follows_until(subjects: Subjects, cutoff: Array) -> Subjects:
     cut = _with_ties(subjects, subjects.ties["time"] <= cutoff[subjects.rows])
-    accounts, state = cut.accounts, cut.accounts.state
+    state = cut.accounts.state
     never = state["first_follow"] > cutoff
     state["last_follow"] = np.where(never, UNDATED, np.minimum(state["last_follow"], cutoff))
     state["first_follow"][never] = UNDATED
@@ -103,13 +136,6 @@ def _until(subjects: Subjects, cutoff: Array, snapshot: Snapshot) -> Subjects:
         lost = later * (subjects.accounts.state[degree] - state[degree])
         state[count] -= np.minimum(lost, np.maximum(0, state[count]))
     state["profile_time"][later] = cutoff[later]
-
-    shortened = state["last_tweet"] > cutoff
-    pages = snapshot.timelines(accounts.ids.filter(shortened), state["tweets"][shortened])
-    accounts.forget_tweets(shortened)
-    for tweets in pages:
-        by_then = tweets["time"].fill_null(UNDATED).to_numpy() <= cutoff[positions(tweets["account"], accounts.ids)]
-        sum_into(accounts, tweets.filter(by_then))
     return cut
 
 

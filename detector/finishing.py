@@ -3,16 +3,16 @@
 import numpy as np
 from msgspec.structs import replace
 
-from detector import cuts, stack, thresholds
+from detector import cuts, measures, stack, thresholds
 from detector.calibration import Calibration
 from detector.fitting import Fitted
 from detector.model import Groundwork, Learned, Model, Report
 from detector.promotion import Trial
-from detector.subjects import age_of
+from detector.subjects import has_evidence, is_empty
 from detector.supervision import Examples
 from detector.thresholds import HeldOut
-from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
-from graphstore.columns import Array
+from graphstore.accounts import SPAMMER, UNLABELLED
+from graphstore.columns import UNDATED, Array
 from graphstore.workers import Workers
 
 _GENUINE_ENOUGH = 100
@@ -24,40 +24,93 @@ _LOOKS = 2
 def model(
     report: Report,
     fitted: Fitted,
+    margins: Array,
     trial: Trial,
     examples: Examples,
     labels: Array,
     groundwork: Groundwork,
     workers: Workers,
 ) -> Model:
-    graph, used = trial.graph, labels != UNLABELLED
-    used[examples.rows] = True
-    folds = np.where(used, fitted.folds, stack.UNTRAINED).astype(np.int8)
-    judged = np.flatnonzero(~examples.presumed | ((labels == GENUINE).sum() < _GENUINE_ENOUGH))
-    y, grown, young = examples.spammer[judged], fitted.margins[judged], fitted.newcomer_margins[judged]
+    """Calibrate the stack and measure it, given the examples' `margins` as `enwalk score` works them out."""
+    graph, folds, empty = trial.graph, _judging_folds(examples, labels), is_empty(trial.subjects.accounts)
+    genuine_enough = (~examples.spammer & ~examples.presumed & ~empty).sum() >= _GENUINE_ENOUGH
+    judged = np.flatnonzero(~empty & ~(examples.presumed & genuine_enough))
+    y, whole, young = examples.spammer[judged], margins[judged], fitted.margins[1, judged]
 
-    prevalence, unlabelled = float((labels == SPAMMER).mean()), np.flatnonzero(labels == UNLABELLED)
-    if not report.beats_chance or len(unlabelled) < _GENUINE_ENOUGH:
-        prevalence = report.base_rate or prevalence
-    elif not examples.presumed[judged].any():
-        some = unlabelled[:: 1 + len(unlabelled) // _SURVEYED]
-        theirs = fitted.stack.margins(graph, some, folds[some], trial.mean_degree, workers)
-        # More spammers will join, even if none is left to find.
-        prevalence = max(prevalence / 3, thresholds.prevalence(theirs, grown, y))
+    prevalence = float(np.average(examples.spammer[~empty], weights=examples.population[~empty]))
+    if report.beats_chance:
+        prevalence = _prevalence(fitted, margins, judged, trial, examples, labels, folds, workers) or prevalence
     share = thresholds.shares(y, examples.population[judged], prevalence)
     calibration = (
-        Calibration.fit(np.concatenate([grown, young]), np.tile(y, 2), np.tile(share, 2))
+        Calibration.fit(np.concatenate([whole, young]), np.tile(y, 2), np.tile(share, 2))
         if report.beats_chance
         else Calibration.flat(y, share)
     )
 
-    highest, rows = np.maximum(grown, young), examples.rows[judged]
-    dated = np.flatnonzero(age_of(graph.accounts)[rows] > 0)
-    if len(dated):
-        whole, chance = graph.take(rows[dated]), np.random.default_rng(0)
-        for look in (whole, *(cuts.partway(whole, graph.snapshot, chance) for _ in range(_LOOKS))):
-            margins = fitted.stack.margins(look, np.arange(len(look)), folds[rows[dated]], trial.mean_degree, workers)
-            highest[dated] = np.maximum(highest[dated], margins)
+    highest = np.maximum(whole, young)
+    dated = np.flatnonzero(trial.subjects.start[judged] != UNDATED)
+    subjects, chance = trial.subjects.take(judged[dated]), np.random.default_rng(0)
+    for _ in range(_LOOKS if len(dated) else 0):
+        look, _ = cuts.partway(subjects, graph.snapshot, chance)
+        earlier = fitted.stack.margins(look, np.arange(len(look)), folds[look.numbers], trial.mean_degree, workers)
+        highest[dated] = np.maximum(highest[dated], earlier)
     held_out = HeldOut.of(highest, y, share, calibration)
-    learned = Learned(graph.accounts.ids, folds, fitted.stack, calibration, held_out, groundwork)
-    return Model(replace(report, prevalence=prevalence), learned)
+
+    measured = examples.spammer, np.where(empty, prevalence, calibration(margins)), examples.population
+    report = replace(
+        report,
+        prevalence=prevalence,
+        auprc=measures.auprc(*measured),
+        roc_auc=measures.roc_auc(*measured),
+        precision_at_100=measures.precision_at(100, *measured),
+    )
+    return Model(report, Learned(graph.accounts.ids, folds, fitted.stack, calibration, held_out, groundwork))
+
+
+def _prevalence(
+    fitted: Fitted,
+    margins: Array,
+    judged: Array,
+    trial: Trial,
+    examples: Examples,
+    labels: Array,
+    folds: Array,
+    workers: Workers,
+) -> float | None:
+    """Estimate the share of spammers among the accounts that could raise an alert, or None if too few are unlabelled.
+
+    Near-identical accounts count once, so that one wave does not make every account seem suspect.
+    """
+    active, groups = has_evidence(trial.graph.accounts), examples.groups
+    if not active[labels == SPAMMER].any():  # The spammers are known by their profiles' counts alone.
+        active = ~is_empty(trial.graph.accounts)
+    unlabelled = _one_of_each(groups, active & (labels == UNLABELLED))
+    if len(unlabelled) < _GENUINE_ENOUGH:
+        return None
+    known = len(_one_of_each(groups, active & (labels == SPAMMER))) / len(_one_of_each(groups, active))
+    if examples.presumed[judged].any():
+        return known
+    some = unlabelled[:: 1 + len(unlabelled) // _SURVEYED]
+    theirs = fitted.stack.margins(trial.graph, some, folds[some], trial.mean_degree, workers)
+    sample = judged[_one_of_each(groups[examples.rows[judged]], ~examples.selected[examples.rows[judged]])]
+    hidden = len(unlabelled) * thresholds.prevalence(theirs, margins[sample], examples.spammer[sample])
+    # The suspects that were judged came out of the unlabelled accounts.
+    suspects = labels[_one_of_each(groups, examples.selected)]
+    estimate = (hidden + (suspects == SPAMMER).sum()) / (len(unlabelled) + len(suspects))
+    return max(known / 3, float(estimate))  # More spammers will join, even if none is left to find.
+
+
+def _judging_folds(examples: Examples, labels: Array) -> Array:
+    """Return which member is to score each account: one that knows nothing of the account's own label."""
+    used = labels != UNLABELLED
+    used[examples.rows] = True
+    # The member that holds a wave out has never seen it, so it is not asked about the wave's unlabelled accounts.
+    copied = np.isin(examples.groups, examples.groups[labels == SPAMMER])
+    others = np.where(copied, (examples.folds + 1) % stack.FOLDS, stack.UNTRAINED)
+    return np.where(used, examples.folds, others).astype(np.int8)
+
+
+def _one_of_each(groups: Array, among: Array) -> Array:
+    """Return the first row of each group among the rows of a mask."""
+    rows = np.flatnonzero(among)
+    return np.asarray(rows[np.unique(groups[rows], return_index=True)[1]])

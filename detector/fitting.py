@@ -13,7 +13,7 @@ from detector.experts import Expert, Recipe, Sight
 from detector.features import Neighbourhoods, Table
 from detector.learners import Linear
 from detector.promotion import Trial
-from detector.stack import FOLDS, Frozen, Stack, folds_of, matrix, part_of
+from detector.stack import FOLDS, Frozen, Stack, matrix, part_of
 from detector.supervision import Examples
 from graphstore import mapping
 from graphstore.columns import Array
@@ -28,13 +28,13 @@ _NEWCOMER_WEIGHT = 0.5
 
 @dataclass(frozen=True)
 class Fitted:
+    """The arrays have a column for each example, and two rows: as a grown account, and as a newcomer."""
+
     stack: Stack
     margins: Array
-    """For each example at a matching age, from the member that never saw it."""
-    newcomer_margins: Array
-    """The same for each example cut to a newcomer."""
-    folds: Array
-    """Of every account."""
+    """From the member that never saw the example."""
+    ages: Array
+    weights: Array
 
 
 def fit(
@@ -46,19 +46,24 @@ def fit(
     workers: Workers,
     stage: Stage,
 ) -> Fitted:
-    graph, seed, folds = trial.graph, seed % 2**31, folds_of(trial.graph.accounts.ids)
+    graph, seed, folds = trial.graph, seed % 2**31, examples.folds
     everywhere = Neighbourhoods(graph.relations(), len(graph))
     frozen = _frozen(graph, everywhere, vectors, trial.mean_degree)
 
-    # Each example has two rows: as it is at a matching age, and as a newcomer.
-    views = trial.subjects, cuts.as_newcomers(trial.subjects, graph.snapshot, np.random.default_rng(seed))
+    chance = np.random.default_rng(seed)
+    whole = cuts.with_profiles_alike(trial.subjects, examples.spammer, examples.distinct, chance)
+    suspended = cuts.end_sooner(whole, examples.spammer, examples.distinct)
+    grown, grown_weight = cuts.as_grown(whole, graph.snapshot, chance) if suspended else (whole, np.ones(len(whole)))
+    young, young_weight = cuts.as_newcomers(whole, graph.snapshot, chance)
+    views = grown, young
     arounds = [Neighbourhoods(view.relations, len(graph)) for view in views]
     described = [frozen.describe(view, around, trial.mean_degree) for view, around in zip(views, arounds, strict=True)]
     columns = {
         name: np.concatenate([view.pop(name) for view in described], dtype=np.float32) for name in list(described[0])
     }
     fold, y = np.tile(folds[examples.rows], 2), np.tile(examples.spammer, 2)
-    weight = np.concatenate([examples.weight, examples.weight * _NEWCOMER_WEIGHT])
+    by_view = np.concatenate([grown_weight, young_weight * _NEWCOMER_WEIGHT])
+    weight, distinct = by_view * np.tile(examples.weight, 2), by_view * np.tile(examples.distinct, 2)
     in_fold = [np.flatnonzero(fold == k) for k in range(FOLDS)]
     mapping.let_go()
 
@@ -87,11 +92,11 @@ def fit(
     held_out = np.concatenate([np.column_stack([margins for _, margins in panel]) for panel in panels])[back]
     members, blended = [], np.zeros(len(y))
     for k, rows in enumerate(in_fold):
-        shares, intercept = experts.shares(held_out[fold != k], y[fold != k], weight[fold != k])
+        shares, intercept = experts.shares(held_out[fold != k], y[fold != k], distinct[fold != k])
         members.append(experts.Member.of(tables[k], [expert for expert, _ in panels[k]], shares, intercept))
         blended[rows] = held_out[rows] @ shares + intercept
-    grown, young = np.split(blended, 2)
-    return Fitted(Stack(frozen, members, names), grown, young, folds)
+    ages = np.concatenate([view.age for view in views])
+    return Fitted(Stack(frozen, members, names), blended.reshape(2, -1), ages.reshape(2, -1), distinct.reshape(2, -1))
 
 
 def _frozen(graph: Everyone, everywhere: Neighbourhoods, vectors: Array, mean_degree: float) -> Frozen:

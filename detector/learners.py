@@ -8,13 +8,14 @@ import numpy as np
 import xgboost
 from scipy.special import expit
 
-from graphstore.columns import Array
+from graphstore.columns import Array, stretches
 
 _LANDMARKS = 400
 _SHARPNESS = 0.5
 """Of the RBF kernel, where examples lie at a mean square of 1 from their centre."""
 _LOG_ODDS = 8.0
 """Stretches a regression on 0 and 1 to about the range of log odds."""
+_ROWS_AT_ONCE = 8_192
 _ROUNDS = 200
 _ROWS_FOR_BINS = 10_000
 _TREES = {
@@ -90,10 +91,15 @@ class Kernel:
         # Half the landmarks come from each class, however rare one is.
         urn = weight / np.maximum(1e-9, np.where(y, weight @ y, weight @ ~y)) + 1e-12
         landmarks = z[np.argsort(np.random.default_rng(seed).exponential(size=len(z)) / urn)[:_LANDMARKS]]
-        root, usual = np.sqrt(weight, dtype=np.float32), float(weight @ y / max(1e-9, weight.sum()))
-        near = _closeness(z, landmarks) * root[:, None]
-        ridge = penalty * _closeness(landmarks, landmarks) + 0.01 * np.eye(len(landmarks))
-        slopes = np.linalg.solve(near.T @ near + ridge, (root * (y - usual)).astype(np.float32) @ near)
+        root, usual = np.sqrt(weight, dtype=np.float64), float(weight @ y / max(1e-9, weight.sum()))
+        normal = penalty * _closeness(landmarks, landmarks) + 0.01 * np.eye(len(landmarks))
+        target = np.zeros(len(landmarks))
+        for rows in stretches(len(z), _ROWS_AT_ONCE):
+            # Where many examples are alike the equations are nearly singular, and single precision gives nonsense.
+            near = _closeness(z[rows], landmarks) * root[rows, None]
+            normal += near.T @ near
+            target += (root * (y - usual))[rows] @ near
+        slopes = np.linalg.solve(normal, target)
         intercept = np.array((usual - 0.5) * _LOG_ODDS)
         return cls(centre, scale, reach, landmarks, (slopes * _LOG_ODDS).astype(np.float32), intercept)
 

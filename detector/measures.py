@@ -21,10 +21,11 @@ def roc_auc(spammer: Array, score: Array, weight: Array | None = None) -> float:
     return float(metrics.roc_auc_score(spammer, score, sample_weight=weight))
 
 
-def roc_auc_by_chance(spammer: Array, errors: float = 3) -> float:
+def roc_auc_by_chance(spammer: Array, errors: float = 3, weight: Array | float = 1.0) -> float:
     """The ROC-AUC that a ranking which knows nothing is unlikely to pass: so many standard errors over a half."""
-    spammers = int(spammer.sum())
-    return float(0.5 + errors * np.sqrt((len(spammer) + 1) / (12 * spammers * (len(spammer) - spammers))))
+    # Rows of unequal weight tell as much as a smaller number of equal ones (Kish's effective sample size).
+    spammers, others = (each.sum() ** 2 / (each**2).sum() for each in (weight * spammer, weight * ~spammer))
+    return float(0.5 + errors * np.sqrt((spammers + others + 1) / (12 * spammers * others)))
 
 
 def precision_at(top: int, spammer: Array, score: Array, weight: Array) -> float:

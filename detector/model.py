@@ -11,8 +11,9 @@ from detector import reasons, suspicion
 from detector.calibration import Calibration
 from detector.everyone import Everyone
 from detector.stack import UNTRAINED, Stack
-from detector.subjects import Subjects
+from detector.subjects import Subjects, is_empty
 from detector.thresholds import HeldOut
+from graphstore.accounts import Accounts
 from graphstore.columns import Array
 from graphstore.workers import Threads, Workers
 
@@ -65,6 +66,8 @@ class Report(msgspec.Struct, frozen=True):
     """The share of spammers that is estimated among accounts with no label."""
     weights: tuple[float, float, float, float] = (1, 1, 1, 1)
     walked: Walked | None = None
+    learned_empty: bool = True
+    """Whether empty profiles were among its examples, as in models of format 2. If not, they get the base rate."""
 
 
 @dataclass(frozen=True)
@@ -123,7 +126,10 @@ class Model:
         if self.learned is None:
             return suspicion.suspicion(suspicion.signs(subjects.accounts))
         # An account of which nothing is known is as likely a spammer as any.
-        scores, rows = np.full(len(subjects), self._any_account), np.flatnonzero(subjects.accounts.observed & only)
+        scores, rows = (
+            np.full(len(subjects), self._any_account),
+            np.flatnonzero(self._is_judged(subjects.accounts) & only),
+        )
         if len(rows):
             folds = self._folds(subjects, self.learned)[rows]
             scores[rows] = self.learned.calibration(
@@ -137,8 +143,11 @@ class Model:
         stack = self.learned.stack
         added = stack.contributions(subjects, self._folds(subjects, self.learned), mean_degree)
         return reasons.reasons(
-            subjects, stack.names, added * self.learned.calibration.slope * subjects.accounts.observed[:, None]
+            subjects, stack.names, added * self.learned.calibration.slope * self._is_judged(subjects.accounts)[:, None]
         )
+
+    def _is_judged(self, accounts: Accounts) -> Array:
+        return accounts.observed if self.report.learned_empty else ~is_empty(accounts)
 
     def _folds(self, subjects: Subjects | Everyone, learned: Learned) -> Array:
         return np.where(subjects.numbers >= 0, learned.folds[subjects.numbers], UNTRAINED)

@@ -11,7 +11,7 @@ from xxhash import xxh3_64
 
 from graphstore.errors import EnwalkError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "model.json"
 SMALL_FILE = 2**24
 """A file of up to this many bytes is read whole at every use. Only the size of a larger one is checked that often."""
@@ -48,7 +48,7 @@ class _Parts(msgspec.Struct):
     report: msgspec.Raw
     layout: msgspec.Raw
     checksums: dict[str, Checksum] | None = None
-    """By file name. The first release wrote none, and reads a model that has them."""
+    """By file name. A model of format 2 has none."""
 
 
 def checksums_of(folder: Path, manifest: bytes) -> dict[str, Checksum]:

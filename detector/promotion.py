@@ -16,7 +16,7 @@ _RESAMPLES = 200
 
 @dataclass(frozen=True)
 class Trial:
-    """Labelled accounts at matching ages. Any model judges each by a member that never saw its label."""
+    """Labelled accounts as `enwalk score` sees them. Any model judges each by a member that never saw its label."""
 
     subjects: Subjects
     """Numbered by `graph`."""

@@ -10,6 +10,11 @@ from graphstore.columns import Array
 
 _FEWEST_ABOVE = 5
 _TAIL_POINTS = 100
+_ERRORS = 1.1
+"""False alerts are taken to be this many standard errors more than the held-out accounts show.
+
+A threshold from the estimate itself would fall short of its target half of the time. With this, one in ten does.
+"""
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class HeldOut:
     """Each account's highest at several ages, since a live account is judged many times."""
     spammer: Array
     share: Array
-    """The share of all accounts that each stands for."""
+    """The share of all accounts that each stands for. Those of the genuine ones err on the high side."""
 
     @classmethod
     def of(cls, margins: Array, spammer: Array, share: Array, calibration: Calibration) -> Self:
@@ -58,15 +63,16 @@ def _with_tail(margins: Array, share: Array) -> tuple[Array, Array]:
     A threshold must let one genuine account in a thousand pass. That none of a few hundred did, shows no such thing.
     """
     order, top = np.argsort(-margins), min(len(margins) - 1, round(np.sqrt(len(margins))))
+    margins, share = margins[order], share[order]
     if top < 1:
         return margins, share
-    highest, rest = order[:top], order[top:]
-    spread = np.average(margins[highest] - margins[rest[0]], weights=share[highest])
+    passing = np.minimum(share.sum(), np.cumsum(share) + _ERRORS * np.sqrt(np.cumsum(share**2)))
+    spread = np.average(margins[:top] - margins[top], weights=share[:top]) * (1 + _ERRORS / np.sqrt(top))
     steps = np.linspace(0, 10, _TAIL_POINTS)
     density = np.exp(-steps)
     return (
-        np.concatenate([margins[rest], margins[rest[0]] + spread * steps]),
-        np.concatenate([share[rest], share[highest].sum() * density / density.sum()]),
+        np.concatenate([margins[top:], margins[top] + spread * steps]),
+        np.concatenate([np.diff(passing)[top - 1 :], passing[top - 1] * density / density.sum()]),
     )
 
 

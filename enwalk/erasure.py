@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from enwalk import leftovers
+from enwalk.last_run import ask_for_training
 from enwalk.review import alerts, campaigns, events, history, outbox, spot_checks, verdicts
-from enwalk.service.schedule import ask_for_training
 from graphstore import marking, rejects, watchlist
 from graphstore.batch import Reject
 from graphstore.columns import as_ids

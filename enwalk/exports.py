@@ -7,7 +7,7 @@ import polars as pl
 from graphstore import dynamics, rejects
 from graphstore.accounts import TWEET_COUNTS
 from graphstore.census import Census
-from graphstore.columns import UNDATED, Array
+from graphstore.columns import Array, is_unset
 from graphstore.store import PAIR, Store
 
 
@@ -16,7 +16,7 @@ def accounts(store: Store) -> Iterator[pl.DataFrame]:
     state = known.state
 
     def times(values: Array) -> pl.Series:
-        return pl.Series(values.copy()).replace(UNDATED, None).cast(pl.Datetime("us", "UTC"))
+        return pl.Series(values.copy()).set(pl.Series(is_unset(values)), None).cast(pl.Datetime("us", "UTC"))
 
     yield pl.DataFrame(
         {

@@ -15,7 +15,7 @@ import polars as pl
 from detector.registry import Registry
 from enwalk import connections, settings
 from enwalk.outputs import Place, created, write_csv
-from enwalk.review import outbox
+from enwalk.review import addresses, outbox
 from graphstore import transfer
 from graphstore.columns import as_ids
 from graphstore.errors import EnwalkError, require
@@ -153,14 +153,15 @@ class Enwalk:
         """Remove accounts for good: from the store, the rejects, the alerts, the audit trail and every kept model."""
         from enwalk import erasure
 
-        return erasure.erase(self, accounts)
+        return erasure.erase(self, self.resolve(accounts))
 
     def status(self) -> dict[str, Any]:
         def read(tx: Transaction) -> dict[str, Any]:
             stale, oldest = tx.staleness()
             age = None if oldest is None else round((tx.now() - oldest) / 1e6, 1)
             counts = {name: count for name, count in totals(tx).items() if name not in ("linked", "writes")}
-            return {**counts, "stale_accounts": stale, "stale_seconds": age, "undelivered_alerts": outbox.waiting(tx)}
+            deliveries = {"undelivered_alerts": outbox.waiting(tx), "dead_letter_alerts": outbox.dead_letters(tx)}
+            return {**counts, "stale_accounts": stale, "stale_seconds": age, **deliveries}
 
         model = self.models.shelf().current
         age = model and round(time.time() - model.time)
@@ -223,7 +224,7 @@ class Enwalk:
         from enwalk import detecting
 
         if accounts is not None:
-            return scoring.of_store(self.store, model, as_ids(accounts).unique())
+            return scoring.of_store(self.store, model, self.resolve(accounts).unique())
         return detecting.score_all(self, settings.changed(self.settings, ray=ray), model)
 
     def run(self, roles: Collection[str] | None = None, stop: Event | None = None) -> None:
@@ -237,6 +238,13 @@ class Enwalk:
         from enwalk.review import reports
 
         return reports.alerts(self.store, reviewed)
+
+    def resend(self, *, discard: bool = False) -> int:
+        """Put the alerts that were set aside back in the outbox, and return their number.
+
+        A sink that was disabled because it answered 410 is tried again too. With `discard`, the alerts are never sent.
+        """
+        return outbox.resend(self.store, discard)
 
     def campaigns(self) -> pl.DataFrame:
         """Groups of suspects that work together, with a row for each member."""
@@ -252,8 +260,10 @@ class Enwalk:
     def compare(self, first: str, second: str | None = None) -> "Comparison":
         """Two models on today's labels. The second is by default the current one."""
         from detector import retraining
+        from enwalk.review import suspects
 
-        return retraining.compare(self.models.load(first), self.models.load(second), self.snapshot())
+        models = self.models.load(first), self.models.load(second)
+        return retraining.compare(*models, self.snapshot(), suspects.judged(self.store))
 
     def evaluate_replay(
         self, *files: Place, truth: Place | None = None, **given: Any
@@ -274,6 +284,10 @@ class Enwalk:
             else inputs.whole(self.settings, [truth], lists).labels.filter(label="spammer")["account"]
         )
         return replay.play(stream, spammers, plan, replace(self.policy(), shadow=False), self.stage)
+
+    def resolve(self, accounts: Iterable[str]) -> pl.Series:
+        """Return the stored ids of accounts as a person typed them, with an address perhaps in another case."""
+        return self.store.read(partial(addresses.resolve, ids=as_ids(accounts)))
 
     def policy(self) -> "Policy":
         from enwalk.review.alerts import Policy

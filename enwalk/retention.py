@@ -6,7 +6,7 @@ from threading import Event
 import polars as pl
 
 from enwalk.erasure import discard_rejects
-from enwalk.review import alerts, history
+from enwalk.review import alerts, history, outbox
 from enwalk.settings import Settings
 from graphstore import rejects
 from graphstore.accounts import states
@@ -58,7 +58,9 @@ def _alerts(store: Store, before: int) -> None:
 
     def remove(tx: Transaction, accounts: list[str]) -> None:
         found = alerts.statuses(tx, alerts.find(tx, accounts).values())
-        alerts.remove(tx, [alert.account for alert, status in found if alert.time < before and status != "queued"])
+        old = [alert.account for alert, status in found if alert.time < before and status != "queued"]
+        alerts.remove(tx, old)
+        tx.records.put(outbox.WITHHELD, dict.fromkeys(old))
 
     for page in store.record_pages(alerts.ALERTS):
         if old := [account for account, value in page.items() if alerts.decoded(value).time < before]:

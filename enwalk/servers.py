@@ -95,6 +95,7 @@ class LocalNeo4j(LocalServer):
         self.url = f"neo4j://127.0.0.1:{self.port}"
         secret = self.folder / "password"
         if not secret.exists():
+            secret.touch(0o600)
             secret.write_text(secrets.token_hex(16))
         self.password = secret.read_text()
 

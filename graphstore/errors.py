@@ -21,6 +21,18 @@ class Busy(Unavailable):
         self.seconds = seconds
 
 
+class Refused(EnwalkError):
+    """A server answered a request with an error, whose HTTP status is `status`."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class RefusedForNow(Refused, Unavailable):
+    """A server answered with an error that may pass."""
+
+
 class TooLarge(EnwalkError):
     """The server has not the memory or the time for one transaction, so a smaller one may succeed."""
 

@@ -1,7 +1,10 @@
-"""The accounts that are new or whose behaviour has moved, queued with their batch for a detector to score."""
+"""The accounts that are new or whose behaviour has moved, queued with their batch for a detector to score.
+
+While a detector reads the list, each batch adds an entry. While none does, the list holds an account at most once, and
+a backlog is not listed at all: the next detector scores the whole graph instead.
+"""
 
 import secrets
-from collections.abc import Iterable
 
 import msgspec
 import numpy as np
@@ -14,6 +17,10 @@ WATCHLIST = "to score"
 
 _GROWTH = 1.1
 _PER_ENTRY = 2_000
+_READ_UNTIL, _SCANNED_WITH = "watched", "scanned with"
+_READER_TERM = 60_000_000
+_OF_ONE_ACCOUNT = "0 ~"
+"""Starts the key of an entry for a single account. Those sort after the live batches and before the backlog."""
 
 
 class Entry(msgspec.Struct):
@@ -36,30 +43,56 @@ def levels(accounts: Accounts) -> Array:
 
 
 def start(tx: Transaction) -> None:
-    """Until a detector has asked for it, no list is kept, since nothing would ever empty it."""
-    tx.records.put(ABOUT, {"watched": ""})
+    """Keep the list from now on. A store that no service has run on keeps none."""
+    if not is_kept(tx):
+        tx.records.put(ABOUT, {_READ_UNTIL: ""})
 
 
 def is_kept(tx: Transaction) -> bool:
-    return bool(tx.records.get(ABOUT, ["watched"]))
+    return bool(tx.records.get(ABOUT, [_READ_UNTIL]))
+
+
+def note_reader(tx: Transaction) -> None:
+    """Say that a detector is working through the list. That holds for a minute."""
+    tx.records.put(ABOUT, {_READ_UNTIL: str(tx.now() + _READER_TERM)})
+
+
+def is_read(tx: Transaction) -> bool:
+    return int(tx.records.get(ABOUT, [_READ_UNTIL]).get(_READ_UNTIL) or 0) > tx.now()
+
+
+def note_scan(tx: Transaction, model: str) -> None:
+    """Say that every account that is not on the list has been scored by this model."""
+    tx.records.put(ABOUT, {_SCANNED_WITH: model})
+
+
+def scanned_with(tx: Transaction) -> str | None:
+    return tx.records.get(ABOUT, [_SCANNED_WITH]).get(_SCANNED_WITH)
 
 
 def add(tx: Transaction, accounts: list[str], live: bool) -> None:
-    if accounts and is_kept(tx):
-        now = tx.now()
-        entries = (Entry(accounts[at : at + _PER_ENTRY], now, live) for at in range(0, len(accounts), _PER_ENTRY))
-        # Live entries sort first, so that a backlog never delays an alert.
-        keys = (f"{int(not live)} {now} {secrets.token_hex(4)}" for _ in accounts)
-        tx.records.put(
-            WATCHLIST, {key: msgspec.json.encode(entry).decode() for key, entry in zip(keys, entries, strict=False)}
-        )
+    if not accounts or not (about := tx.records.get(ABOUT, [_READ_UNTIL, _SCANNED_WITH])):
+        return
+    now, entries = tx.now(), {}
+    if int(about.get(_READ_UNTIL) or 0) > now:
+        for at in range(0, len(accounts), _PER_ENTRY):
+            # Live entries sort first, so that a backlog never delays an alert.
+            entries[f"{int(not live)} {now} {secrets.token_hex(4)}"] = Entry(accounts[at : at + _PER_ENTRY], now, live)
+    elif live and _READ_UNTIL in about:
+        entries = {_OF_ONE_ACCOUNT + account: Entry([account], now, live) for account in accounts}
+    elif _SCANNED_WITH in about:
+        tx.records.put(ABOUT, {_SCANNED_WITH: None})
+    tx.records.put(WATCHLIST, {key: msgspec.json.encode(entry).decode() for key, entry in entries.items()})
 
 
 def oldest(tx: Transaction) -> dict[str, Entry]:
     """The next entries, all live or all not, and of bounded size together."""
+    page = tx.records.scan(WATCHLIST, limit=50)
+    if next(iter(page), "").startswith(_OF_ONE_ACCOUNT):
+        page = tx.records.scan(WATCHLIST, _OF_ONE_ACCOUNT, limit=_PER_ENTRY)
     taken: dict[str, Entry] = {}
     size = 0
-    for key, value in tx.records.scan(WATCHLIST, limit=50).items():
+    for key, value in page.items():
         if taken and (size >= _PER_ENTRY or key[0] != next(iter(taken))[0]):
             break
         taken[key] = msgspec.json.decode(value, type=Entry)
@@ -67,5 +100,8 @@ def oldest(tx: Transaction) -> dict[str, Entry]:
     return taken
 
 
-def strike_off(tx: Transaction, keys: Iterable[str]) -> None:
-    tx.records.put(WATCHLIST, dict.fromkeys(keys))
+def strike_off(tx: Transaction, entries: dict[str, Entry]) -> None:
+    """Remove entries that have been scored, except that of an account which has moved again since it was read."""
+    single = tx.records.lock(WATCHLIST, [key for key in entries if key.startswith(_OF_ONE_ACCOUNT)])
+    renewed = {key for key, value in single.items() if msgspec.json.decode(value, type=Entry) != entries[key]}
+    tx.records.put(WATCHLIST, dict.fromkeys(entries.keys() - renewed))

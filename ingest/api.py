@@ -3,12 +3,13 @@
 from collections.abc import Container
 from contextlib import suppress
 from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx
 import msgspec
 
-from graphstore.errors import Busy, EnwalkError, Unavailable, WrongCall
+from graphstore.errors import Busy, EnwalkError, Refused, RefusedForNow, Unavailable, WrongCall
 
 Shape = TypeVar("Shape")
 
@@ -34,6 +35,8 @@ class Api:
             return answer
         if answer.status_code == 429:
             raise Busy(f"{self.name} answered 429: too many requests.", _pause(answer.headers))
+        if answer.is_server_error and "retry-after" in answer.headers:
+            raise Busy(f"{self.name} answered {answer.status_code}, and asked for a pause.", _pause(answer.headers))
         raise refusal(self.name, answer.status_code)
 
     def decode(self, answer: httpx.Response, shape: type[Shape]) -> Shape:
@@ -45,14 +48,21 @@ class Api:
 
 def refusal(name: str, status: int) -> EnwalkError:
     advice = ": check its credentials and their permissions" if status in (401, 403) else ""
-    return (Unavailable if status >= 500 or status in (408, 429) else EnwalkError)(f"{name} answered {status}{advice}.")
+    kind = RefusedForNow if status >= 500 or status in (408, 429) else Refused
+    return kind(f"{name} answered {status}{advice}.", status)
 
 
 def _pause(headers: httpx.Headers) -> float:
-    """As long as the server asks, within reason. Mastodon gives the time at which its limit resets."""
-    seconds = 60.0
+    """Return the seconds that the server asks for, up to an hour.
+
+    `Retry-After` holds either seconds or a date. Mastodon instead gives the time at which its limit resets.
+    """
+    seconds, now = 60.0, datetime.now(UTC)
     with suppress(KeyError, ValueError, TypeError):
-        seconds = (datetime.fromisoformat(headers["x-ratelimit-reset"]) - datetime.now(UTC)).total_seconds()
+        seconds = (datetime.fromisoformat(headers["x-ratelimit-reset"]) - now).total_seconds()
     with suppress(KeyError, ValueError):
         seconds = int(headers["retry-after"])
-    return min(max(seconds, 0.5), 900.0)
+    with suppress(KeyError, ValueError, OverflowError):
+        until = parsedate_to_datetime(headers["retry-after"])
+        seconds = (until.replace(tzinfo=until.tzinfo or UTC) - now).total_seconds()
+    return min(max(seconds, 0.5), 3_600.0)

@@ -53,7 +53,7 @@ def tune(
     stage: Stage = silent,
     clock: Callable[[], float] = time.monotonic,
 ) -> Tuning:
-    """Weights are judged as `train` judges a model: on labels that it was not shown, at matching ages.
+    """Weights are judged as `train` judges a model: on labels that it was not shown.
 
     No training but the first starts unless it should end within `seconds`.
     """

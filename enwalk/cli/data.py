@@ -78,6 +78,12 @@ def label(
     print(
         f"Labelled {counted(done.labelled, 'account')} as {label.lower()}; {done.matched:,} matched accounts with events."
     )
+    if done.unknown:
+        note(
+            plain(
+                f"No event has named {', '.join(done.unknown[:20])}{', …' * (len(done.unknown) > 20)}: check the ids."
+            )
+        )
     if done.overruled:
         note(
             f"{counted(done.overruled, 'account')} did not change, because another label stands or the account is erased."

@@ -50,10 +50,8 @@ def spammers(out: Out = None, home: Home = None) -> None:
 
 def erase(accounts: Annotated[list[str], Argument(help="Their ids.")], home: Home = None) -> None:
     """Remove accounts for good: from the store, the rejects, the alerts, the audit trail and every kept model."""
-    from enwalk import erasure
-
     with opened(home) as project:
-        done = erasure.erase(project, accounts)
+        done = project.erase(accounts)
     print(f"Erased {counted(done.erased, 'account')}, of which the graph held {done.matched:,}.")
 
 

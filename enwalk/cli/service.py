@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from enwalk.cli.common import Home, Json, note, opened, output
+from enwalk.cli.common import Home, Json, counted, note, opened, output
 from enwalk.cli.detection import show_suspects
 from enwalk.cli.streaming import stop_signal
 from enwalk.terminal import log_as_json, plain
@@ -47,6 +47,16 @@ def alerts(
     else:
         show_suspects(found)
         note("To review one, run: enwalk label ACCOUNT --as spammer|genuine" if len(found) else "There are no alerts.")
+
+
+def resend(
+    discard: Annotated[bool, Option("--discard", help="Give up on sending them. They stay in the console.")] = False,
+    home: Home = None,
+) -> None:
+    """Send again the alerts that were set aside, because their sink would not take them."""
+    with opened(home) as project:
+        number = counted(project.resend(discard=discard), "alert")
+    print(f"Gave up on sending {number}." if discard else f"Put {number} back for the detector role to deliver.")
 
 
 def explain(account: str, as_json: Json = False, home: Home = None) -> None:
@@ -114,5 +124,5 @@ def rollback(context: Context, home: Home = None) -> None:
         print(f"Model {project.models.roll_back()} is in use again.")
 
 
-COMMANDS = (run, alerts, explain)
+COMMANDS = (run, alerts, resend, explain)
 GROUPS = {"models": models}

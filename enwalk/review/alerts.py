@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from detector.subjects import has_evidence
 from enwalk.review import ranking
 from graphstore.accounts import GENUINE, SPAMMER, Accounts
-from graphstore.columns import DAY, Array
+from graphstore.columns import DAY, UNDATED, Array
 from graphstore.store import Store, Transaction
 
 ALERTS = "alert"
@@ -37,7 +38,12 @@ class Alert(msgspec.Struct, frozen=True):
     outward: bool
     """False if it is only in the review queue."""
     label_time: int
-    """Of the account's label when it was raised. Once that changes, the alert has been reviewed."""
+    label: str | None = None
+    """The account's label when the alert was raised, and the time of that label."""
+
+    def is_reviewed(self, label: str | None, label_time: int) -> bool:
+        """Return whether the account's label has changed since. An undated label can only be told by its value."""
+        return label_time != self.label_time or (label_time == UNDATED and label != self.label)
 
 
 class _Cleared(msgspec.Struct, array_like=True):
@@ -63,14 +69,14 @@ def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array
 
     ids, state = accounts.ids.to_list(), accounts.state
     may: Array = (
-        (outward | noteworthy) & (state["label"] != SPAMMER) & accounts.observed & ~_still_cleared(tx, accounts)
+        (outward | noteworthy) & (state["label"] != SPAMMER) & has_evidence(accounts) & ~_still_cleared(tx, accounts)
     )
     rows = np.flatnonzero(may).tolist()
-    standing = find(tx, [ids[row] for row in rows])
+    standing, labels = find(tx, [ids[row] for row in rows]), accounts.labels
     for row in rows:
         alert = standing.get(ids[row])
-        unreviewed = alert and alert.label_time == state["label_time"][row] and (alert.outward or not outward[row])
-        may[row] = not unreviewed and ids[row] not in policy.allowed
+        waits = alert and not alert.is_reviewed(labels[row], state["label_time"][row])
+        may[row] = not (alert and waits and (alert.outward or not outward[row])) and ids[row] not in policy.allowed
     # One may have been erased since it was scored.
     may[may] = ~erasure.are_erased(tx, accounts.ids.filter(may))
     return may
@@ -81,7 +87,7 @@ def admitted(tx: Transaction, scores: dict[str, float], budget: int, now: int) -
     if not scores:
         return set()
     day = str(now // DAY)
-    today: dict[str, float] = msgspec.json.decode(tx.records.get(QUEUE, [day]).get(day, "{}"))
+    today: dict[str, float] = msgspec.json.decode(tx.records.lock(QUEUE, [day]).get(day, "{}"))
     best = dict(sorted((scores | today).items(), key=lambda each: -each[1])[:budget])
     pushed_out = find(tx, list(today.keys() - best.keys()))
     remove(tx, [alert.account for alert, status in statuses(tx, pushed_out.values()) if status == "queued"])
@@ -127,7 +133,7 @@ def statuses(tx: Transaction, alerts: Iterable[Alert]) -> list[tuple[Alert, str]
     for account, state, label in zip(accounts.ids, accounts.state, accounts.labels, strict=True):
         alert = by_account[account]
         if not state["erased"]:
-            reviewed = alert.label_time != state["label_time"]
+            reviewed = alert.is_reviewed(label, state["label_time"])
             found.append((alert, (label or "unknown") if reviewed else "open" if alert.outward else "queued"))
     return found
 

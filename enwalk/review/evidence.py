@@ -18,7 +18,7 @@ from enwalk.review.verdicts import Verdict
 from graphstore import dynamics
 from graphstore.accounts import DAY_ZERO, SPAMMER, Accounts
 from graphstore.batch import Mark
-from graphstore.columns import DAY, UNDATED, Array, as_ids
+from graphstore.columns import DAY, Array, as_ids, is_unset
 from graphstore.store import Store, Transaction
 from ingest.content import Lists
 
@@ -166,7 +166,7 @@ def gather(store: Store, judge: Judge | None, lists: Lists, account: str) -> Evi
             account,
             known.handles[0],
             known.labels[0],
-            None if state["created"] == UNDATED else times.moment(state["created"]),
+            None if is_unset(known.state["created"])[0] else times.moment(state["created"]),
             int(known.followers[0]),
             int(known.following[0]),
             **{name: int(state[name]) for name in ("unfollows", "tweets", "fraud_tweets")},

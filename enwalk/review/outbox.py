@@ -1,93 +1,106 @@
 """Alerts on their way out. One is written here with its alert, and struck off only once its sink has taken it."""
 
-import logging
-import time
-from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from threading import Event
-from typing import Protocol
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import msgspec
 
 from enwalk.review.alerts import Alert, decoded
-from graphstore.errors import Busy, EnwalkError
 from graphstore.store import Store, Transaction
 
 OUTBOX = "outbox"
-SENT = "sent"
-"""For each sink, when it took each alert of the last hour."""
+"""The deliveries that wait, in the order in which they are due at each sink."""
+DEAD_LETTERS = "dead letter alert"
+"""The deliveries that were set aside, because their sink would not take them."""
+WITHHELD = "withheld alert"
+"""For each account that was cleared before its alert was sent, that alert by sink. An undo puts it back."""
+DISABLED = "disabled sink"
+"""For each sink that has answered 410, a hash of its address."""
 
-log = logging.getLogger("enwalk.alerts")
 
-_HOUR = 3_600
-_LONGEST_PAUSE = 60.0
+@dataclass(frozen=True)
+class Delivery:
+    """One alert for one sink."""
 
+    sink: str
+    alert: Alert
+    due: int
+    refusals: int = 0
 
-class Sink(Protocol):
-    name: str
+    @classmethod
+    def stored(cls, key: str, value: str) -> Self:
+        sink, due, _, *refusals = key.split(" ")
+        return cls(sink, decoded(value), *map(int, (due, *refusals)))
 
-    def send(self, alert: Alert) -> None:
-        """Raises EnwalkError unless the alert was taken."""
+    @property
+    def key(self) -> str:
+        return f"{self.sink} {self.due} {self.alert.id}" + (f" {self.refusals}" if self.refusals else "")
 
 
 def enqueue(tx: Transaction, alerts: Iterable[Alert], sinks: Iterable[str]) -> None:
-    letters = {f"{alert.time} {alert.id}": msgspec.json.encode(alert).decode() for alert in alerts}
-    tx.records.put(OUTBOX, {f"{sink} {key}": letter for sink in sinks for key, letter in letters.items()})
+    put(tx, [Delivery(sink, alert, alert.time) for alert in alerts for sink in sinks])
+
+
+def put(tx: Transaction, deliveries: Iterable[Delivery], kind: str = OUTBOX) -> None:
+    tx.records.put(kind, {each.key: msgspec.json.encode(each.alert).decode() for each in deliveries})
+
+
+def first(tx: Transaction, sink: str) -> Delivery | None:
+    """Return the delivery to this sink that is due first, which may not be yet."""
+    return next((Delivery.stored(*each) for each in tx.records.scan(OUTBOX, f"{sink} ", limit=1).items()), None)
+
+
+def take(tx: Transaction, delivery: Delivery) -> bool:
+    """Remove a delivery, and return whether it was still there. It is not if its account has been erased meanwhile."""
+    found = tx.records.lock(OUTBOX, [delivery.key])
+    tx.records.put(OUTBOX, {delivery.key: None})
+    return bool(found)
+
+
+def withhold(tx: Transaction, delivery: Delivery) -> None:
+    account = delivery.alert.account
+    held = _by_sink(tx.records.lock(WITHHELD, [account]).get(account, "{}"))
+    tx.records.put(WITHHELD, {account: msgspec.json.encode(held | {delivery.sink: delivery.alert}).decode()})
+
+
+def release(tx: Transaction, accounts: list[str]) -> None:
+    """Put back the alerts that were withheld for these accounts. Each is checked again before it is sent."""
+    held = tx.records.lock(WITHHELD, list(tx.records.get(WITHHELD, accounts)))
+    put(tx, [Delivery(sink, alert, alert.time) for value in held.values() for sink, alert in _by_sink(value).items()])
+    tx.records.put(WITHHELD, dict.fromkeys(held))
+
+
+def resend(store: Store, discard: bool = False) -> int:
+    """Enable every sink and put the dead letters back in the outbox, or only `discard` them. Return their number."""
+
+    def take_out(tx: Transaction, keys: list[str]) -> int:
+        dead = [Delivery.stored(*each) for each in tx.records.lock(DEAD_LETTERS, keys).items()]
+        tx.records.put(DEAD_LETTERS, dict.fromkeys(keys))
+        put(tx, [] if discard else [Delivery(each.sink, each.alert, each.alert.time) for each in dead])
+        return len(dead)
+
+    if not discard:
+        store.write(lambda tx: tx.records.put(DISABLED, dict.fromkeys(tx.records.scan(DISABLED))))
+    # All the keys are read first, so that an alert which is set aside again meanwhile is not put back twice.
+    pages = [list(page) for page in store.record_pages(DEAD_LETTERS)]
+    return sum(store.write(partial(take_out, keys=keys)) for keys in pages)
 
 
 def waiting(tx: Transaction) -> int:
     return sum(1 for _ in tx.records.each(OUTBOX))
 
 
+def dead_letters(tx: Transaction) -> int:
+    return sum(1 for _ in tx.records.each(DEAD_LETTERS))
+
+
 def forget(tx: Transaction, accounts: set[str]) -> None:
-    tx.records.put(
-        OUTBOX, {key: None for key, letter in tx.records.each(OUTBOX) if decoded(letter).account in accounts}
-    )
+    for kind in (OUTBOX, DEAD_LETTERS):
+        tx.records.put(kind, {key: None for key, value in tx.records.each(kind) if decoded(value).account in accounts})
+    tx.records.put(WITHHELD, dict.fromkeys(accounts))
 
 
-@dataclass
-class Courier:
-    """Delivers to one sink, oldest first. Past `per_hour`, the breaker holds alerts back until there is room again."""
-
-    store: Store
-    sink: Sink
-    per_hour: int
-    _pause: float = 0.0
-    _refused: deque[str] = field(default_factory=lambda: deque(maxlen=50))
-    _holding: bool = False
-
-    def step(self, stop: Event) -> bool:
-        """Try one alert, and say whether it was delivered."""
-        name = self.sink.name
-        letters, sent = self.store.read(
-            lambda tx: (tx.records.scan(OUTBOX, f"{name} ", limit=51), tx.records.get(SENT, [name]))
-        )
-        recent = [at for at in msgspec.json.decode(sent.get(name, "[]")) if at > time.time() - _HOUR]
-        holding, self._holding = self._holding, bool(letters) and len(recent) >= self.per_hour
-        if self._holding and not holding:
-            log.warning("%s has had %d alerts within an hour, so further ones are held back.", name, len(recent))
-        if self._holding or not letters:
-            return False
-        # One alert that the sink will never take must not block the others.
-        key = next((key for key in letters if key not in self._refused), None) or self._refused[0]
-        if key not in letters:
-            self._refused.clear()
-            return False
-        try:
-            self.sink.send(decoded(letters[key]))
-        except EnwalkError as error:
-            self._refused.append(key) if key not in self._refused else self._refused.rotate(-1)
-            self._pause = min(max(0.5, 2 * self._pause), _LONGEST_PAUSE)
-            self._pause = error.seconds if isinstance(error, Busy) else self._pause
-            log.warning("%s Trying again in %.1f s.", error, self._pause)
-            stop.wait(self._pause)
-            return False
-        self._pause = 0.0
-
-        def strike_off(tx: Transaction) -> None:
-            tx.records.put(OUTBOX, {key: None})
-            tx.records.put(SENT, {name: msgspec.json.encode([*recent, int(time.time())]).decode()})
-
-        self.store.write(strike_off)
-        return True
+def _by_sink(value: str) -> dict[str, Alert]:
+    return msgspec.json.decode(value, type=dict[str, Alert])

@@ -10,10 +10,10 @@ import msgspec
 import numpy as np
 
 from detector.model import Model
+from enwalk.last_run import LastRun, is_training
 from enwalk.review import ranking, spot_checks, times, verdicts
 from enwalk.review.spot_checks import Recall
 from enwalk.review.watcher import threshold
-from enwalk.service.schedule import LastRun, is_training
 from graphstore.columns import DAY
 from graphstore.store import Transaction
 from graphstore.totals import totals
@@ -89,6 +89,8 @@ class Overview:
     rejected: int
     lag: int | None
     undelivered_alerts: int
+    dead_letter_alerts: int
+    """Deliveries that were set aside, because their sink would not take them."""
     ingest: list[Rate]
     """Tweets and follows stored, over the last hour."""
     waiting: int
@@ -122,7 +124,8 @@ def overview(project: "Enwalk", model: Model | None) -> Overview:
     line = threshold(model, project.policy()) if model else None
     choices = _choices(model, line) if model else []
     return Overview(
-        **{name: status[name] for name in ("accounts", "tweets", "follows", "rejected", "lag", "undelivered_alerts")},
+        **{name: status[name] for name in ("accounts", "tweets", "follows", "rejected", "lag")},
+        **{name: status[name] for name in ("undelivered_alerts", "dead_letter_alerts")},
         ingest=[
             Rate(times.moment(end), round(max(0, after - before) * 60e6 / max(1, end - start), 1))
             for (start, before), (end, after) in pairwise(store.read(_beats))
@@ -157,7 +160,9 @@ def models(project: "Enwalk") -> Models:
     ]
     since = next((each.time for each in versions if each.in_use), times.moment(0))
     training, asked = project.store.read(lambda tx: (is_training(tx), LastRun.noted(tx) is None))
-    return Models(versions, len(shelf.promoted) > 1, training, asked, verdicts.standing_since(project.store, since))
+    return Models(
+        versions, len(shelf.promoted) > 1, training, asked, len(verdicts.accounts_judged(project.store, since))
+    )
 
 
 def _beats(tx: Transaction) -> list[tuple[int, int]]:

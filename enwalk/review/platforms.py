@@ -38,6 +38,7 @@ class _Report(Struct):
 
 class OzoneSink:
     name = "ozone"
+    endpoint = None
 
     def __init__(self, url: str, password: str, did: str) -> None:
         if not re.fullmatch(DID, did):
@@ -69,6 +70,7 @@ class OzoneSink:
 
 class MastodonSink:
     name = "mastodon"
+    endpoint = None
 
     def __init__(self, server: Api) -> None:
         self._api = server

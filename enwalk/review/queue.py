@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from enwalk.review import alerts, campaigns, ranking, spot_checks, times
+from enwalk.review import addresses, alerts, campaigns, ranking, spot_checks, times
 from enwalk.review.alerts import Alert
 from graphstore.accounts import Accounts
 from graphstore.columns import as_ids
@@ -94,7 +94,8 @@ def waiting(tx: Transaction) -> int:
 def search(tx: Transaction, text: str) -> list[Match]:
     """The account with this id, and those with this handle, with or without its @."""
     bare = text.strip().removeprefix("@")
-    ids = as_ids([text, text.strip(), *tx.ids_named([bare, f"@{bare}"], _MOST_MATCHES)]).unique(maintain_order=True)
+    named = as_ids([text, text.strip(), *tx.ids_named([bare, f"@{bare}"], _MOST_MATCHES)])
+    ids = addresses.resolve(tx, named).unique(maintain_order=True)
     found = Accounts.decode(tx.accounts(ids))
     rows = zip(found.ids, found.handles, found.labels, found.state["erased"], strict=True)
     return [Match(account, handle, label) for account, handle, label, erased in rows if not erased]

@@ -12,6 +12,7 @@ import polars as pl
 from detector.measures import recall_at_precision
 from detector.registry import Registry
 from detector.retraining import retrain
+from enwalk.review import suspects
 from enwalk.review.alerts import Policy
 from enwalk.review.watcher import Round, Watcher
 from graphstore import reducer, watchlist
@@ -21,6 +22,7 @@ from graphstore.columns import DAY, UNDATED
 from graphstore.errors import EnwalkError, require
 from graphstore.progress import Stage
 from graphstore.sqlite import SqliteStore
+from graphstore.totals import totals
 from walker.plans import WalkPlan
 
 RULES = ("follow rate", "follower ratio", "fraudulence")
@@ -86,14 +88,17 @@ def play(
     with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
         registry = Registry(store, Path(home, "models"))
         watcher = Watcher(store, registry, policy, clock=lambda _: now)
+        scan = suspects.SuspectScan(store, registry, policy, watcher.clock)
         for number, now in enumerate(ends):
             parts = {
                 name: frame[int(cuts[name][number]) : int(cuts[name][number + 1])] for name, frame in frames.items()
             }
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
-            store.write(watchlist.start)
+            store.write(watchlist.note_reader)
             if now - trained_at >= script.retrain_days * DAY:
-                retrain(store, registry, WalkPlan())
+                trained, snapshot = retrain(store, registry, WalkPlan(), flagged=suspects.judged(store))
+                if trained.version.objection is None:
+                    scan.after_training(snapshot, store.read(totals)["writes"])
                 trainings, trained_at = trainings + 1, now
             while done := watcher.step():
                 if (loaded := watcher.model()) and loaded[1].report.beats_chance:

@@ -3,6 +3,7 @@
 import html
 import json
 from datetime import UTC, datetime
+from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,10 +11,10 @@ from standardwebhooks import Webhook
 
 from enwalk import connections, listening
 from enwalk.review.alerts import Alert
-from enwalk.review.outbox import Sink
+from enwalk.review.delivery import Sink
 from enwalk.review.platforms import MastodonSink, OzoneSink
 from enwalk.settings import Settings
-from graphstore.errors import EnwalkError, WrongCall
+from graphstore.errors import Refused, WrongCall
 from ingest.api import Api
 
 if TYPE_CHECKING:
@@ -50,13 +51,16 @@ def configured(settings: Settings) -> list[Sink]:
 def public(alert: Alert) -> dict[str, Any]:
     """What a receiver is told."""
     told = {
-        name: value for name, value in msgspec.structs.asdict(alert).items() if name not in ("outward", "label_time")
+        name: value
+        for name, value in msgspec.structs.asdict(alert).items()
+        if name not in ("outward", "label", "label_time")
     }
     return told | {"time": datetime.fromtimestamp(alert.time / 1e6, UTC).isoformat().replace("+00:00", "Z")}
 
 
 class KafkaSink:
     name = "kafka"
+    endpoint = None
 
     def __init__(self, brokers: "Brokers", topic: str) -> None:
         from ingest.kafka.sender import Sender
@@ -72,7 +76,9 @@ class KafkaSink:
             with Cluster(self._brokers) as cluster:
                 cluster.create([self._topic], partitions=1)
         if self._sender.send([Message(self._topic, json.dumps(public(alert)).encode(), alert.account.encode())]):
-            raise EnwalkError(f"The topic {self._topic} refuses an alert as too large.")
+            raise Refused(
+                f"The topic {self._topic} refuses an alert as too large.", HTTPStatus.REQUEST_ENTITY_TOO_LARGE
+            )
         self._exists = True
 
 
@@ -82,7 +88,7 @@ class WebhookSink:
     name = "webhook"
 
     def __init__(self, url: str, secret: str) -> None:
-        self._api = Api("The webhook sink", url, _JSON)
+        self._api, self.endpoint = Api("The webhook sink", url, _JSON), url
         try:
             self._signer = Webhook(secret)
         except (ValueError, RuntimeError) as error:
@@ -104,7 +110,7 @@ class SlackSink:
     name = "slack"
 
     def __init__(self, url: str) -> None:
-        self._api = Api("The slack sink", url, _JSON)
+        self._api, self.endpoint = Api("The slack sink", url, _JSON), url
 
     def send(self, alert: Alert) -> None:
         who = f"{alert.account} ({alert.handle})" if alert.handle else alert.account

@@ -6,7 +6,7 @@ Each verdict is a label source of its own. So undoing it withdraws just that sou
 import os
 import secrets
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
@@ -16,7 +16,7 @@ import msgspec
 import polars as pl
 
 from enwalk.outputs import Place
-from enwalk.review import alerts, events, times
+from enwalk.review import addresses, alerts, events, outbox, times
 from enwalk.review.errors import NotFound
 from graphstore import reducer
 from graphstore.accounts import Accounts
@@ -47,6 +47,8 @@ class Labelled:
     """Those of which the store knew more than a label."""
     overruled: int
     """Those that keep another label, because a moderator gave it, or that are erased."""
+    unknown: list[str]
+    """The ids that were named, not listed in a file, and that no event but a label has named. They may be mistyped."""
 
 
 @dataclass
@@ -60,33 +62,42 @@ class Verdict:
     undone: datetime | None = None
 
 
+@dataclass
+class GivenVerdict(Verdict):
+    unknown: list[str] = field(default_factory=list)
+    """The ids that no event but a label has named. They may be mistyped, but the verdict holds if they appear."""
+
+
 def give(store: Store, label: str, accounts: Iterable[str], file: Place | None) -> Labelled:
     label = label.strip().lower()
     require(label in LABELS, "The label", "spammer, genuine or unknown", label)
     named = as_ids(accounts)
     listed = named.clear() if file is None else read_ids(Path(file), label)
-    ids = pl.concat([named, listed.alias(named.name)])
+    ids = store.read(partial(addresses.resolve, ids=pl.concat([named, listed.alias(named.name)])))
     if ids.is_empty():
         raise WrongCall("There is no account to label: name some, or give a file of ids with --from.")
     batch = _labels(ids, label, "list", datetime.now(UTC))
     store_batches(store, Batch(labels=batch.labels[len(named) :]).slices(store.batch_events))
+    by, unknown = f"{os.environ.get('USER', 'someone')} at the server", []
     for start in range(0, len(named), MOST_AT_ONCE):
-        judge(store, label, named[start : start + MOST_AT_ONCE], f"{os.environ.get('USER', 'someone')} at the server")
+        unknown += judge(store, label, named[start : start + MOST_AT_ONCE], by).unknown
     ids = ids.unique()
     after = Accounts.decode(store.read(lambda tx: tx.accounts(ids)))
     agreeing = int((after.labels.fill_null("unknown") == label).sum())
-    return Labelled(len(ids), int(after.observed.sum()), len(ids) - agreeing)
+    return Labelled(len(ids), int(after.observed.sum()), len(ids) - agreeing, unknown)
 
 
-def judge(store: Store, label: str, accounts: Iterable[str], by: str) -> Verdict:
+def judge(store: Store, label: str, accounts: Iterable[str], by: str) -> GivenVerdict:
     """The labels and their entry in the trail are one write. "unknown" withdraws the verdicts that stand."""
-    now, ids = times.now(), as_ids(accounts).unique(maintain_order=True)
+    now, ids = times.now(), store.read(partial(addresses.resolve, ids=as_ids(accounts))).unique(maintain_order=True)
     id, time = f"{2**56 - now:014x}{secrets.token_hex(3)}", times.moment(now)
     given = _labels(ids, label, _OWN + id, time)
 
-    def write(tx: Transaction) -> Verdict:
+    def write(tx: Transaction) -> GivenVerdict:
         reducer.apply(tx, _withdrawals(tx, ids, time) if label == "unknown" else given)
-        return _record(tx, Verdict(id, label, ids.to_list(), by, time))
+        verdict, stored = _record(tx, Verdict(id, label, ids.to_list(), by, time)), Accounts.decode(tx.accounts(ids))
+        seen = stored.ids.filter(stored.observed).implode()
+        return GivenVerdict(**vars(verdict), unknown=ids.filter(~ids.is_in(seen)).to_list())
 
     return store.write(write)
 
@@ -112,14 +123,14 @@ def trail(tx: Transaction, after: str | None, limit: int) -> list[Verdict]:
     return list(map(_decoded, tx.records.scan(VERDICTS, after=after, limit=limit).values()))
 
 
-def standing_since(store: Store, time: datetime) -> int:
-    """How many accounts have had a verdict since then that was not undone."""
+def accounts_judged(store: Store, since: datetime | None = None) -> set[str]:
+    """Return the accounts that have had a verdict that was not undone, ever or since a time."""
     judged: set[str] = set()
     for verdict in (_decoded(value) for page in store.record_pages(VERDICTS) for value in page.values()):
-        if verdict.time < time:
+        if since and verdict.time < since:
             break
         judged.update(() if verdict.undone else verdict.accounts)
-    return len(judged)
+    return judged
 
 
 def on_account(tx: Transaction, account: str, sources: str | None) -> list[Verdict]:
@@ -182,6 +193,8 @@ def _record(tx: Transaction, verdict: Verdict) -> Verdict:
     verdict.accounts = [account for account, gone in zip(verdict.accounts, erased, strict=True) if not gone]
     tx.records.put(VERDICTS, {verdict.id: msgspec.json.encode(verdict).decode()})
     alerts.refile(tx, verdict.accounts)
+    if verdict.undone or verdict.label != "genuine":
+        outbox.release(tx, verdict.accounts)
     return verdict
 
 

@@ -29,6 +29,8 @@ class Round:
     alerts: list[Alert]
     queued_at: list[int]
     """When each batch of its events was stored."""
+    queue_is_full: bool
+    """Whether the review queue turned an account away."""
 
 
 @dataclass
@@ -56,24 +58,25 @@ class Watcher:
         """None if there is nothing to score, or no model yet to score it with."""
         while True:
             try:
-                return self._round()
+                entries = self.store.read(watchlist.oldest)
+                ids = pl.Series([account for entry in entries.values() for account in entry.accounts])
+                return self.score(ids.unique(), entries) if entries else None
             except _Unprofiled as suspects:
                 assert self.profiles
                 self.profiles.fetch(self.store, suspects.dids, suspects.live, self.fence)
 
-    def _round(self) -> Round | None:
-        entries = self.store.read(watchlist.oldest)
-        if not entries or not (loaded := self.model()):
+    def score(self, ids: pl.Series, entries: dict[str, watchlist.Entry] | None = None) -> Round | None:
+        """Score these accounts, and strike off the entries that listed them. Only live entries raise outward alerts."""
+        if not (loaded := self.model()):
             return None
-        name, model = loaded
-        ids = pl.Series([account for entry in entries.values() for account in entry.accounts]).unique()
+        (name, model), entries = loaded, entries or {}
         subjects, degree = self.store.read(lambda tx: live.read(tx, model, ids))
         scores, line = model.scores(subjects, degree), threshold(model, self.policy)
-        is_live = all(entry.live for entry in entries.values())
+        is_live = bool(entries) and all(entry.live for entry in entries.values())
         may_send = line is not None and not self.policy.shadow and is_live
         urgent = scores >= (line if line and may_send else np.inf)
 
-        def write(tx: Transaction) -> list[Alert]:
+        def write(tx: Transaction) -> Round:
             self.fence(tx)
             now = self.clock(tx)
             rows = np.flatnonzero(
@@ -92,13 +95,16 @@ class Watcher:
             history.note(tx, subjects.accounts.ids, scores, model.noteworthy, now)
             outbox.enqueue(tx, [alert for alert in raised if alert.outward], self.sinks)
             watchlist.strike_off(tx, entries)
-            return raised
+            stored_at = list({entry.time for entry in entries.values()})
+            return Round(subjects, scores, raised, stored_at, len(queued) < len(lesser))
 
-        return Round(subjects, scores, self.store.write(write), [entry.time for entry in entries.values()])
+        return self.store.write(write)
 
     def model(self) -> tuple[str, Model] | None:
         name = self.registry.current()
-        if name and (self._loaded is None or self._loaded[0] != name):
+        if self._loaded and self._loaded[0] != name:
+            self._loaded = None
+        if name and self._loaded is None:
             self._loaded = name, self.registry.load(name)
         return self._loaded
 
@@ -115,7 +121,7 @@ def threshold(model: Model, policy: Policy) -> float | None:
 def _alerts(
     model: Model, name: str, subjects: Subjects, scores: Array, outward: Array, degree: float, now: int
 ) -> list[Alert]:
-    table = scoring.table(model, subjects, scores).drop("label")
+    table = scoring.table(model, subjects, scores)
     table = table.with_columns(outward=outward, label_time=subjects.accounts.state["label_time"].copy())
     found = zip(table.iter_rows(named=True), model.reasons(subjects, degree), strict=True)
     return [Alert(uuid.uuid4().hex, **row, reasons=reasons, model=name, time=now) for row, reasons in found]

@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from threading import Event
@@ -32,7 +33,8 @@ def apart(work: Work, settings: Settings, stop: Event, meanwhile: Callable[[], o
             meanwhile()
         succeeded, outcome = ours.recv()
     except (EOFError, ConnectionError):
-        raise EnwalkError("Its process was killed, perhaps for want of memory.") from None
+        child.join(5)
+        raise EnwalkError(_cause_of_death(child.exitcode)) from None
     finally:
         child.kill()
         child.join()
@@ -46,10 +48,22 @@ def _child(work: Work, settings: Settings, parent: "Connection[object, object]")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(15)
     threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
-    from enwalk.project import Enwalk
-
     try:
+        from enwalk.project import Enwalk
+
         with Enwalk(settings) as project:
             parent.send((True, work(project)))
-    except (EnwalkError, OSError, MemoryError) as error:
+    except EnwalkError as error:
         parent.send((False, (Unavailable if isinstance(error, Unavailable) else EnwalkError)(str(error))))
+    except BaseException as error:  # a panic in a Rust library is no Exception
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = "".join(traceback.format_exception_only(error)).strip()
+        parent.send((False, EnwalkError(f"{cause} (in {place.name}, at {place.filename}:{place.lineno})")))
+
+
+def _cause_of_death(exit_code: int | None) -> str:
+    if exit_code == -signal.SIGKILL:
+        return "Its process was killed, perhaps for want of memory."
+    if exit_code is not None and exit_code < 0:
+        return f"Its process was ended by signal {-exit_code} ({signal.strsignal(-exit_code)})."
+    return f"Its process ended with exit code {exit_code} before it gave a result."

@@ -8,10 +8,15 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
+from detector.model_checks import UnusableModel
 from enwalk.review import sinks
-from enwalk.review.outbox import Courier
+from enwalk.review.delivery import Courier
+from enwalk.review.suspects import SuspectScan
 from enwalk.review.watcher import Watcher, threshold
+from enwalk.service.apart import apart
+from enwalk.service.chores import Chore
 from enwalk.service.monitoring import Monitor
+from graphstore import watchlist
 from graphstore.errors import EnwalkError
 from graphstore.lease import Lease, LeaseLost
 from graphstore.patience import patiently
@@ -31,18 +36,23 @@ class Detection:
         settings, self._store, self._monitor, self._stop = project.settings, project.store, monitor, stop
         outlets = sinks.configured(settings)
         self._lease, self._held_until, self._announced = Lease("detector", _LEASE_SECONDS), 0.0, ""
+        self._renewed = False
+        """Whether the lease has been renewed since the store was last told that the watchlist is being read."""
         names = [sink.name for sink in outlets]
         profiles = Profiles(settings.bluesky_url) if settings.bluesky_url else None
         self._watcher = Watcher(
             self._store, project.models, project.policy(), names, fence=self._lease.fence, profiles=profiles
         )
+        scan = SuspectScan(self._store, project.models, self._watcher.policy)
+        self._scan = Chore("Queueing suspects", partial(apart, _scan, settings, stop), 1, scan.is_due)
         self._couriers = [
             Courier(self._store, sink, settings.alerts_per_hour) for sink in outlets if not settings.shadow
         ]
 
     def jobs(self) -> list[Callable[[], object]]:
         """Each sink has a thread, so that one that is down holds up nothing else."""
-        return [self._watch, *(partial(self._repeat, partial(self._deliver, courier)) for courier in self._couriers)]
+        deliveries = (partial(self._repeat, partial(self._deliver, courier)) for courier in self._couriers)
+        return [self._watch, partial(self._scan.repeat, self._store, self._stop), *deliveries]
 
     def _watch(self) -> None:
         try:
@@ -64,12 +74,19 @@ class Detection:
             if not self._store.write(self._lease.take):
                 return self._stop.wait(1)
             self._held_until = now + _LEASE_SECONDS
-            self._announce()
+            self._renewed = True
         try:
+            if self._renewed and self._watcher.model():
+                self._store.write(watchlist.note_reader)
+                self._announce()
+                self._renewed = False
             done = self._watcher.step()
         except LeaseLost:
             self._held_until = 0
             return False
+        except UnusableModel as error:  # An erasure or a training may replace it, so the other roles go on.
+            log.error("Scoring waits for a model: %s", error)
+            return self._stop.wait(_LEASE_SECONDS / 2)
         if done:
             self._monitor.scored(len(done.scores), done.queued_at, [alert.outward for alert in done.alerts])
             for alert in filter(lambda alert: alert.outward, done.alerts):
@@ -85,3 +102,7 @@ class Detection:
                 )
             else:
                 log.info("Model %s alerts from a score of %.3f.", loaded[0], line)
+
+
+def _scan(project: "Enwalk") -> None:
+    SuspectScan(project.store, project.models, project.policy()).run(project.snapshot())

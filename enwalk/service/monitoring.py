@@ -24,6 +24,7 @@ _GAUGES = {
     "stale_seconds": "Age of the oldest stale mark.",
     "model_age_seconds": "Time since the current model was trained.",
     "undelivered_alerts": "Deliveries that wait in the outbox.",
+    "dead_letter_alerts": "Deliveries that were set aside, because their sink would not take them.",
 }
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 from threading import Event
 from typing import TYPE_CHECKING
 
-import msgspec
 from cronsim import CronSim, CronSimError
 
+from enwalk.last_run import WALKER, LastRun
 from enwalk.service.apart import apart
 from enwalk.settings.durations import seconds
 from graphstore.errors import EnwalkError, Unavailable, WrongCall
@@ -21,43 +21,10 @@ from graphstore.totals import totals
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
 
-SCHEDULE = "schedule"
-
 log = logging.getLogger("enwalk.walker")
 
-_JOB = "walker"
 _LEASE_SECONDS = 15
 _AFTER_FAILURE = 300
-
-
-class LastRun(msgspec.Struct):
-    time: int
-    labels: int
-    accounts: int
-
-    @classmethod
-    def now(cls, tx: Transaction) -> "LastRun":
-        counts = totals(tx)
-        return cls(tx.now(), counts["labels"], counts["accounts"])
-
-    @classmethod
-    def noted(cls, tx: Transaction) -> "LastRun | None":
-        last = tx.records.get(SCHEDULE, ["last"]).get("last")
-        return msgspec.json.decode(last, type=cls) if last else None
-
-    def note(self, tx: Transaction) -> None:
-        tx.records.put(SCHEDULE, {"last": msgspec.json.encode(self).decode()})
-
-
-def is_training(tx: Transaction) -> bool:
-    return Lease(_JOB, 0).is_held(tx)
-
-
-def ask_for_training(tx: Transaction) -> bool:
-    """With no record of a last run, one is due. False if one is under way, which would write that record."""
-    if not (training := is_training(tx)):
-        tx.records.put(SCHEDULE, {"last": None})
-    return not training
 
 
 @dataclass(frozen=True)
@@ -95,16 +62,16 @@ class Scheduler:
     def __init__(self, project: "Enwalk") -> None:
         self._project = project
         self._schedule = Schedule(project.settings.retrain, project.settings.retrain_labels)
-        self._lease = Lease(_JOB, _LEASE_SECONDS)
+        self._lease = Lease(WALKER, _LEASE_SECONDS)
 
     def run(self, stop: Event) -> None:
         while not stop.is_set():
             patiently(lambda: self._step(stop), stop)
             stop.wait(1)
 
-    def _due(self, tx: Transaction) -> LastRun | None:
-        counts, now = totals(tx), LastRun.now(tx)
-        return now if self._schedule.is_due(LastRun.noted(tx), now) and counts["follows"] + counts["tweets"] else None
+    def _due(self, tx: Transaction) -> bool:
+        counts = totals(tx)
+        return self._schedule.is_due(LastRun.noted(tx), LastRun.now(tx)) and counts["follows"] + counts["tweets"] > 0
 
     def _step(self, stop: Event) -> None:
         store = self._project.store
@@ -112,12 +79,11 @@ class Scheduler:
             return
         try:
             # Another walker may have finished one while this one asked for the lease.
-            if (began := store.read(self._due)) and (trained := self._train(stop)):
-                store.write(began.note)
+            failed = store.read(self._due) and not self._train(stop)
         except LeaseLost:
             return
         store.write(self._lease.release)
-        if began and not trained:
+        if failed:
             stop.wait(_AFTER_FAILURE)
 
     def _train(self, stop: Event) -> bool:

@@ -1,30 +1,24 @@
 """The JSON API. The pages show what these same functions return, and the console's buttons call these same routes."""
 
 import io
-from codecs import BOM_UTF8
-from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Annotated, Any, Literal
 
-import msgspec
 from fastapi import APIRouter, Body, Depends, HTTPException, Path, Query, Request, Response
 from fastapi.security import HTTPBearer
 from pydantic import StringConstraints
 
 from enwalk import erasure
+from enwalk.last_run import ask_for_training
 from enwalk.outputs import write_csv
 from enwalk.review import campaigns, evidence, overview, queue, verdicts
 from enwalk.review.verdicts import Verdict
-from enwalk.service.schedule import ask_for_training
 from enwalk.web import access
 from enwalk.web.access import Token
 from enwalk.web.gate import API, AtDesk, needs
 from graphstore.accounts import states
-from graphstore.batch import Reject
-from graphstore.columns import as_ids
-from graphstore.errors import WrongCall
-from ingest import jsonl
+from ingest import posted
 from ingest.events import MAX_ID_BYTES, check
 from ingest.loader import store_batches
 
@@ -86,6 +80,11 @@ class Posted:
 
 
 @dataclass(frozen=True)
+class Resent:
+    alerts: int
+
+
+@dataclass(frozen=True)
 class Secret:
     name: str
     token: str
@@ -121,7 +120,7 @@ def search(desk: AtDesk, q: Id) -> list[queue.Match]:
 @router.get("/account", dependencies=READ)
 def get_account(desk: AtDesk, id: Id) -> evidence.Evidence:
     """Its score as of now, with the evidence."""
-    return evidence.gather(desk.store, desk.judge(), desk.lists, id)
+    return evidence.gather(desk.store, desk.judge(), desk.lists, desk.project.resolve([id]).item())
 
 
 @router.post("/scores", dependencies=[needs("score")])
@@ -131,7 +130,7 @@ def score(
     """Scores as of now, most suspicious first."""
     if (judge := desk.judge()) is None:
         raise HTTPException(409, "There is no model yet.")
-    ids = as_ids(accounts).unique(maintain_order=True)
+    ids = desk.project.resolve(accounts).unique(maintain_order=True)
     rows = desk.store.read(lambda tx: tx.accounts(ids))
     known = rows["id"].filter(~states(rows)["erased"])
     scores = judge.scores(desk.store, known) if len(known) else []
@@ -144,8 +143,8 @@ def give_verdict(
     token: Judging,
     accounts: Annotated[list[Id], Body(min_length=1, max_length=verdicts.MOST_AT_ONCE)],
     label: Annotated[Literal["spammer", "genuine", "unknown"], Body()],
-) -> Verdict:
-    """One verdict on all of these accounts. `unknown` withdraws earlier verdicts."""
+) -> verdicts.GivenVerdict:
+    """One verdict on all of these accounts. The label `unknown` withdraws earlier verdicts."""
     return verdicts.judge(desk.store, label, accounts, token.name)
 
 
@@ -212,6 +211,12 @@ def promote(desk: AtDesk, name: Key) -> overview.Models:
     return get_models(desk)
 
 
+@router.post("/alerts/resend", dependencies=ADMINISTER)
+def resend(desk: AtDesk) -> Resent:
+    """Put the alerts that were set aside back in the outbox, and enable any sink that had answered 410."""
+    return Resent(desk.project.resend())
+
+
 async def _body(request: Request) -> bytes:
     return await request.body()
 
@@ -219,29 +224,13 @@ async def _body(request: Request) -> bytes:
 @router.post("/events", dependencies=[needs("post")], openapi_extra={"requestBody": _EVENTS_BODY})
 def post_events(desk: AtDesk, body: Annotated[bytes, Depends(_body)]) -> Posted:
     """A JSON array of events, one event, or JSON lines. They are stored when this answers, and may be sent again."""
-    if len(messages := dict(islice(_messages(body), MOST_EVENTS + 1))) > MOST_EVENTS:
+    if len(messages := dict(islice(posted.messages(body), MOST_EVENTS + 1))) > MOST_EVENTS:
         raise HTTPException(413, f"Post at most {MOST_EVENTS:,} events at once.")
     if not messages:
         return Posted(0, 0, [])
-    positions, lines = list(messages), list(messages.values())
-    batch = check(jsonl.read(lines, lambda row, why: Reject("api", positions[row], why, lines[row])), desk.lists)
+    batch = check(posted.read(messages), desk.lists)
     done = store_batches(desk.store, [batch])
     return Posted(done.stored, done.dropped, [Rejected(each.position, each.reason) for each in batch.rejects])
-
-
-def _messages(body: bytes) -> Iterator[tuple[int, bytes]]:
-    body = body.removeprefix(BOM_UTF8).strip()
-    try:
-        whole = (
-            msgspec.json.decode(body, type=list[msgspec.Raw])
-            if body[:1] == b"["
-            else [msgspec.json.decode(body, type=msgspec.Raw)]
-        )
-    except jsonl.UNDECODABLE as error:
-        if body[:1] == b"[":
-            raise WrongCall(f"Nothing was stored, because the body is {jsonl.why(error, body, 'an array')}.") from None
-        return ((number, line) for number, line in enumerate(body.splitlines(), 1) if line.strip())
-    return enumerate(map(bytes, whole), 1)
 
 
 @router.post("/erasures", dependencies=ADMINISTER)
@@ -249,7 +238,7 @@ def erase(
     desk: AtDesk, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_EVENTS)]
 ) -> erasure.Erased:
     """Remove accounts for good, from the store and from every kept model. It answers when they are gone."""
-    return erasure.erase(desk.project, accounts)
+    return desk.project.erase(accounts)
 
 
 @router.get("/tokens", dependencies=ADMINISTER)

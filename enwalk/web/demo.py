@@ -3,11 +3,9 @@
 from threading import Event
 from typing import TYPE_CHECKING
 
-from detector.retraining import review_suspects
 from enwalk import service
-from enwalk.review import campaigns
+from enwalk.review import campaigns, suspects
 from enwalk.review.watcher import Watcher
-from enwalk.service.schedule import LastRun
 from graphstore import watchlist
 
 if TYPE_CHECKING:
@@ -21,10 +19,10 @@ def serve(project: "Enwalk", stop: Event) -> None:
 
 
 def prepare(project: "Enwalk") -> None:
-    """Leave the home as if the service had trained its model: with alerts and campaigns, and no training due."""
-    project.store.write(lambda tx: LastRun.now(tx).note(tx))
+    """Leave a trained home as if the service had watched its events arrive: with alerts and campaigns."""
+    found = suspects.ranked(project.models.load(), project.snapshot())["account"].to_list()
     project.store.write(watchlist.start)
-    review_suspects(project.store, project.models.load(), project.snapshot())
+    project.store.write(lambda tx: watchlist.add(tx, found, live=True))
     watcher = Watcher(project.store, project.models, project.policy())
     while watcher.step():
         pass

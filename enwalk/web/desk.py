@@ -23,8 +23,9 @@ class Desk:
         """None until there is a model."""
         name = self.project.models.current()
         with self._loading:
-            if name and (self._judge is None or self._judge.name != name):
-                self._judge = None  # even if the next one cannot be read: this one may hold an erased account
+            if self._judge and self._judge.name != name:
+                self._judge = None  # even if there is no next one: this one may hold an erased account
+            if name and self._judge is None:
                 self._judge = Judge.of(self.store, name, self.project.models.load(name))
             return self._judge
 

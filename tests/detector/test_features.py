@@ -2,6 +2,7 @@ import math
 
 import numpy as np
 import pytest
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from detector import behaviour, experts
@@ -68,6 +69,20 @@ def test_with_every_example_a_landmark_the_kernel_is_plain_kernel_ridge(rings):
     closeness = np.exp(-((z[:, None] - z) ** 2).sum(axis=2))
     slow = closeness @ np.linalg.solve(closeness + np.eye(len(x)), y - y.mean()) + y.mean()
     assert Kernel.fit(x, y, np.ones(len(x)), 3, 1.0, 0).margin(x) / 8 + 0.5 == pytest.approx(slow, abs=0.02)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_kernel_solves_its_equations_also_where_most_examples_are_alike(seed):
+    chance = np.random.default_rng(seed)
+    posts = chance.geometric(0.3, 20_000)
+    repeats = chance.binomial(posts - 1, 0.5) / posts
+    x = np.column_stack([np.log(posts), repeats, *(chance.random((10, len(posts))) < 0.002)]).astype(np.float32)
+    y = chance.random(len(x)) < 0.3 + 0.4 * repeats
+    kernel = Kernel.fit(x, y, np.ones(len(x)), x.shape[1], 0.3, seed)
+    z = np.clip((x - kernel.centre) * kernel.scale, -kernel.reach, kernel.reach)
+    near, among = (np.exp(-cdist(each, kernel.landmarks, "sqeuclidean")) for each in (z, kernel.landmarks))
+    slopes = np.linalg.solve(near.T @ near + 0.3 * among + 0.01 * np.eye(len(among)), (y - y.mean()) @ near)
+    assert kernel.margin(x) / 8 + 0.5 == pytest.approx(near @ slopes + y.mean(), abs=0.002)
 
 
 def test_the_kernels_reasons_add_up_to_its_margin_and_name_the_telling_features(rings):

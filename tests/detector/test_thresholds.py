@@ -15,12 +15,12 @@ def held_out(seed, share_of_spammers, genuine=400):
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5])
-def test_a_threshold_from_a_few_hundred_labels_is_near_its_target_also_where_spammers_are_rarer(share):
+def test_a_threshold_from_a_few_hundred_labels_holds_its_precision_where_spammers_are_rarer(share):
     lines = [line for seed in range(40) if (line := held_out(seed, share).for_precision(0.9))]
     margins = np.log(np.divide(lines, np.subtract(1, lines)))
     caught, accused = share * norm.sf(margins - 3.5), (1 - share) * norm.sf(margins)
     assert len(lines) > 20
-    assert 0.88 < np.median(caught / (caught + accused)) < 0.95
+    assert np.mean(caught / (caught + accused) >= 0.89) >= 0.85
     assert np.median(caught) > 0.3 * share
 
 

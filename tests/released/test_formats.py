@@ -22,8 +22,8 @@ def project(tmp_path, version):
         yield project
 
 
-def test_todays_format_is_among_them():
-    assert max(HELD) == model_files.FORMAT_VERSION
+def test_every_format_but_the_one_that_awaits_its_release_is_among_them():
+    assert set(range(1, model_files.FORMAT_VERSION)) <= HELD.keys()
 
 
 @pytest.mark.parametrize("version", HELD)

@@ -62,7 +62,7 @@ def test_a_killed_training_resumes_and_is_as_good(project, start, run, auprc, mo
     ingest(project.store, follow("late", project.snapshot().accounts.ids[0]))
 
     assert json.loads(run("train", "--fresh", "--json").stdout)["walked"]["way"] == "resumed"
-    assert auprc(project.score()) == pytest.approx(whole, abs=0.04)
+    assert auprc(project.score()) == pytest.approx(whole, abs=0.02)
     assert not list(checkpoints.iterdir())
 
 

@@ -36,6 +36,7 @@ def world(tmp_path_factory):
 def project(world, tmp_path):
     shutil.copytree(world[0], tmp_path / "home")
     with enwalk.Enwalk() as project:
+        project.store.write(watchlist.note_reader)  # as a running detector does
         yield project
 
 

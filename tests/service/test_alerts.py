@@ -1,18 +1,9 @@
-import json
-from threading import Event
-from types import SimpleNamespace
-
 import pytest
-from msgspec.structs import replace
 
-from enwalk.review import outbox
-from enwalk.review.alerts import Alert, Policy
-from enwalk.review.outbox import Courier
-from enwalk.review.sinks import SlackSink
+from enwalk.review.alerts import Policy
 from enwalk.review.watcher import Watcher
 from graphstore import reducer
-from tests.events import batch, follow, tweet
-from tests.stand_ins import http_server
+from tests.events import batch, event, follow, label, tweet
 
 
 def watch(project, events, live=True, **policy):
@@ -80,36 +71,28 @@ def test_a_campaign_with_new_habits_is_caught_after_the_next_retraining(project)
     assert caught(events) == set()
     project.label(ring[:20], label="spammer")
     assert project.train(threads=1).version.objection is None
-    assert len(caught([])) >= 8
+    assert len(caught([])) >= 15
 
 
-def alert(account):
-    return Alert(f"id-{account}", account, None, 0.9, "probability", "vigilant", 3, ["why"], "m", 0, True, 0)
+def test_an_account_with_no_evidence_gets_a_score_but_never_an_alert(project):
+    sign_ups = [event("profile", f"new{n}", 40, followers=n % 2, following=900 * (n % 2)) for n in range(20)]
+    assert watch(project, sign_ups, daily_budget=10_000, review_budget=1_000) == []
+    bare = project.score([f"new{n}" for n in range(0, 20, 2)])
+    assert bare["score"].to_list() == pytest.approx([project.models.load().report.prevalence] * 10, rel=1e-4)
+    assert bare["reasons"].is_null().all()
 
 
-def test_the_breaker_holds_a_flood_back_without_dropping_it(store, receiver):
-    store.write(lambda tx: outbox.enqueue(tx, [alert(str(n)) for n in range(5)], ["slack"]))
-    courier = Courier(store, SlackSink(receiver.url), per_hour=3)
-    assert [courier.step(Event()) for _ in range(5)] == [True] * 3 + [False] * 2
-    assert (len(receiver.taken), store.read(outbox.waiting)) == (3, 2)
-    courier.per_hour = 10
-    assert [courier.step(Event()) for _ in range(3)] == [True, True, False]
+@pytest.mark.parametrize("said", ["spammer", "genuine"])
+def test_an_undated_label_closes_an_alert(project, said):
+    account = project.alerts()["account"][0]
+    assert watch(project, [label(account, said)]) == []
+    assert account not in project.alerts()["account"]
+    assert project.alerts(reviewed=True).filter(account=account)["status"].item() == said
 
 
-def test_a_sink_is_left_alone_for_as_long_as_it_asks(sqlite):
-    sqlite.write(lambda tx: outbox.enqueue(tx, [alert("ann")], ["slack"]))
-    waits = []
-    with http_server(lambda _: (429, {}, {"retry-after": "30"})) as slack:
-        assert not Courier(sqlite, SlackSink(slack.url), per_hour=9).step(SimpleNamespace(wait=waits.append))
-    assert (waits, sqlite.read(outbox.waiting)) == ([30], 1)
-
-
-def test_the_longest_id_and_reasons_fit_in_a_slack_block(receiver):
-    SlackSink(receiver.url).send(replace(alert("&" * 2_048), reasons=["<" * 300] * 5))
-    assert len(json.loads(receiver.taken[0][0])["blocks"][0]["text"]["text"]) <= 3_000
-
-
-def test_an_id_stays_text_in_slack(receiver):
-    SlackSink(receiver.url).send(alert("<!channel>"))
-    text = json.loads(receiver.taken[0][0])["blocks"][0]["text"]
-    assert (text["type"], "&lt;!channel&gt;" in text["text"]) == ("plain_text", True)
+def test_an_alert_on_an_account_with_an_undated_label_stays_open(project, world):
+    lenient, account = {"daily_budget": 10_000}, project.alerts()["account"][0]
+    watch(project, [label(account, "genuine")], **lenient)
+    flood = [follow(account, other, day=60) for other in project.export("accounts")["account"] if other != account]
+    watch(project, flood, **lenient)
+    assert project.alerts().filter(account=account)["status"].item() == "open"

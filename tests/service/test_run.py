@@ -6,6 +6,7 @@ from threading import Timer
 import httpx
 from standardwebhooks import Webhook
 
+from enwalk.last_run import ask_for_training
 from tests.events import apply, write_lines
 from tests.waiting import until
 
@@ -29,6 +30,7 @@ def test_kills_and_a_webhook_that_is_down_lose_no_alert_and_no_model(project, wo
     monkeypatch.setenv("ENWALK_WEBHOOK_URL", receiver.url)
     monkeypatch.setenv("ENWALK_WEBHOOK_SECRET", SECRET)
     first, receiver.up = project.models.current(), False
+    project.store.write(ask_for_training)
     service = start("run")
     logged(service, "Retraining")
     for at in range(0, len(world[1]), 5000):

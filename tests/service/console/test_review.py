@@ -75,7 +75,7 @@ def test_a_store_from_before_the_indexes_gains_them(tmp_path):
         assert [item.account for item in listed(store)] == ["1"]
     assert db.execute(
         "SELECT user_version FROM pragma_user_version, sqlite_master WHERE name = 'handles'"
-    ).fetchall() == [(1,)]
+    ).fetchall() == [(2,)]
     db.close()
 
 

@@ -1,0 +1,117 @@
+"""Scoring every account at once, to queue the suspects that live scoring would not come across.
+
+Live scoring sees only the accounts that move. So the whole graph is scored when a model comes into use, and when a
+backlog was stored while no detector ran.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from detector import scoring
+from detector.model import Model
+from detector.registry import Registry, trained_as
+from detector.subjects import has_evidence
+from enwalk.review import alerts, spot_checks, verdicts
+from enwalk.review.alerts import Policy
+from enwalk.review.watcher import Watcher, threshold
+from graphstore import watchlist
+from graphstore.accounts import SPAMMER
+from graphstore.errors import EnwalkError
+from graphstore.snapshot import Snapshot
+from graphstore.store import Store, Transaction
+from graphstore.tombstones import are_erased
+from graphstore.totals import totals
+from graphstore.workers import Threads, Workers
+
+_AT_ONCE = 200
+_MOST_WITHOUT_SERVICE = 100_000
+"""Scoring more accounts than this would slow a training whose queue nobody may open, so it waits for a detector."""
+
+
+def ranked(model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> pl.DataFrame:
+    """Return the `account` and `score` of each suspect that is not known to be a spammer, most suspicious first."""
+    undecided = (snapshot.accounts.state["label"] != SPAMMER) & has_evidence(snapshot.accounts)
+    scores = model.scores(*scoring.subjects_of(model, snapshot), workers, undecided)
+    suspects = pl.DataFrame({"account": snapshot.accounts.ids, "score": scores})
+    return suspects.filter(undecided & (scores >= model.noteworthy)).sort("score", descending=True, maintain_order=True)
+
+
+def judged(store: Store) -> set[str]:
+    """Return the accounts that were labelled because they were suspects, and so are no random sample of anything.
+
+    They are those with an alert or a verdict, except for the spot checks, which were drawn at random.
+    """
+    flagged, checked = (
+        {account for page in store.record_pages(kind) for account in page}
+        for kind in (alerts.ALERTS, spot_checks.CHECKS)
+    )
+    return flagged | (verdicts.accounts_judged(store) - checked)
+
+
+@dataclass(frozen=True)
+class SuspectScan:
+    """Fills the review queue with the current model's suspects, and notes in the store that this has been done."""
+
+    store: Store
+    registry: Registry
+    policy: Policy
+    clock: Callable[[Transaction], int] = lambda tx: tx.now()
+
+    def is_due(self, tx: Transaction) -> bool:
+        name = self.registry.current()
+        return name is not None and watchlist.is_read(tx) and watchlist.scanned_with(tx) != trained_as(name)
+
+    def run(self, snapshot: Snapshot) -> None:
+        """Queue the suspects of a model that was put in use by hand, or those of a backlog. None is sent outward."""
+        watcher = Watcher(self.store, self.registry, self.policy, clock=self.clock)
+        if loaded := watcher.model():
+            _queue(watcher, ranked(loaded[1], snapshot)["account"])
+            self.store.write(partial(watchlist.note_scan, model=trained_as(loaded[0])))
+
+    def after_training(self, snapshot: Snapshot, writes: int, workers: Workers = Threads()) -> None:
+        """Queue the suspects of the model that has just been trained on a snapshot, taken after so many `writes`.
+
+        The model before it may have let a new campaign through. So where a detector has been at work, the suspects
+        that joined since that model was trained may also be sent outward, but no more than `review_budget` of them.
+        """
+        watcher = Watcher(self.store, self.registry, self.policy, clock=self.clock)
+        has_service = self.store.read(watchlist.is_kept)
+        if not (has_service or len(snapshot.accounts) <= _MOST_WITHOUT_SERVICE) or not (loaded := watcher.model()):
+            return
+
+        def note(tx: Transaction) -> None:
+            if watchlist.is_read(tx) or totals(tx)["writes"] == writes:
+                watchlist.note_scan(tx, trained_as(loaded[0]))
+
+        self.store.write(note)  # first, or a running detector would begin the same work
+        suspects, line = ranked(loaded[1], snapshot, workers), threshold(loaded[1], self.policy)
+        urgent = suspects["account"].clear()
+        if line is not None and has_service:
+            urgent = self._not_alerted(self._newcomers(suspects.filter(pl.col("score") >= line)["account"]))
+            self.store.write(lambda tx: watchlist.add(tx, urgent.filter(~are_erased(tx, urgent)).to_list(), live=True))
+        _queue(watcher, suspects["account"].filter(~suspects["account"].is_in(urgent.implode())))
+
+    def _newcomers(self, ids: pl.Series) -> pl.Series:
+        """Return those of these accounts that the model before the current one had not seen, if it learned at all."""
+        with suppress(EnwalkError):  # that model may be damaged
+            for name in self.registry.shelf().promoted[-2:-1]:
+                if (previous := self.registry.load(name)).learned is not None:
+                    return ids.filter(previous.numbers(ids) < 0)
+        return ids.clear()
+
+    def _not_alerted(self, ids: pl.Series) -> pl.Series:
+        found = self.store.read(lambda tx: alerts.find(tx, ids.to_list()))
+        sent = [account for account, alert in found.items() if alert.outward]
+        return ids.filter(~ids.is_in(sent)).head(self.policy.review_budget)
+
+
+def _queue(watcher: Watcher, ids: pl.Series) -> None:
+    """Offer accounts to the review queue in this order, until it turns one away."""
+    for start in range(0, len(ids), _AT_ONCE):
+        done = watcher.score(ids[start : start + _AT_ONCE])
+        if done is None or done.queue_is_full:
+            return
