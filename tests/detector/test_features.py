@@ -75,7 +75,7 @@ def test_with_every_example_a_landmark_the_kernel_is_plain_kernel_ridge(rings):
 def test_the_kernel_solves_its_equations_also_where_most_examples_are_alike(seed):
     chance = np.random.default_rng(seed)
     posts = chance.geometric(0.3, 20_000)
-    repeats = chance.binomial(posts - 1, 0.5) / posts
+    repeats = chance.binomial(posts - 1, 0.5) / posts + chance.normal(0, 0.02, len(posts))
     x = np.column_stack([np.log(posts), repeats, *(chance.random((10, len(posts))) < 0.002)]).astype(np.float32)
     y = chance.random(len(x)) < 0.3 + 0.4 * repeats
     kernel = Kernel.fit(x, y, np.ones(len(x)), x.shape[1], 0.3, seed)
