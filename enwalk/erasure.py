@@ -1,6 +1,7 @@
 """Erasing accounts from everywhere. The graph notes each erased id, however it came, and `finish` does the rest."""
 
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from threading import Event
@@ -14,6 +15,7 @@ from enwalk.review import alerts, campaigns, events, history, outbox, spot_check
 from graphstore import marking, rejects, watchlist
 from graphstore.batch import Reject
 from graphstore.columns import as_ids
+from graphstore.drafts import locked
 from graphstore.errors import WrongCall
 from graphstore.reducer import erasure
 from graphstore.refresher import Refresher
@@ -55,9 +57,15 @@ def is_unfinished(tx: Transaction) -> bool:
 
 def finish(project: "Enwalk", stop: Event | None = None) -> None:
     """For every account that has been erased until now. If it is cut short, the next call goes on."""
-    store, stop = project.store, stop or Event()
-    if not store.read(is_unfinished):
-        return
+    if project.store.read(is_unfinished):
+        # One at a time in a home, so that no call returns while another still has a model half saved.
+        with locked(home) if (home := project.settings.home).is_dir() else nullcontext():
+            if project.store.read(is_unfinished):
+                _finish(project, stop or Event())
+
+
+def _finish(project: "Enwalk", stop: Event) -> None:
+    store = project.store
     accounts, now = store.read(lambda tx: ({account for account, _ in tx.records.each(erasure.UNFORGOTTEN)}, tx.now()))
     with Refresher(store) as refresher:
         while store.read(partial(erasure.pending, before=now)):

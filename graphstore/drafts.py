@@ -15,6 +15,13 @@ from graphstore.permissions import PRIVATE_FOLDER, create_private_folder
 def draft_folder(path: Path) -> Iterator[None]:
     """Create a private folder, and hold a lock on it. The system frees the lock if this process dies."""
     create_private_folder(path)
+    with locked(path):
+        yield
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Wait until no other thread or process holds the lock on a file or folder, and hold it."""
     with _opened(path) as descriptor:
         fcntl.flock(descriptor, fcntl.LOCK_EX)
         yield

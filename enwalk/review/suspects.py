@@ -27,6 +27,9 @@ from graphstore.tombstones import are_erased
 from graphstore.totals import totals
 from graphstore.workers import Threads, Workers
 
+MOST_SENT = 25
+"""The most suspects of a new model that go to the sinks."""
+
 _AT_ONCE = 200
 _MOST_WITHOUT_SERVICE = 100_000
 """Scoring more accounts than this would slow a training whose queue nobody may open, so it waits for a detector."""
@@ -75,8 +78,8 @@ class SuspectScan:
     def after_training(self, snapshot: Snapshot, writes: int, workers: Workers = Threads()) -> None:
         """Queue the suspects of the model that has just been trained on a snapshot, taken after so many `writes`.
 
-        The model before it may have let a new campaign through. So where a detector has been at work, the suspects
-        that joined since that model was trained may also be sent outward, but no more than `review_budget` of them.
+        The model before it may have let a new campaign through. So where the service has run, a few of the
+        suspects that no earlier model had learned of are also sent outward.
         """
         watcher = Watcher(self.store, self.registry, self.policy, clock=self.clock)
         has_service = self.store.read(watchlist.is_kept)
@@ -96,17 +99,16 @@ class SuspectScan:
         _queue(watcher, suspects["account"].filter(~suspects["account"].is_in(urgent.implode())))
 
     def _newcomers(self, ids: pl.Series) -> pl.Series:
-        """Return those of these accounts that the model before the current one had not seen, if it learned at all."""
-        with suppress(EnwalkError):  # that model may be damaged
+        """Return those of these accounts that were not in the graph that the model before the current one learned."""
+        with suppress(EnwalkError):  # That model may be damaged.
             for name in self.registry.shelf().promoted[-2:-1]:
-                if (previous := self.registry.load(name)).learned is not None:
-                    return ids.filter(previous.numbers(ids) < 0)
-        return ids.clear()
+                return ids.filter(self.registry.load(name).numbers(ids) < 0)
+        return ids
 
     def _not_alerted(self, ids: pl.Series) -> pl.Series:
         found = self.store.read(lambda tx: alerts.find(tx, ids.to_list()))
         sent = [account for account, alert in found.items() if alert.outward]
-        return ids.filter(~ids.is_in(sent)).head(self.policy.review_budget)
+        return ids.filter(~ids.is_in(sent)).head(min(MOST_SENT, self.policy.daily_budget or MOST_SENT))
 
 
 def _queue(watcher: Watcher, ids: pl.Series) -> None:

@@ -137,14 +137,14 @@ def test_an_account_that_is_erased_meanwhile_does_not_come_back(store):
 
 def test_a_new_listing_may_alert_and_new_words_are_a_backlog(sqlite):
     ingest(sqlite, *POSTS, lists=in_force(sqlite))
-    sqlite.write(watchlist.start)
+    sqlite.write(watchlist.note_reader)
     editions.publish(sqlite, {"blocklist": ["bad.test"], "promotional": ["kauf"]})
     assert lists.remark(sqlite) == 2
     assert sqlite.read(lambda tx: tx.staleness())[0] == 2
     for expected in ((["ann"], True), (["bob"], False)):
         ((key, entry),) = sqlite.read(watchlist.oldest).items()
         assert (entry.accounts, entry.live) == expected
-        sqlite.write(lambda tx: watchlist.strike_off(tx, [key]))  # noqa: B023
+        sqlite.write(lambda tx: watchlist.strike_off(tx, {key: entry}))  # noqa: B023
 
 
 def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(sqlite, named):

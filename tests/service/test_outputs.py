@@ -9,6 +9,7 @@ from tests.events import follow, ingest
 @pytest.fixture
 def home(project):
     """The trained home, with settings that name a list of words."""
+    project.close()  # so that all that has been written is in the store's own file
     (project.settings.home / "words.txt").write_text("buy now\n")
     (project.settings.home / "enwalk.toml").write_text('promotional_words = "words.txt"\n')
     return project.settings.home

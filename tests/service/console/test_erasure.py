@@ -3,6 +3,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from threading import Event
 
 import numpy as np
@@ -12,10 +13,10 @@ import pytest
 from detector import model_files
 from detector.model import Model, Report
 from enwalk import erasure, leftovers, retention
+from enwalk.last_run import LastRun
 from enwalk.review import alerts, campaigns, evidence, history, outbox, spot_checks, times, verdicts
 from enwalk.review.alerts import Alert
 from enwalk.review.watcher import Watcher
-from enwalk.service.schedule import LastRun
 from graphstore import watchlist
 from graphstore.columns import DAY, UNDATED
 from graphstore.progress import silent
@@ -99,6 +100,20 @@ def test_two_erasures_at_once_both_reach_the_model(project, monkeypatch):
     project.models.forget({tombstone(first)})
     assert traces(project.settings.home / "models", first, second) == []
     assert project.models.current().endswith(".2")
+
+
+def test_an_erasure_waits_for_one_that_is_still_saving_a_model(project, monkeypatch):
+    account, write, others = project.models.load().learned.ids[5], model_files.write, []
+
+    def write_while_another_begins(*arguments):
+        others.append(pool.submit(erasure.finish, project))
+        assert not wait(others, timeout=1).done
+        write(*arguments)
+
+    monkeypatch.setattr(model_files, "write", write_while_another_begins)
+    with ThreadPoolExecutor(2) as pool:
+        erasure.erase(project, [account])
+    assert [each.result() for each in others] == [None]
 
 
 def test_an_erase_event_in_a_file_is_finished_by_the_ingest(project, tmp_path):
