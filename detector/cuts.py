@@ -1,8 +1,9 @@
 """Accounts as they were when younger, so that a model trains on what it will be asked about.
 
-Each account is cut after its first k events. Every k has a weight that is the same for both classes, and for every
-account that got so far, whether it then went on or not. So a cut tells nothing of the class, and neither does the
-point at which a suspension ended an account's history. Survival analysis calls this landmarking.
+Each account is cut after its first k events, and k is drawn by one rule for both classes. So a cut tells nothing of the
+class. Each cut also comes with a weight, under which a given k counts the same for every account that got so far,
+whether it then went on or not. Survival analysis calls this landmarking. With those weights, the point at which a
+suspension ended a history tells nothing either.
 """
 
 from dataclasses import replace
@@ -52,8 +53,8 @@ def with_profiles_alike(subjects: Subjects, spammer: Array, weight: Array, chanc
 
 
 def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> tuple[Subjects, Array]:
-    """Cut the accounts early, as `partway` does. Of those with nothing dated, two thirds keep only a few follows."""
-    young, weights = partway(subjects, snapshot, chance)
+    """Cut each account after any one of its events. Of those with nothing dated, two thirds keep only a few follows."""
+    young, weights = _landmarks(subjects, np.ones(_dated_events(subjects).max() + 1), snapshot, chance)
     whole = (chance.random(len(young)) < 1 / 3) | (subjects.start != UNDATED)
     # Half of them have made follows but have not been followed yet.
     eligible = young.ties["outgoing"] | (chance.random(len(young)) < 0.5)[young.rows]
@@ -63,9 +64,9 @@ def as_newcomers(subjects: Subjects, snapshot: Snapshot, chance: np.random.Gener
     return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool)), weights
 
 
-def partway(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> tuple[Subjects, Array]:
+def partway(subjects: Subjects, snapshot: Snapshot, chance: np.random.Generator) -> Subjects:
     """Cut each account at one of the moments at which the service scores it, which are as it grows by a fixed share."""
-    return _landmarks(subjects, 1 / np.arange(_dated_events(subjects).max() + 1).clip(1), snapshot, chance)
+    return _landmarks(subjects, 1 / np.arange(_dated_events(subjects).max() + 1).clip(1), snapshot, chance)[0]
 
 
 def _landmarks(

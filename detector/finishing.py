@@ -51,7 +51,7 @@ def model(
     dated = np.flatnonzero(trial.subjects.start[judged] != UNDATED)
     subjects, chance = trial.subjects.take(judged[dated]), np.random.default_rng(0)
     for _ in range(_LOOKS if len(dated) else 0):
-        look, _ = cuts.partway(subjects, graph.snapshot, chance)
+        look = cuts.partway(subjects, graph.snapshot, chance)
         earlier = fitted.stack.margins(look, np.arange(len(look)), folds[look.numbers], trial.mean_degree, workers)
         highest[dated] = np.maximum(highest[dated], earlier)
     held_out = HeldOut.of(highest, y, share, calibration)

@@ -35,6 +35,7 @@ class Fitted:
     """From the member that never saw the example."""
     ages: Array
     weights: Array
+    """The cuts' landmark weights, to test the model by. Learning with them is no better on real data, and is noisier."""
 
 
 def fit(
@@ -62,7 +63,7 @@ def fit(
         name: np.concatenate([view.pop(name) for view in described], dtype=np.float32) for name in list(described[0])
     }
     fold, y = np.tile(folds[examples.rows], 2), np.tile(examples.spammer, 2)
-    by_view = np.concatenate([grown_weight, young_weight * _NEWCOMER_WEIGHT])
+    by_view = np.repeat([1, _NEWCOMER_WEIGHT], len(whole))
     weight, distinct = by_view * np.tile(examples.weight, 2), by_view * np.tile(examples.distinct, 2)
     in_fold = [np.flatnonzero(fold == k) for k in range(FOLDS)]
     mapping.let_go()
@@ -95,8 +96,10 @@ def fit(
         shares, intercept = experts.shares(held_out[fold != k], y[fold != k], distinct[fold != k])
         members.append(experts.Member.of(tables[k], [expert for expert, _ in panels[k]], shares, intercept))
         blended[rows] = held_out[rows] @ shares + intercept
-    ages = np.concatenate([view.age for view in views])
-    return Fitted(Stack(frozen, members, names), blended.reshape(2, -1), ages.reshape(2, -1), distinct.reshape(2, -1))
+    landmark_weights = np.array([grown_weight, young_weight * _NEWCOMER_WEIGHT]) * examples.distinct
+    return Fitted(
+        Stack(frozen, members, names), blended.reshape(2, -1), np.array([grown.age, young.age]), landmark_weights
+    )
 
 
 def _frozen(graph: Everyone, everywhere: Neighbourhoods, vectors: Array, mean_degree: float) -> Frozen:

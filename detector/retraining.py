@@ -21,6 +21,8 @@ from walker.plans import WalkPlan
 class Trained:
     version: Version
     report: Report
+    threshold: float | None = None
+    """The score from which it alerts under the settings, or None if its labels support no threshold."""
 
 
 def retrain(

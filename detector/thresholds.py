@@ -4,16 +4,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import ndtri, softmax
 
 from detector.calibration import Calibration
 from graphstore.columns import Array
 
 _FEWEST_ABOVE = 5
 _TAIL_POINTS = 100
-_ERRORS = 1.1
-"""False alerts are taken to be this many standard errors more than the held-out accounts show.
+_TAIL_POWER = 0.55
+"""Of n genuine accounts, the highest n to this power make the tail."""
+_SHARE_ERRORS, _SLOPE_ERRORS = 0.6, 1.1
+"""The share of genuine accounts that pass a score, and the slope of their tail, are raised by so many standard errors.
 
-A threshold from the estimate itself would fall short of its target half of the time. With this, one in ten does.
+A threshold from the estimates themselves would fall short of its target almost half of the time. With these, about one
+in ten does.
 """
 
 
@@ -58,21 +62,27 @@ def shares(spammer: Array, weight: Array, prevalence: float) -> Array:
 
 
 def _with_tail(margins: Array, share: Array) -> tuple[Array, Array]:
-    """The highest genuine margins give way to an exponential tail that is fitted to them.
+    """Replace the highest genuine margins with the tail of a normal distribution that is fitted to them.
 
     A threshold must let one genuine account in a thousand pass. That none of a few hundred did, shows no such thing.
     """
-    order, top = np.argsort(-margins), min(len(margins) - 1, round(np.sqrt(len(margins))))
+    order, top = np.argsort(-margins), min(len(margins) - 1, round(len(margins) ** _TAIL_POWER))
     margins, share = margins[order], share[order]
     if top < 1:
         return margins, share
-    passing = np.minimum(share.sum(), np.cumsum(share) + _ERRORS * np.sqrt(np.cumsum(share**2)))
-    spread = np.average(margins[:top] - margins[top], weights=share[:top]) * (1 + _ERRORS / np.sqrt(top))
-    steps = np.linspace(0, 10, _TAIL_POINTS)
-    density = np.exp(-steps)
+
+    def normal_scores(shares: Array) -> Array:
+        """Return where in a standard normal distribution points with these shares lie, given the highest first."""
+        return np.asarray(-ndtri((np.cumsum(shares) - shares / 2) / share.sum()))
+
+    seen = normal_scores(share[: top + 1])
+    slope = share[:top] @ (margins[:top] - margins[top]) / (share[:top] @ (seen[:top] - seen[top]))
+    passing = np.minimum(share.sum(), np.cumsum(share) + _SHARE_ERRORS * np.sqrt(np.cumsum(share**2)))
+    tail = passing[top - 1] * softmax(np.linspace(-10, 0, _TAIL_POINTS))
+    beyond = normal_scores(tail) - normal_scores(tail)[-1]
     return (
-        np.concatenate([margins[top:], margins[top] + spread * steps]),
-        np.concatenate([np.diff(passing)[top - 1 :], passing[top - 1] * density / density.sum()]),
+        np.concatenate([margins[top:], margins[top] + slope * (1 + _SLOPE_ERRORS / np.sqrt(top)) * beyond]),
+        np.concatenate([np.diff(passing)[top - 1 :], tail]),
     )
 
 

@@ -25,6 +25,7 @@ def train(project: "Enwalk", settings: Settings, seed: int, threads: int | None,
     from detector.means import Means
     from detector.retraining import retrain
     from enwalk.review import suspects
+    from enwalk.review.watcher import threshold
     from walker.plans import WalkPlan
 
     plan = WalkPlan(weights=settings.weights, seed=seed, threads=cores() if threads is None else threads)
@@ -40,7 +41,7 @@ def train(project: "Enwalk", settings: Settings, seed: int, threads: int | None,
             project.stage("Queueing suspects", 0)
             scan.after_training(snapshot, writes, workers)
     store.write(run.note)
-    return trained
+    return replace(trained, threshold=threshold(project.models.load(trained.version.name), scan.policy))
 
 
 def score_all(project: "Enwalk", settings: Settings, model: "Model") -> pl.DataFrame:

@@ -8,10 +8,11 @@ from threading import Event
 from typing import TYPE_CHECKING
 
 import msgspec
+import polars as pl
 
 from enwalk import leftovers
 from enwalk.last_run import ask_for_training
-from enwalk.review import alerts, campaigns, events, history, outbox, spot_checks, verdicts
+from enwalk.review import addresses, alerts, campaigns, events, history, outbox, spot_checks, verdicts
 from graphstore import marking, rejects, watchlist
 from graphstore.batch import Reject
 from graphstore.columns import as_ids
@@ -41,10 +42,12 @@ class Erased:
 
 
 def erase(project: "Enwalk", accounts: Iterable[str]) -> Erased:
-    ids = as_ids(accounts).unique(maintain_order=True)
-    if ids.is_empty():
+    typed = as_ids(accounts)
+    if typed.is_empty():
         raise WrongCall("There is no account to erase: name some.")
-    batch = events.about(ids, "erased", type="erase")
+    ids = project.store.read(partial(addresses.resolve, ids=typed, unseen_too=True)).unique(maintain_order=True)
+    # An address that has not been seen yet may arrive as it was typed or in lower case, so both are kept out.
+    batch = events.about(pl.concat([ids, typed]).unique(maintain_order=True), "erased", type="erase")
     matched = len(project.store.read(lambda tx: tx.accounts(ids)))
     store_batches(project.store, [batch])
     finish(project)

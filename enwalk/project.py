@@ -153,7 +153,7 @@ class Enwalk:
         """Remove accounts for good: from the store, the rejects, the alerts, the audit trail and every kept model."""
         from enwalk import erasure
 
-        return erasure.erase(self, self.resolve(accounts))
+        return erasure.erase(self, accounts)
 
     def status(self) -> dict[str, Any]:
         def read(tx: Transaction) -> dict[str, Any]:

@@ -103,9 +103,12 @@ def _row_fields(text: str, header: str, columns: dict[str, str]) -> list[Field]:
     if "id" in titles and not _PROFILE_FIELDS.isdisjoint(titles) and "text" not in titles:
         titles[titles.index("id")] = "account"
     mapped = {_plain(theirs): ours for ours, theirs in columns.items()}
+    # A stray quotation mark joins the rows of several accounts, so each line that could be a row is read as one too.
+    lines = [_cells(line, delimiter) for line in text.splitlines()] if "\n" in text else []
     fields = []
-    for number, (title, cell) in enumerate(zip_longest(titles, cells, fillvalue=""), 1):
-        fields.append((mapped.get(title) or mapped.get(str(number)) or title, cell))
+    for row in (cells, *(line for line in lines if len(line) >= len(titles))):
+        for number, (title, cell) in enumerate(zip_longest(titles, row, fillvalue=""), 1):
+            fields.append((mapped.get(title) or mapped.get(str(number)) or title, cell))
     # With a cell too few or too many, an id may stand under any title.
     return fields if len(cells) == len(titles) else [*fields, *(("", cell) for cell in cells)]
 

@@ -334,8 +334,7 @@ def _look_like_rows(lines: list[str], header: Header) -> bool:
     def outline(cells: list[str]) -> list[object]:
         """Prose has commas too, but what lies between them does not look like the first line's ids."""
         ids = [cells[at].strip('"') for at in places]
-        leading = [(any(map(str.isdigit, id)), " " in id.strip()) for id in ids[:1]]
-        return [*leading, *((bool(id), id.startswith(" ")) for id in ids)]
+        return [(id.isdigit(), " " in id.strip(), id.startswith(" "), bool(id)) for id in ids]
 
     if len(first) < width or not others:
         return False

@@ -37,11 +37,18 @@ def train(
         trained = project.train(seed=seed, threads=threads, time=time, memory=memory, fresh=fresh, ray=ray)
     version = trained.version
     if as_json:
-        print(
-            json.dumps(msgspec.to_builtins(trained.report) | {"model": version.name, "promoted": not version.objection})
-        )
+        outcome = {"model": version.name, "promoted": not version.objection, "threshold": trained.threshold}
+        print(json.dumps(msgspec.to_builtins(trained.report) | outcome))
         return
     print(describe(trained.report))
+    if trained.threshold is not None:
+        print(f"It alerts from a score of {trained.threshold:.3f}.")
+    elif trained.report.verified:
+        print(
+            "No score is sure enough for target_precision, so it only fills the review queue. Add labels, or set daily_budget."
+        )
+    elif trained.report.beats_chance:
+        print("It only fills the review queue, until there are 30 distinct labels of each class.")
     print(f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "in use."))
 
 

@@ -27,16 +27,16 @@ class Delivery:
     sink: str
     alert: Alert
     due: int
-    refusals: int = 0
+    failures: int = 0
 
     @classmethod
     def stored(cls, key: str, value: str) -> Self:
-        sink, due, _, *refusals = key.split(" ")
-        return cls(sink, decoded(value), *map(int, (due, *refusals)))
+        sink, due, _, *failures = key.split(" ")
+        return cls(sink, decoded(value), *map(int, (due, *failures)))
 
     @property
     def key(self) -> str:
-        return f"{self.sink} {self.due} {self.alert.id}" + (f" {self.refusals}" if self.refusals else "")
+        return f"{self.sink} {self.due} {self.alert.id}" + (f" {self.failures}" if self.failures else "")
 
 
 def enqueue(tx: Transaction, alerts: Iterable[Alert], sinks: Iterable[str]) -> None:

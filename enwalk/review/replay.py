@@ -96,7 +96,7 @@ def play(
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
             store.write(watchlist.note_reader)
             if now - trained_at >= script.retrain_days * DAY:
-                trained, snapshot = retrain(store, registry, WalkPlan(), flagged=suspects.judged(store))
+                trained, snapshot = retrain(store, registry, WalkPlan())
                 if trained.version.objection is None:
                     scan.after_training(snapshot, store.read(totals)["writes"])
                 trainings, trained_at = trainings + 1, now

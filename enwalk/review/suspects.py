@@ -44,15 +44,9 @@ def ranked(model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> pl
 
 
 def judged(store: Store) -> set[str]:
-    """Return the accounts that were labelled because they were suspects, and so are no random sample of anything.
-
-    They are those with an alert or a verdict, except for the spot checks, which were drawn at random.
-    """
-    flagged, checked = (
-        {account for page in store.record_pages(kind) for account in page}
-        for kind in (alerts.ALERTS, spot_checks.CHECKS)
-    )
-    return flagged | (verdicts.accounts_judged(store) - checked)
+    """Return the accounts with a moderator's verdict. Apart from spot checks, they were judged for being suspects."""
+    checked = {account for page in store.record_pages(spot_checks.CHECKS) for account in page}
+    return verdicts.accounts_judged(store) - checked
 
 
 @dataclass(frozen=True)

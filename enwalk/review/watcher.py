@@ -72,9 +72,9 @@ class Watcher:
         (name, model), entries = loaded, entries or {}
         subjects, degree = self.store.read(lambda tx: live.read(tx, model, ids))
         scores, line = model.scores(subjects, degree), threshold(model, self.policy)
-        is_live = bool(entries) and all(entry.live for entry in entries.values())
-        may_send = line is not None and not self.policy.shadow and is_live
-        urgent = scores >= (line if line and may_send else np.inf)
+        moved_live = subjects.accounts.ids.is_in(self._moved_live(entries)).to_numpy()
+        is_live = bool(moved_live.any())
+        urgent = moved_live & (scores >= (line if line and not self.policy.shadow else np.inf))
 
         def write(tx: Transaction) -> Round:
             self.fence(tx)
@@ -99,6 +99,12 @@ class Watcher:
             return Round(subjects, scores, raised, stored_at, len(queued) < len(lesser))
 
         return self.store.write(write)
+
+    def _moved_live(self, entries: dict[str, watchlist.Entry]) -> list[str]:
+        """Return the accounts of the live entries. What came before there was any model to alert with is a backlog."""
+        shelf = self.registry.stored_shelf()
+        since = min((each.time for each in shelf.versions if each.verified), default=0) * 1e6
+        return [account for each in entries.values() if each.live and each.time >= since for account in each.accounts]
 
     def model(self) -> tuple[str, Model] | None:
         name = self.registry.current()

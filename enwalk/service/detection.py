@@ -46,7 +46,9 @@ class Detection:
         scan = SuspectScan(self._store, project.models, self._watcher.policy)
         self._scan = Chore("Queueing suspects", partial(apart, _scan, settings, stop), 1, scan.is_due)
         self._couriers = [
-            Courier(self._store, sink, settings.alerts_per_hour) for sink in outlets if not settings.shadow
+            Courier(self._store, sink, settings.alerts_per_hour, self._watcher.policy.allowed)
+            for sink in outlets
+            if not settings.shadow
         ]
 
     def jobs(self) -> list[Callable[[], object]]:

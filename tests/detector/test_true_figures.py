@@ -148,7 +148,7 @@ def test_an_account_is_cut_to_what_a_store_with_only_its_first_events_would_hold
         timelines.append(own)
     apply(sqlite, *(each for own in timelines for each in own))
     snapshot = Snapshot.read(sqlite)
-    cut, _ = cuts.partway(Everyone.of(snapshot).take(np.arange(60)), snapshot, chance)
+    cut = cuts.partway(Everyone.of(snapshot).take(np.arange(60)), snapshot, chance)
     counts = cut.accounts.state["tweets"] + cut.accounts.state["out_degree"]
     apply(reference, *(each for own, count in zip(timelines, counts, strict=True) for each in own[:count]))
     slow = Snapshot.read(reference).accounts.take(np.arange(60))
@@ -159,7 +159,7 @@ def test_an_account_is_cut_to_what_a_store_with_only_its_first_events_would_hold
     assert cut.accounts.days.entries.tolist() == slow.days.entries.tolist()
 
 
-@pytest.mark.parametrize("cut", [cuts.as_grown, cuts.partway])
+@pytest.mark.parametrize("cut", [cuts.as_grown, cuts.as_newcomers])
 def test_the_point_at_which_a_history_ends_gets_no_more_weight_than_those_before_it(sqlite, cut):
     sizes = np.tile([2, 4, 6, 8], 1_000)
     apply(sqlite, *(tweet(f"u{n:04}", str(k), day=k) for n, size in enumerate(sizes) for k in range(size)))

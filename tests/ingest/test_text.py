@@ -59,6 +59,21 @@ def test_a_guessed_encoding_is_named(project, save):
     assert "read as Windows-1252" in summary.notes[0]
 
 
+def test_rows_are_told_from_prose_by_whether_their_ids_are_numbers(project, tmp_path):
+    (tmp_path / "stray.csv").write_text('account,id,text\nann92,1,"An opening mark\nbob,2,hi\ncy,3,the end"\ndee,4,x\n')
+    (tmp_path / "sound.csv").write_text('id,account,text\n1,ann,"Giveaway!\n1,000,000 coins free"\n2,bob,x\n')
+    project.ingest(tmp_path / "stray.csv", tmp_path / "sound.csv")
+    assert texts(project.store) == {
+        ("dee", "4"): "x",
+        ("ann", "1"): "Giveaway!\n1,000,000 coins free",
+        ("bob", "2"): "x",
+    }
+
+    assert len(project.export("rejects")) == 1
+    project.erase(["cy"])
+    assert project.export("rejects").is_empty()
+
+
 @pytest.mark.parametrize("separator", "\t,;")
 def test_a_stray_quotation_mark_merges_no_rows(project, save, separator):
     posts = ['"An opening mark', "second", 'a closing one"', "fourth"]

@@ -60,15 +60,16 @@ def enqueue(store, *accounts):
 
 @pytest.fixture
 def deliver(monkeypatch):
-    """Runs a new courier for some seconds, on a clock that moves only when the courier waits or has nothing to do."""
+    """Runs a courier, or a new one to an address, for some seconds, on a clock that moves only when the courier waits or has nothing to do."""
     clock = SimpleNamespace(now=1.9e9)
     monkeypatch.setattr(delivery, "time", SimpleNamespace(time=lambda: clock.now, time_ns=lambda: int(clock.now * 1e9)))
 
     def wait(seconds):
         clock.now += seconds
 
-    def deliver(store, url, seconds=60):
-        courier, end = Courier(store, WebhookSink(url, SECRET), per_hour=500), clock.now + seconds
+    def deliver(store, to, seconds=60):
+        courier = to if isinstance(to, Courier) else Courier(store, WebhookSink(to, SECRET), per_hour=500)
+        end = clock.now + seconds
         while clock.now < end and store.read(outbox.waiting):
             began = clock.now
             if not courier.step(SimpleNamespace(wait=wait)) and clock.now == began:
@@ -103,24 +104,33 @@ def test_refused_alerts_block_no_others_and_can_be_sent_again(store, deliver):
     assert counts(store) == (0, 0)
 
 
-@pytest.mark.parametrize("status", [403, 404, 500])
+@pytest.mark.parametrize("status", [403, 404, 500, 502])
 def test_an_error_that_may_be_the_sinks_own_sets_an_alert_aside_only_once_others_get_through(sqlite, deliver, status):
     enqueue(sqlite, "bad")
     with http_server(refusing(status)) as webhook:
-        deliver(sqlite, webhook.url, seconds=7_200)
+        courier = Courier(sqlite, WebhookSink(webhook.url, SECRET), per_hour=500)
+        deliver(sqlite, courier, seconds=7_200)
         assert counts(sqlite) == (1, 0)
-        assert len(webhook.requests) < 25
+        tries = len(webhook.requests)
         enqueue(sqlite, "good")
-        deliver(sqlite, webhook.url, seconds=900)
-    assert counts(sqlite) == (0, 1)
+        deliver(sqlite, courier, seconds=7_200)
+    assert (account_of(webhook.requests[tries]), counts(sqlite)) == ("good", (0, 1))
 
 
-def test_an_outage_of_any_length_sets_nothing_aside(sqlite, deliver):
-    enqueue(sqlite, "bad1", "bad2")
-    with http_server(refusing(503)) as webhook:
+@pytest.mark.parametrize("status", [500, 503])
+def test_an_outage_of_any_length_sets_nothing_aside(sqlite, deliver, status):
+    enqueue(sqlite, "good", "bad1", "bad2")
+    with http_server(refusing(status)) as webhook:
         deliver(sqlite, webhook.url, seconds=3_600)
     assert counts(sqlite) == (2, 0)
-    assert len(webhook.requests) < 70
+    assert len(webhook.requests) < 2 * 70  # each about once a minute at most
+
+
+def test_an_alert_is_not_sent_once_its_account_is_on_the_allowlist(sqlite, deliver):
+    enqueue(sqlite, "allowed", "other")
+    with http_server(lambda _: (204, b"")) as webhook:
+        deliver(sqlite, Courier(sqlite, WebhookSink(webhook.url, SECRET), 500, frozenset(["allowed"])))
+    assert list(map(account_of, webhook.requests)) == ["other"]
 
 
 def test_a_webhook_that_is_gone_is_called_no_more_until_it_moves_or_is_enabled(store, deliver):

@@ -1,5 +1,6 @@
 """What reaches the queue and the sinks when a model comes into use, or when no detector has been running."""
 
+import json
 import signal
 
 import polars as pl
@@ -31,6 +32,16 @@ def test_a_training_before_the_first_run_fills_the_queue_and_counts_as_a_run(wor
         project.train()
         project.store.write(watchlist.start)
         assert outward(project) == []
+
+
+def test_a_first_model_sends_only_a_few_suspects_although_the_history_came_live(world):
+    history = [json.loads(line) for line in (world[0].parent / "early.jsonl").read_text().splitlines()]
+    with enwalk.Enwalk(retrain_budget=2, daily_budget=7) as project:
+        project.store.write(watchlist.start)
+        for start in range(0, len(history), 10_000):
+            apply(project.store, *history[start : start + 10_000])
+        assert project.train().threshold is not None
+        assert len(outward(project)) == 7
 
 
 def test_a_later_model_sends_only_a_few_suspects_outward_and_only_those_that_have_joined_since(project, world):
@@ -93,10 +104,9 @@ def test_live_events_that_came_while_no_detector_ran_still_raise_their_alerts(pr
     assert len(set(outward(project)) & world[2]) > 50
 
 
-def test_alerts_and_verdicts_are_no_random_sample_but_feeds_and_spot_checks_are(project):
-    flagged = set(project.alerts()["account"])
+def test_verdicts_are_no_random_sample_but_feeds_and_spot_checks_are(project):
     judged, checked, fed = project.score().filter(pl.col("label").is_null())["account"][-3:]
     project.store.write(lambda tx: tx.records.put(spot_checks.CHECKS, {checked: "{}"}))
     verdicts.judge(project.store, "genuine", [judged, checked], "ann")
     apply(project.store, label(fed, "genuine"))
-    assert suspects.judged(project.store) == flagged | {judged}
+    assert suspects.judged(project.store) == {judged}

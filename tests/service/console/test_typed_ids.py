@@ -31,6 +31,9 @@ def test_an_address_is_tried_as_typed_and_then_in_lower_case(blank, serve, tmp_p
     assert blank.erase(typed).matched == 2
     assert sorted(blank.export("accounts")["account"]) == ["bob@x.example", "cat"]
 
+    assert blank.erase(["Dan@X.example"]).erased == 1
+    assert apply(blank.store, tweet("dan@x.example", "1"), tweet("Dan@X.example", "1")).dropped == 2
+
 
 def test_posted_events_lose_their_secrets_and_keep_half_an_emoji(blank, serve):
     wrong = {"type": "follow", "account": "ann", "access_token": "s3cr3t-value"}
