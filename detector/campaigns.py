@@ -25,7 +25,7 @@ MOST_SUSPECTS = 10_000
 _SUSPECT = 0.2
 _SUSPECT_GROUP = {"probability": 0.7, "lower bound": 0.4, "rank": 0.4}
 """The least mean score of a group, by the basis of the scores. Harmless circles share links too."""
-_ALIKE = 0.3
+_ALIKE = 0.25
 _CONTENT, _VECTORS, _TIMING = 1.0, 0.5, 0.3
 _BACKGROUND = 10_000
 _CHUNK = 500
