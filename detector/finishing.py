@@ -8,7 +8,6 @@ from detector.calibration import Calibration
 from detector.fitting import Fitted
 from detector.model import Groundwork, Learned, Model, Report
 from detector.promotion import Trial
-from detector.subjects import has_evidence, is_empty
 from detector.supervision import Examples
 from detector.thresholds import HeldOut
 from graphstore.accounts import SPAMMER, UNLABELLED
@@ -32,7 +31,7 @@ def model(
     workers: Workers,
 ) -> Model:
     """Calibrate the stack and measure it, given the examples' `margins` as `enwalk score` works them out."""
-    graph, folds, empty = trial.graph, _judging_folds(examples, labels), is_empty(trial.subjects.accounts)
+    graph, folds, empty = trial.graph, _judging_folds(examples, labels), trial.subjects.accounts.is_empty
     genuine_enough = (~examples.spammer & ~examples.presumed & ~empty).sum() >= _GENUINE_ENOUGH
     judged = np.flatnonzero(~empty & ~(examples.presumed & genuine_enough))
     y, whole, young = examples.spammer[judged], margins[judged], fitted.margins[1, judged]
@@ -81,9 +80,9 @@ def _prevalence(
 
     Near-identical accounts count once, so that one wave does not make every account seem suspect.
     """
-    active, groups = has_evidence(trial.graph.accounts), examples.groups
+    active, groups = trial.graph.accounts.has_evidence, examples.groups
     if not active[labels == SPAMMER].any():  # The spammers are known by their profiles' counts alone.
-        active = ~is_empty(trial.graph.accounts)
+        active = ~trial.graph.accounts.is_empty
     unlabelled = _one_of_each(groups, active & (labels == UNLABELLED))
     if len(unlabelled) < _GENUINE_ENOUGH:
         return None

@@ -11,7 +11,7 @@ from detector import reasons, suspicion
 from detector.calibration import Calibration
 from detector.everyone import Everyone
 from detector.stack import UNTRAINED, Stack
-from detector.subjects import Subjects, is_empty
+from detector.subjects import Subjects
 from detector.thresholds import HeldOut
 from graphstore.accounts import Accounts
 from graphstore.columns import Array
@@ -147,7 +147,7 @@ class Model:
         )
 
     def _is_judged(self, accounts: Accounts) -> Array:
-        return accounts.observed if self.report.learned_empty else ~is_empty(accounts)
+        return accounts.observed if self.report.learned_empty else ~accounts.is_empty
 
     def _folds(self, subjects: Subjects | Everyone, learned: Learned) -> Array:
         return np.where(subjects.numbers >= 0, learned.folds[subjects.numbers], UNTRAINED)

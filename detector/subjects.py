@@ -113,16 +113,6 @@ def age_of(accounts: Accounts) -> Array:
     return np.where(start == UNDATED, np.nan, end_of(accounts) // DAY - start // DAY)
 
 
-def has_evidence(accounts: Accounts) -> Array:
-    """Return whether each account has something that a moderator could read: a tweet, a follow or an unfollow."""
-    return np.asarray((accounts.degree > 0) | (accounts.state["tweets"] > 0) | (accounts.state["unfollows"] > 0))
-
-
-def is_empty(accounts: Accounts) -> Array:
-    """Return whether each account is a bare sign-up or a bare id, with no evidence and no counts on its profile."""
-    return np.asarray(~has_evidence(accounts) & (accounts.followers == 0) & (accounts.following == 0))
-
-
 def renumbered(others: Array, numbers: Array) -> Array:
     found = numbers[others]
     return np.where(found >= 0, found, UNSEEN + others)

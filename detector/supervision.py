@@ -10,7 +10,6 @@ from detector.everyone import Everyone
 from detector.learners import Linear
 from detector.measures import roc_auc, roc_auc_by_chance
 from detector.stack import FOLDS, folds_of
-from detector.subjects import is_empty
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import Array
 
@@ -55,7 +54,7 @@ def examples(
     graph: Everyone, labels: Array, mean_degree: float, chance: np.random.Generator, flagged: Array | bool = False
 ) -> Examples:
     """Choose the examples and their weights. The mask `flagged` marks accounts that were judged as suspects."""
-    empty, groups = is_empty(graph.accounts), duplicate_groups(graph.snapshot)
+    empty, groups = graph.accounts.is_empty, duplicate_groups(graph.snapshot)
     groups[empty] = np.flatnonzero(empty)
     kinds = [np.flatnonzero(labels == label) for label in (SPAMMER, GENUINE, UNLABELLED)]
     kinds[2] = kinds[2][~np.isin(groups[kinds[2]], groups[kinds[0]])]  # a spammer's copies are not presumed genuine

@@ -16,7 +16,7 @@ _TAIL_POWER = 0.55
 _SHARE_ERRORS, _SLOPE_ERRORS = 0.6, 1.1
 """The share of genuine accounts that pass a score, and the slope of their tail, are raised by so many standard errors.
 
-A threshold from the estimates themselves would fall short of its target almost half of the time. With these, about one
+A threshold from the estimates themselves would fall short of its target over a third of the time. With these, about one
 in ten does.
 """
 

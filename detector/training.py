@@ -11,7 +11,6 @@ from detector.everyone import Everyone
 from detector.means import Means
 from detector.model import Model, Report
 from detector.promotion import Trial
-from detector.subjects import is_empty
 from detector.supervision import Examples
 from graphstore import mapping
 from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
@@ -48,7 +47,7 @@ def train(
     snapshot, labels = snapshot.among(observed), labels[observed]
     spammers, genuine = int((labels == SPAMMER).sum()), int((labels == GENUINE).sum())
     unlearned = Report("rank", len(labels), spammers, genuine, left_out, weights=walks.weights, learned_empty=False)
-    if np.bincount(labels[~is_empty(snapshot.accounts)] == SPAMMER, minlength=2).min() < _FEWEST:
+    if np.bincount(labels[~snapshot.accounts.is_empty] == SPAMMER, minlength=2).min() < _FEWEST:
         return Model(unlearned), None
 
     embedded, workers = embedding.embed(snapshot, walks, means, last), means.workers or Threads(walks.threads)

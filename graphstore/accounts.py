@@ -169,10 +169,19 @@ class Accounts:
         return duplicates
 
     @property
+    def has_evidence(self) -> Array:
+        """Whether the account has something that a moderator could read: a tweet, a follow or an unfollow."""
+        return np.asarray((self.degree > 0) | (self.state["tweets"] > 0) | (self.state["unfollows"] > 0))
+
+    @property
+    def is_empty(self) -> Array:
+        """Whether the account is a bare sign-up or a bare id, with no evidence and no counts on its profile."""
+        return np.asarray(~self.has_evidence & (self.followers == 0) & (self.following == 0))
+
+    @property
     def observed(self) -> Array:
         """Whether anything but a label is known of the account."""
-        seen: Array = (self.degree > 0) | (self.state["tweets"] > 0) | (self.state["unfollows"] > 0)
-        return np.asarray(np.logical_or(seen, self.state["has_profile"]))
+        return np.asarray(self.has_evidence | self.state["has_profile"])
 
 
 def states(rows: pl.DataFrame) -> Array:

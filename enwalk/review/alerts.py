@@ -9,7 +9,6 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from detector.subjects import has_evidence
 from enwalk.review import ranking
 from graphstore.accounts import GENUINE, SPAMMER, Accounts
 from graphstore.columns import DAY, UNDATED, Array
@@ -69,7 +68,7 @@ def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array
 
     ids, state = accounts.ids.to_list(), accounts.state
     may: Array = (
-        (outward | noteworthy) & (state["label"] != SPAMMER) & has_evidence(accounts) & ~_still_cleared(tx, accounts)
+        (outward | noteworthy) & (state["label"] != SPAMMER) & accounts.has_evidence & ~_still_cleared(tx, accounts)
     )
     rows = np.flatnonzero(may).tolist()
     standing, labels = find(tx, [ids[row] for row in rows]), accounts.labels

@@ -14,7 +14,6 @@ import polars as pl
 from detector import scoring
 from detector.model import Model
 from detector.registry import Registry, trained_as
-from detector.subjects import has_evidence
 from enwalk.review import alerts, spot_checks, verdicts
 from enwalk.review.alerts import Policy
 from enwalk.review.watcher import Watcher, threshold
@@ -37,7 +36,7 @@ _MOST_WITHOUT_SERVICE = 100_000
 
 def ranked(model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> pl.DataFrame:
     """Return the `account` and `score` of each suspect that is not known to be a spammer, most suspicious first."""
-    undecided = (snapshot.accounts.state["label"] != SPAMMER) & has_evidence(snapshot.accounts)
+    undecided = (snapshot.accounts.state["label"] != SPAMMER) & snapshot.accounts.has_evidence
     scores = model.scores(*scoring.subjects_of(model, snapshot), workers, undecided)
     suspects = pl.DataFrame({"account": snapshot.accounts.ids, "score": scores})
     return suspects.filter(undecided & (scores >= model.noteworthy)).sort("score", descending=True, maintain_order=True)
