@@ -74,7 +74,7 @@ class Checkpoints:
             with suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
                 progress, keys = (
                     msgspec.json.decode(path.read_bytes(), type=Progress),
-                    np.load(path.parent / "keys.npy"),
+                    mapping.load(path.parent / "keys.npy"),
                 )
                 if progress.recipe == recipe:
                     found = pl.Series(_keys(map(tombstone, ids)))
@@ -90,9 +90,9 @@ class Checkpoints:
         for own in list(self.folder.glob("*")) if tombstones else ():
             try:
                 (own / "progress.json").stat()
-                gone = np.isin(np.load(own / "keys.npy"), _keys(tombstones))
+                gone = np.isin(mapping.load(own / "keys.npy"), _keys(tombstones))
                 for name in ("vectors", "contexts"):
-                    table = np.load(own / f"{name}.npy", mmap_mode="r+")
+                    table = mapping.load(own / f"{name}.npy", "r+")
                     table[gone] = 0
                     table.flush()
             except Exception:  # It is unfinished or damaged, and numpy raises all kinds of error on arbitrary bytes.

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryFile
 from threading import Lock
+from typing import Any, Literal
 from weakref import WeakSet
 
 import numpy as np
@@ -17,7 +18,7 @@ LARGE = 2**26
 """Bytes. Less than this stays in memory."""
 
 _maps: WeakSet[mmap.mmap] = WeakSet()
-_noting = Lock()
+_noting, _loading = Lock(), Lock()
 
 
 def gathered(parts: Iterable[Array], kind: DTypeLike, folder: Path | None) -> Array:
@@ -50,9 +51,18 @@ def save(path: Path, array: Array, kind: DTypeLike | None = None) -> None:
         file.writelines(part.astype(stored, copy=False).tobytes() for part in parts)
 
 
+def load(path: Path, mode: Literal["r", "r+"] | None = None) -> Any:
+    """Read an .npy file, or map it in a `mode`.
+
+    numpy reads the header with Python's own parser, which early releases of 3.11 cannot run in two threads at once.
+    """
+    with _loading:
+        return np.load(path, mmap_mode=mode, allow_pickle=False)
+
+
 def opened(path: Path) -> Array:
     """An .npy file, read-only."""
-    array = np.load(path, mmap_mode="r", allow_pickle=False)
+    array = load(path, "r")
     _noted(array.base)
     return np.asarray(array)
 
