@@ -37,7 +37,7 @@ def read(path):
         "sep=|\nfollower | followed\n 007 | NA \nfollower | followed\nb | c\n",
         'follower, followed\n"007" , "NA" \nb, c\n',
         '\n{"type":"follow","account":"007","target":"NA"}\r\n\n{"type":"Follow","account":"b","target":"c"}',
-        gzip.compress(b"follower,followed\n007,NA\nb,c\n"),
+        gzip.compress(b"follower,followed\n007,NA\nb,c\n", mtime=0),  # or else its id differs between workers
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_follows(saved, content):
