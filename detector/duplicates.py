@@ -30,8 +30,8 @@ def duplicate_groups(snapshot: Snapshot) -> Array:
     accounts = snapshot.accounts
     pattern = _behaviour_pattern(accounts)
     rows, bursting = np.arange(len(accounts)), np.flatnonzero(_in_burst(pattern, start_of(accounts)))
-    copies = _first_alike(pattern, *_content(snapshot))
-    pairs = np.concatenate([rows, bursting]), np.concatenate([copies, bursting[_first_alike(pattern[bursting])]])
+    originals = _first_alike(pattern, *_content(snapshot))
+    pairs = np.concatenate([rows, bursting]), np.concatenate([originals, bursting[_first_alike(pattern[bursting])]])
     links = sparse.coo_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(rows), len(rows)))
     return _first_alike(connected_components(links, directed=False)[1])
 

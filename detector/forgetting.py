@@ -8,7 +8,7 @@ import polars as pl
 from detector.features import Table
 from detector.model import Learned, Model
 from graphstore.columns import Array
-from graphstore.reducer.erasure import tombstone
+from graphstore.tombstones import tombstone
 
 
 def without(model: Model, tombstones: set[str]) -> Model:

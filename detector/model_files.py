@@ -35,8 +35,6 @@ from graphstore.columns import Array
 from graphstore.durability import flush
 from graphstore.permissions import write_private_file
 
-__all__ = ["FORMAT_VERSION", "read", "write"]
-
 _Kind = Literal["trees", "linear", "kernel"]
 _KINDS: dict[type, _Kind] = {Trees: "trees", Linear: "linear", Kernel: "kernel"}
 

@@ -25,23 +25,23 @@ def train(project: "Enwalk", settings: Settings, seed: int, threads: int | None,
     from detector.means import Means
     from detector.retraining import retrain
     from enwalk.review import suspects
-    from enwalk.review.watcher import threshold
+    from enwalk.review.watcher import Watcher, threshold
     from walker.plans import WalkPlan
 
     plan = WalkPlan(weights=settings.weights, seed=seed, threads=cores() if threads is None else threads)
     budget = Budget(settings.train_time, settings.train_memory, settings.retrain_budget, began)
     checkpoints = replace(project.models.checkpoints(), seconds=settings.checkpoint_every)
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    store, scan = project.store, suspects.SuspectScan(project.store, project.models, project.policy())
+    store, watcher = project.store, Watcher(project.store, project.models, project.policy())
     run, writes = store.read(lambda tx: (LastRun.now(tx), totals(tx)["writes"]))
     with _workers(settings, plan.threads) as workers:
         means = Means(budget, workers, checkpoints, project.stage)
         trained, snapshot = retrain(store, project.models, plan, means, fresh, settings.home, suspects.judged(store))
         if trained.version.objection is None:
             project.stage("Queueing suspects", 0)
-            scan.after_training(snapshot, writes, workers)
+            suspects.SuspectScan(watcher).after_training(snapshot, writes, workers)
     store.write(run.note)
-    return replace(trained, threshold=threshold(project.models.load(trained.version.name), scan.policy))
+    return replace(trained, threshold=threshold(project.models.load(trained.version.name), watcher.policy))
 
 
 def score_all(project: "Enwalk", settings: Settings, model: "Model") -> pl.DataFrame:

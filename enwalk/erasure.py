@@ -22,7 +22,7 @@ from graphstore.reducer import erasure
 from graphstore.refresher import Refresher
 from graphstore.reject_accounts import accounts_named
 from graphstore.store import ABOUT, Store, Transaction
-from graphstore.tombstones import distinctive_words, folded
+from graphstore.tombstones import distinctive_words, folded, tombstone
 from graphstore.totals import Ledger
 from ingest import editions
 from ingest.content import WORD_LISTS
@@ -91,7 +91,7 @@ def _finish(project: "Enwalk", stop: Event) -> None:
     if accounts:
         discard_rejects(store, lambda page: [not accounts.isdisjoint(accounts_named(reject)) for reject in page])
     promoted = len(project.models.stored_shelf().promoted)
-    project.models.forget(set(map(erasure.tombstone, accounts)))
+    project.models.forget(set(map(tombstone, accounts)))
     if len(project.models.stored_shelf().promoted) < promoted:
         store.write(ask_for_training)
     leftovers.remove_all(project.settings.home)

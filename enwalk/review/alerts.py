@@ -13,6 +13,7 @@ from enwalk.review import ranking
 from graphstore.accounts import GENUINE, SPAMMER, Accounts
 from graphstore.columns import DAY, UNDATED, Array
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import are_erased
 
 ALERTS = "alert"
 """Each account's newest alert."""
@@ -64,8 +65,6 @@ class Policy:
 
 def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array, noteworthy: Array) -> Array:
     """Whether each may get an alert now: an `outward` one, or else a place in the review queue if it is `noteworthy`."""
-    from graphstore.reducer import erasure
-
     ids, state = accounts.ids.to_list(), accounts.state
     may: Array = (
         (outward | noteworthy) & (state["label"] != SPAMMER) & accounts.has_evidence & ~_still_cleared(tx, accounts)
@@ -77,7 +76,7 @@ def eligible(tx: Transaction, accounts: Accounts, policy: Policy, outward: Array
         waits = alert and not alert.is_reviewed(labels[row], state["label_time"][row])
         may[row] = not (alert and waits and (alert.outward or not outward[row])) and ids[row] not in policy.allowed
     # One may have been erased since it was scored.
-    may[may] = ~erasure.are_erased(tx, accounts.ids.filter(may))
+    may[may] = ~are_erased(tx, accounts.ids.filter(may))
     return may
 
 

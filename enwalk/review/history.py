@@ -6,8 +6,8 @@ import msgspec
 import polars as pl
 
 from graphstore.columns import DAY, Array
-from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import are_erased
 
 SCORES = "score history"
 
@@ -27,7 +27,7 @@ def note(tx: Transaction, ids: pl.Series, scores: Array, noteworthy: float, now:
         earlier = [point for point in points if point[0] // DAY != now // DAY]
         if earlier == points or abs(score - points[-1][1]) >= _MOVE:
             histories[account] = [*earlier, (now, score)][-_KEPT:]
-    erased = erasure.are_erased(tx, pl.Series(list(histories), dtype=pl.String))
+    erased = are_erased(tx, pl.Series(list(histories), dtype=pl.String))
     _save(tx, {account: points for (account, points), gone in zip(histories.items(), erased, strict=True) if not gone})
 
 

@@ -88,7 +88,7 @@ def play(
     with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
         registry = Registry(store, Path(home, "models"))
         watcher = Watcher(store, registry, policy, clock=lambda _: now)
-        scan = suspects.SuspectScan(store, registry, policy, watcher.clock)
+        scan = suspects.SuspectScan(watcher)
         for number, now in enumerate(ends):
             parts = {
                 name: frame[int(cuts[name][number]) : int(cuts[name][number + 1])] for name, frame in frames.items()

@@ -14,8 +14,8 @@ from enwalk.review import alerts
 from enwalk.review.alerts import Alert
 from graphstore.accounts import UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED
-from graphstore.reducer import erasure
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import are_erased
 
 if TYPE_CHECKING:
     from enwalk.review.evidence import Judge
@@ -63,7 +63,7 @@ def draw(store: Store, judge: "Judge", size: int, stop: Event) -> None:
     scored = judge.scores(store, drawn["id"]) if len(drawn) else []
 
     def write(tx: Transaction) -> None:
-        now, erased = tx.now(), erasure.are_erased(tx, (each.account for each in scored))
+        now, erased = tx.now(), are_erased(tx, (each.account for each in scored))
         checks = {
             s.account: Alert(
                 "",

@@ -4,7 +4,6 @@ Live scoring sees only the accounts that move. So the whole graph is scored when
 backlog was stored while no detector ran.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,9 +12,8 @@ import polars as pl
 
 from detector import scoring
 from detector.model import Model
-from detector.registry import Registry, trained_as
+from detector.registry import trained_as
 from enwalk.review import alerts, spot_checks, verdicts
-from enwalk.review.alerts import Policy
 from enwalk.review.watcher import Watcher, threshold
 from graphstore import watchlist
 from graphstore.accounts import SPAMMER
@@ -52,21 +50,17 @@ def judged(store: Store) -> set[str]:
 class SuspectScan:
     """Fills the review queue with the current model's suspects, and notes in the store that this has been done."""
 
-    store: Store
-    registry: Registry
-    policy: Policy
-    clock: Callable[[Transaction], int] = lambda tx: tx.now()
+    watcher: Watcher
 
     def is_due(self, tx: Transaction) -> bool:
-        name = self.registry.current()
+        name = self.watcher.registry.current()
         return name is not None and watchlist.is_read(tx) and watchlist.scanned_with(tx) != trained_as(name)
 
     def run(self, snapshot: Snapshot) -> None:
         """Queue the suspects of a model that was put in use by hand, or those of a backlog. None is sent outward."""
-        watcher = Watcher(self.store, self.registry, self.policy, clock=self.clock)
-        if loaded := watcher.model():
-            _queue(watcher, ranked(loaded[1], snapshot)["account"])
-            self.store.write(partial(watchlist.note_scan, model=trained_as(loaded[0])))
+        if loaded := self.watcher.model():
+            self._queue(ranked(loaded[1], snapshot)["account"])
+            self.watcher.store.write(partial(watchlist.note_scan, model=trained_as(loaded[0])))
 
     def after_training(self, snapshot: Snapshot, writes: int, workers: Workers = Threads()) -> None:
         """Queue the suspects of the model that has just been trained on a snapshot, taken after so many `writes`.
@@ -74,39 +68,39 @@ class SuspectScan:
         The model before it may have let a new campaign through. So where the service has run, a few of the
         suspects that no earlier model had learned of are also sent outward.
         """
-        watcher = Watcher(self.store, self.registry, self.policy, clock=self.clock)
-        has_service = self.store.read(watchlist.is_kept)
-        if not (has_service or len(snapshot.accounts) <= _MOST_WITHOUT_SERVICE) or not (loaded := watcher.model()):
+        has_service = self.watcher.store.read(watchlist.is_kept)
+        if not (has_service or len(snapshot.accounts) <= _MOST_WITHOUT_SERVICE) or not (loaded := self.watcher.model()):
             return
 
         def note(tx: Transaction) -> None:
             if watchlist.is_read(tx) or totals(tx)["writes"] == writes:
                 watchlist.note_scan(tx, trained_as(loaded[0]))
 
-        self.store.write(note)  # first, or a running detector would begin the same work
-        suspects, line = ranked(loaded[1], snapshot, workers), threshold(loaded[1], self.policy)
+        self.watcher.store.write(note)  # first, or a running detector would begin the same work
+        suspects, line = ranked(loaded[1], snapshot, workers), threshold(loaded[1], self.watcher.policy)
         urgent = suspects["account"].clear()
         if line is not None and has_service:
             urgent = self._not_alerted(self._newcomers(suspects.filter(pl.col("score") >= line)["account"]))
-            self.store.write(lambda tx: watchlist.add(tx, urgent.filter(~are_erased(tx, urgent)).to_list(), live=True))
-        _queue(watcher, suspects["account"].filter(~suspects["account"].is_in(urgent.implode())))
+            self.watcher.store.write(
+                lambda tx: watchlist.add(tx, urgent.filter(~are_erased(tx, urgent)).to_list(), live=True)
+            )
+        self._queue(suspects["account"].filter(~suspects["account"].is_in(urgent.implode())))
 
     def _newcomers(self, ids: pl.Series) -> pl.Series:
         """Return those of these accounts that were not in the graph that the model before the current one learned."""
         with suppress(EnwalkError):  # That model may be damaged.
-            for name in self.registry.shelf().promoted[-2:-1]:
-                return ids.filter(self.registry.load(name).numbers(ids) < 0)
+            for name in self.watcher.registry.shelf().promoted[-2:-1]:
+                return ids.filter(self.watcher.registry.load(name).numbers(ids) < 0)
         return ids
 
     def _not_alerted(self, ids: pl.Series) -> pl.Series:
-        found = self.store.read(lambda tx: alerts.find(tx, ids.to_list()))
+        found = self.watcher.store.read(lambda tx: alerts.find(tx, ids.to_list()))
         sent = [account for account, alert in found.items() if alert.outward]
-        return ids.filter(~ids.is_in(sent)).head(min(MOST_SENT, self.policy.daily_budget or MOST_SENT))
+        return ids.filter(~ids.is_in(sent)).head(min(MOST_SENT, self.watcher.policy.daily_budget or MOST_SENT))
 
-
-def _queue(watcher: Watcher, ids: pl.Series) -> None:
-    """Offer accounts to the review queue in this order, until it turns one away."""
-    for start in range(0, len(ids), _AT_ONCE):
-        done = watcher.score(ids[start : start + _AT_ONCE])
-        if done is None or done.queue_is_full:
-            return
+    def _queue(self, ids: pl.Series) -> None:
+        """Offer accounts to the review queue in this order, until it turns one away."""
+        for start in range(0, len(ids), _AT_ONCE):
+            done = self.watcher.score(ids[start : start + _AT_ONCE])
+            if done is None or done.queue_is_full:
+                return

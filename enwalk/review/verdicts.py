@@ -23,9 +23,9 @@ from graphstore.accounts import Accounts
 from graphstore.batch import Batch
 from graphstore.columns import as_ids
 from graphstore.errors import WrongCall, require
-from graphstore.reducer import erasure
 from graphstore.reducer.profiles import MODERATOR, Sources
 from graphstore.store import Store, Transaction
+from graphstore.tombstones import are_erased
 from ingest.edge_lists import read_ids
 from ingest.events import LABELS
 from ingest.loader import store_batches
@@ -189,7 +189,7 @@ def _withdrawals(tx: Transaction, ids: pl.Series, time: datetime) -> Batch:
 
 
 def _record(tx: Transaction, verdict: Verdict) -> Verdict:
-    erased = erasure.are_erased(tx, verdict.accounts)
+    erased = are_erased(tx, verdict.accounts)
     verdict.accounts = [account for account, gone in zip(verdict.accounts, erased, strict=True) if not gone]
     tx.records.put(VERDICTS, {verdict.id: msgspec.json.encode(verdict).decode()})
     alerts.refile(tx, verdict.accounts)

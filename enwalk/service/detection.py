@@ -43,7 +43,7 @@ class Detection:
         self._watcher = Watcher(
             self._store, project.models, project.policy(), names, fence=self._lease.fence, profiles=profiles
         )
-        scan = SuspectScan(self._store, project.models, self._watcher.policy)
+        scan = SuspectScan(self._watcher)
         self._scan = Chore("Queueing suspects", partial(apart, _scan, settings, stop), 1, scan.is_due)
         self._couriers = [
             Courier(self._store, sink, settings.alerts_per_hour, self._watcher.policy.allowed)
@@ -107,4 +107,4 @@ class Detection:
 
 
 def _scan(project: "Enwalk") -> None:
-    SuspectScan(project.store, project.models, project.policy()).run(project.snapshot())
+    SuspectScan(Watcher(project.store, project.models, project.policy())).run(project.snapshot())

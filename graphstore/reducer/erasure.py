@@ -8,10 +8,8 @@ from graphstore.records import scoped
 from graphstore.reducer import follows, tweets
 from graphstore.reducer.claim import Claim
 from graphstore.store import SWEEPS, Transaction
-from graphstore.tombstones import ERASED, ERASED_NAMES, are_erased, folded, tombstone
+from graphstore.tombstones import ERASED, ERASED_NAMES, folded, tombstone
 from graphstore.totals import Ledger
-
-__all__ = ["ERASED", "UNFORGOTTEN", "are_erased", "begin", "note_names", "pending", "sweep", "tombstone"]
 
 UNFORGOTTEN = "to forget"
 """The erased ids that may still stand outside the graph, in alerts, rejects or models. Whoever knows those takes them off."""

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import enwalk
-from detector import model_files
+from detector import model_checks
 
 HELD = {1: [150, 307, 2361, 87, 19], 2: [150, 120, 2298, 90, 19]}
 """Accounts, tweets, follows, labels and alerts."""
@@ -23,7 +23,7 @@ def project(tmp_path, version):
 
 
 def test_every_format_but_the_one_that_awaits_its_release_is_among_them():
-    assert set(range(1, model_files.FORMAT_VERSION)) <= HELD.keys()
+    assert set(range(1, model_checks.FORMAT_VERSION)) <= HELD.keys()
 
 
 @pytest.mark.parametrize("version", HELD)

@@ -20,7 +20,7 @@ from enwalk.review.watcher import Watcher
 from graphstore import watchlist
 from graphstore.columns import DAY, UNDATED
 from graphstore.progress import silent
-from graphstore.reducer.erasure import tombstone
+from graphstore.tombstones import tombstone
 from ingest import editions
 from tests.events import apply, event, everything, follow, ingest, label, texts, tweet, write_lines
 from tests.waiting import until
