@@ -13,8 +13,8 @@ import numpy as np
 import enwalk
 from benchmarks.freshness import delays, running
 from benchmarks.harness import heading, row
-from enwalk.servers import LocalKafka, LocalNeo4j
-from graphstore import watchlist
+from enwalk.service.local_servers import LocalKafka, LocalNeo4j
+from graphstore.records import watchlist
 
 RATES = {"sqlite": 2_000, "neo4j": 500}
 

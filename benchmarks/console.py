@@ -21,11 +21,12 @@ import polars as pl
 
 import enwalk
 from benchmarks.harness import command, heading, row, timed
-from enwalk import servers
-from enwalk.review import alerts, campaigns, spot_checks
-from enwalk.web import access, demo
+from enwalk.alerting import alerts
+from enwalk.review import campaigns, spot_checks
+from enwalk.service import demo, local_servers
+from enwalk.web import access
 from graphstore.columns import UNDATED
-from graphstore.lease import Lease
+from graphstore.records.lease import Lease
 
 HUB = "hub"
 
@@ -99,7 +100,7 @@ def requests(home, accounts, stores, count):
         with ExitStack() as stack:
             settings = {}
             if store == "neo4j":
-                server = stack.enter_context(servers.LocalNeo4j(home / "neo4j"))
+                server = stack.enter_context(local_servers.LocalNeo4j(home / "neo4j"))
                 settings = {"store": server.url, "neo4j_password": server.password}
                 if not (home / "copied").exists():
                     with enwalk.Enwalk(home, neo4j_password=server.password) as project:

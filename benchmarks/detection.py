@@ -14,8 +14,8 @@ import enwalk
 from benchmarks import harness, labelled_graphs
 from benchmarks.embedding import gensim_vectors
 from benchmarks.harness import heading, row, timed
-from detector.baselines.neighbours import boosted_trees, follow_matrix, label_propagation
-from detector.baselines.vectors import logistic_log_odds
+from detector.evaluation.baselines.neighbours import boosted_trees, follow_matrix, label_propagation
+from detector.evaluation.baselines.vectors import logistic_log_odds
 from detector.evaluation.splits import share_of_each_class
 
 

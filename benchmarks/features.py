@@ -11,8 +11,9 @@ import numpy as np
 import enwalk
 from benchmarks.console import serving
 from benchmarks.harness import heading, in_a_process, measured, row, timed
-from enwalk.servers import LocalKafka, LocalNeo4j
-from enwalk.web import access, demo
+from enwalk.service import demo
+from enwalk.service.local_servers import LocalKafka, LocalNeo4j
+from enwalk.web import access
 
 DAYS = 5
 EMBEDDING = "10s"

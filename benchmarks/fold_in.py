@@ -7,12 +7,12 @@ from sklearn.metrics import average_precision_score
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
 from benchmarks.newcomers import with_edges
-from detector import training
-from detector.baselines.vectors import logistic_log_odds
+from detector.evaluation.baselines.vectors import logistic_log_odds
 from detector.evaluation.splits import share_of_each_class
+from detector.training import pipeline
 from walker.graph import Graph
 from walker.plans import WalkPlan
-from walker.walks import Walker
+from walker.walks.walker import Walker
 
 
 def mean_of_visited(walker, vectors, old):
@@ -28,7 +28,7 @@ def one_split(snapshot, y, seed):
     new = share_of_each_class(y, 0.2, seed)
     known = ~new & share_of_each_class(y, 0.5, 1000 + seed)
     labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
-    model, _ = training.train(before, labels, WalkPlan())
+    model, _ = pipeline.train(before, labels, WalkPlan())
     numbers, graph = model.numbers(snapshot.accounts.ids), Graph.of_snapshot(snapshot)
     old, vectors = numbers >= 0, model.learned.vectors[numbers]
     either = sparse.csr_array((old[graph.neighbours] * 1.0, graph.neighbours, graph.offsets), shape=(len(y),) * 2)

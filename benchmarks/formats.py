@@ -18,13 +18,13 @@ import polars as pl
 
 from benchmarks.harness import enwalk, heading, row
 from enwalk import Enwalk
-from graphstore.errors import EnwalkError
-from ingest import files
-from ingest.content import Lists
+from graphstore.runtime.errors import EnwalkError
+from ingest import inputs
+from ingest.content.checks import Lists
 from ingest.events import check
-from ingest.formats import Options
-from tests import platforms as p
-from tests.events import everything
+from ingest.formats import ReadOptions
+from tests.support import platforms as p
+from tests.support.events import everything
 
 OPTIONS = {
     "mapped JSON": {"columns": {"id": "post.id", "account": "author.id", "text": "post.body", "time": "at"}},
@@ -108,7 +108,7 @@ def write(path, name, megabytes):
 def measure(name, path):
     """In a process of its own: processor seconds for reading and for checking, and the peak of memory."""
     lists, checking, began = Lists(), 0.0, time.process_time()
-    for part in files.read(path, Options(**OPTIONS.get(name, {}))):
+    for part in inputs.read(path, ReadOptions(**OPTIONS.get(name, {}))):
         before = time.process_time()
         assert not check(part, lists).rejects
         checking += time.process_time() - before

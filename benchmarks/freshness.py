@@ -14,12 +14,12 @@ from kafka import KafkaProducer, TopicPartition
 from benchmarks import streams
 from benchmarks.harness import command, heading, row, timed
 from graphstore.columns import as_ids
-from graphstore.refresher import Pace, Refresher
-from ingest import jsonl
-from ingest.content import Lists
+from graphstore.refresher import Refresher, RefreshLimits
+from ingest.content.checks import Lists
 from ingest.events import check
+from ingest.files import jsonl
 from ingest.kafka import offsets
-from ingest.kafka.cluster import Brokers, Cluster
+from ingest.kafka.admin import Brokers, KafkaAdmin
 from ingest.loader import store_batches
 
 
@@ -47,7 +47,7 @@ def fresh_until(store):
 
     def look(tx):
         now = tx.now()
-        oldest = tx.accounts(tx.stale(now, 0, Pace().hub_degree, 1)["id"])["stale_since"].min()
+        oldest = tx.accounts(tx.stale(now, 0, RefreshLimits().hub_degree, 1)["id"])["stale_since"].min()
         return (oldest or now) / 1e6
 
     return store.read(look)
@@ -67,7 +67,7 @@ def paced(producer, events, rate, prefix=""):
 def delays(store, settings, events, rate, done_until, patience):
     """Publishes the events at that rate. Seconds from sending each until it is stored, and until `done_until` passes it."""
     prefix = settings.get("topic_prefix", "")
-    with Cluster(Brokers(settings["kafka"])) as cluster:
+    with KafkaAdmin(Brokers(settings["kafka"])) as cluster:
         topics = cluster.topics([f"{prefix}tweets", f"{prefix}follows"])
     partitions = [part for topic in topics.values() for part in topic.partitions]
     with (
@@ -87,7 +87,7 @@ def delays(store, settings, events, rate, done_until, patience):
 
 @contextmanager
 def running(*arguments, **settings):
-    with Cluster(Brokers(settings["kafka"])) as cluster:
+    with KafkaAdmin(Brokers(settings["kafka"])) as cluster:
         cluster.create([settings.get("topic_prefix", "") + name for name in ("tweets", "follows")])
     process = subprocess.Popen(**command(*arguments, **settings), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     try:
@@ -136,7 +136,7 @@ def hub(project, followers=200_000, per_batch=4_000):
             report(f"refreshed, in {len(times)} batches", times, fresh)
             with sampled(lambda: fresh_until(store), 0.25) as fresh:
                 times = [write([{"type": "erase", "account": "star"}])]
-                while store.read(lambda tx: tx.records.any("sweep")):
+                while store.read(lambda tx: bool(tx.records.scan("sweep", limit=1))):
                     times.append(write([]))
             report(f"erased, in {len(times)} batches", times, fresh)
         finally:

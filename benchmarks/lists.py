@@ -7,10 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import heading, row, timed
-from enwalk import Enwalk, lists
-from ingest import jsonl
-from ingest.content import Lists, examine
+from enwalk import Enwalk
+from enwalk.operations import lists
+from ingest.content.checks import Lists, check_content
 from ingest.events import FIELDS
+from ingest.files import jsonl
 from ingest.loader import load
 
 ENGLISH = "the quick brown fox jumps over a lazy dog Hello World, buy it today! @bob #tag".split()  # noqa: SIM905
@@ -40,7 +41,7 @@ def main():
     for name, words in WORDS.items():
         events = jsonl.read(list(tweets(words, given.tweets)), None).events
         events = events.match_to_schema(FIELDS, missing_columns="insert", extra_columns="ignore")
-        row(name, f"{given.tweets / timed(examine, events, Lists())[0]:,.0f}")
+        row(name, f"{given.tweets / timed(check_content, events, Lists())[0]:,.0f}")
 
     print()
     heading("change", "read and put in force, s", "mark again, s", "tweets changed")

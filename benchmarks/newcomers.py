@@ -5,9 +5,10 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
-from detector import scoring, training
-from detector.baselines.neighbours import follow_matrix, neighbour_means, trees
+from detector import scoring
+from detector.evaluation.baselines.neighbours import follow_matrix, neighbour_means, trees
 from detector.evaluation.splits import share_of_each_class
+from detector.training import pipeline
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
@@ -28,11 +29,11 @@ def one_split(snapshot, y, seed):
     new = share_of_each_class(y, 0.2, seed)
     known = ~new & share_of_each_class(y, 0.5, 1000 + seed)
     labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
-    model, _ = training.train(before, labels, WalkPlan())
+    model, _ = pipeline.train(before, labels, WalkPlan())
     peer = trees(neighbour_means(follow_matrix(before))[known], y[known])
     for graph in (snapshot, with_edges(snapshot, first_ten(snapshot, new, np.random.default_rng(seed)))):
-        retrained, _ = training.train(graph, labels, WalkPlan())
-        scores = [each.scores(*scoring.subjects_of(each, graph)) for each in (model, retrained)]
+        retrained, _ = pipeline.train(graph, labels, WalkPlan())
+        scores = [each.scores(*scoring.graph_view(each, graph)) for each in (model, retrained)]
         scores.append(peer.predict_proba(neighbour_means(follow_matrix(graph)))[:, 1])
         yield [average_precision_score(y[new], each[new]) for each in scores]
 

@@ -13,11 +13,11 @@ from benchmarks.embedding import gensim_vectors
 from benchmarks.harness import heading, measured, row, timed, watched
 from benchmarks.node_classes import f1
 from graphstore.snapshot import Snapshot
-from walker import skipgram
 from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
-from walker.spelling import Spelling
-from walker.walks import Walker
+from walker.skipgram import trainer
+from walker.walks.text import Spelling
+from walker.walks.walker import Walker
 
 PEERS = {
     "fastnode2vec": ["fastnode2vec==0.0.7"],
@@ -104,7 +104,7 @@ def skip_gram(scratch, edges, classes):
     with corpus.open("wb") as file:
         file.writelines(map(Spelling.of(graph.ids).lines, walker))
     theirs, keyed = gensim_vectors(corpus, peer_runs.THREADS, seed=0)
-    ours, vectors = timed(skipgram.train, walker, SkipGramPlan())
+    ours, vectors = timed(trainer.train, walker, SkipGramPlan())
     classes.filter(pl.col("node").cast(pl.String).is_in(graph.ids.gather(starts[:5_000]).implode())).write_csv(
         scratch / "classes.csv"
     )

@@ -9,7 +9,7 @@ from neo4j import GraphDatabase
 from benchmarks import connectors, freshness, neo4j_reads, streams
 from benchmarks.harness import enwalk, heading, measured, row, timed
 from enwalk import Enwalk
-from enwalk.servers import LocalKafka, LocalNeo4j
+from enwalk.service.local_servers import LocalKafka, LocalNeo4j
 
 PARTS = ("backlog", "long-backlog", "reads", "steady", "hub")
 

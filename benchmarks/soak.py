@@ -23,16 +23,16 @@ import polars as pl
 
 import enwalk
 from benchmarks.harness import command, heading, row
-from enwalk.review import alerts
-from enwalk.servers import LocalKafka, LocalNeo4j
-from enwalk.service import ROLES
-from graphstore import watchlist
-from graphstore.census import Census, in_pages
-from graphstore.patience import patiently
-from ingest.kafka.cluster import Brokers
+from enwalk.alerting import alerts
+from enwalk.service.local_servers import LocalKafka, LocalNeo4j
+from enwalk.service.runner import ROLES
+from graphstore.graph_reader import GraphReader, in_pages
+from graphstore.records import watchlist
+from graphstore.runtime.retry import retry_unavailable
+from ingest.kafka.admin import Brokers
 from ingest.kafka.sender import Message, Sender
-from tests.stand_ins import http_server
-from tests.topics import Topics
+from tests.support.stand_ins import http_server
+from tests.support.topics import Topics
 
 BATCH = 5_000
 GROWTH_ALLOWED = 1.15
@@ -54,7 +54,7 @@ class Stream:
 
     def send(self, lines):
         messages = [Message("tweets" if b'"tweet"' in line[:16] else "follows", line) for line in lines]
-        patiently(lambda: self._sender.send(messages), Event())
+        retry_unavailable(lambda: self._sender.send(messages), Event())
         self.sent += lines
 
     def send_next(self, events):
@@ -98,7 +98,7 @@ def settle(project, roles, delivered=False):
         return busy or not status["model"] or project.store.read(watchlist.oldest)
 
     deadline = time.monotonic() + 600
-    while patiently(waits, Event()):
+    while retry_unavailable(waits, Event()):
         for role in roles:
             role.watch()
         if time.monotonic() > deadline:
@@ -156,7 +156,7 @@ class Webhook:
 
 
 def graph(project):
-    accounts = Census.take(project.store).accounts
+    accounts = GraphReader.take(project.store).accounts
     pages = in_pages(accounts.ids, 5 * accounts.state["tweets"])
     tweets = pl.concat(project.store.read(lambda tx, ids=ids: tx.tweets_of(ids)) for ids in pages)
     return (
@@ -225,7 +225,7 @@ def soak(folder, accounts, seconds):
 
 def waiting_letters(project):
     """Alerts that a last retraining raised as the roles were being stopped."""
-    return project.store.read(lambda tx: [letter for _, letter in tx.records.each("outbox")])
+    return project.store.read(lambda tx: [letter for _, letter in tx.records.scan("outbox", limit=10**9).items()])
 
 
 def main():

@@ -7,13 +7,14 @@ import enwalk
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row, timed
 from benchmarks.newcomers import with_edges
-from detector import embedding, scoring, training
-from detector.baselines.vectors import logistic_log_odds
+from detector import scoring
+from detector.evaluation.baselines.vectors import logistic_log_odds
 from detector.evaluation.splits import share_of_each_class
-from detector.means import Means
-from enwalk import cluster
+from detector.training import embedding, pipeline
+from detector.training.resources import Resources
 from graphstore.columns import positions
-from tests.ray_cluster import local_cluster
+from graphstore.runtime import ray_workers
+from tests.support.ray_cluster import local_cluster
 from walker.plans import WalkPlan
 
 
@@ -34,8 +35,8 @@ def updated(snapshot, y, rounds):
     known = share_of_each_class(y, 0.1, 0)
     order = np.random.default_rng(0).permutation(np.flatnonzero(~known & (snapshot.accounts.degree > 0)))
     joining, labels = np.split(order[: rounds * (len(y) // 100)], rounds), np.where(known, 1 + y, 0)
-    took, _ = timed(embedding.embed, snapshot, WalkPlan(), Means())
-    whole, seconds, found = training.train(snapshot, labels, WalkPlan())[0], [], []
+    took, _ = timed(embedding.embed, snapshot, WalkPlan(), Resources())
+    whole, seconds, found = pipeline.train(snapshot, labels, WalkPlan())[0], [], []
     for new in joining:
         old = ~np.isin(np.arange(len(y)), new)
         before = (
@@ -43,9 +44,9 @@ def updated(snapshot, y, rounds):
             if snapshot.store
             else with_edges(snapshot, old[snapshot.follower] & old[snapshot.followed])
         )
-        last = training.train(before, labels[old] if snapshot.store else labels, WalkPlan())[0]
-        seconds.append(timed(embedding.embed, snapshot, WalkPlan(), Means(), last)[0])
-        models = whole, training.train(snapshot, labels, WalkPlan(), last=last)[0]
+        last = pipeline.train(before, labels[old] if snapshot.store else labels, WalkPlan())[0]
+        seconds.append(timed(embedding.embed, snapshot, WalkPlan(), Resources(), last)[0])
+        models = whole, pipeline.train(snapshot, labels, WalkPlan(), last=last)[0]
         found.append([each[new] for model in models for each in judged(model, snapshot, y, known)])
     auprc = [average_precision_score(y[np.concatenate(joining)], scores) for scores in np.hstack(found)]
     return took, np.median(seconds), auprc
@@ -54,7 +55,7 @@ def updated(snapshot, y, rounds):
 def judged(model, snapshot, y, known):
     """Scores by the detector, and by logistic regression on each account's own vector."""
     vectors = model.learned.vectors[model.numbers(snapshot.accounts.ids)]
-    return model.scores(*scoring.subjects_of(model, snapshot)), logistic_log_odds(vectors, y, known)
+    return model.scores(*scoring.graph_view(model, snapshot)), logistic_log_odds(vectors, y, known)
 
 
 def measure(data, scratch, rounds=3):
@@ -66,9 +67,9 @@ def measure(data, scratch, rounds=3):
             name, f"{whole:.2f}", f"{update:.2f}", f"{update / whole:.3f}", *(f"{auprc[at]:.3f}" for at in (0, 2, 1, 3))
         )
         known = share_of_each_class(y, 0.1, 1)
-        with local_cluster(2**30) as local, cluster.connected(local.address) as workers:
+        with local_cluster(2**30) as local, ray_workers.connected(local.address) as workers:
             runs = [
-                timed(training.train, snapshot, np.where(known, 1 + y, 0), WalkPlan(), Means(workers=each))
+                timed(pipeline.train, snapshot, np.where(known, 1 + y, 0), WalkPlan(), Resources(workers=each))
                 for each in (None, workers)
             ]
         scores = [each for _, (model, _) in runs for each in judged(model, snapshot, y, known)]

@@ -10,8 +10,8 @@ from benchmarks import harness
 from benchmarks.harness import heading, row
 from detector.evaluation import node_classes, spam
 from detector.evaluation.contest import METHODS
-from enwalk.reports import plots
-from enwalk.reports.wording import figure
+from enwalk.studies.reports import plots
+from enwalk.studies.reports.wording import figure
 
 REAL = "1ks-10kn", "twitter-sh", "cresci-2015"
 PUBLISHED = {
@@ -34,7 +34,7 @@ def study(name, data, results):
                 harness.enwalk("evaluate", "spam", *options, home=home)
             else:
                 harness.enwalk("evaluate", "spam", "--simulated", 5000, *options, home=home)
-    kind = node_classes.Study if name in PUBLISHED else spam.Study
+    kind = node_classes.ClassifierStudy if name in PUBLISHED else spam.SpamStudy
     return msgspec.json.decode(out.with_suffix(".json").read_bytes(), type=kind)
 
 

@@ -21,8 +21,8 @@ from sklearn.metrics import average_precision_score
 import enwalk
 from benchmarks.harness import heading, row
 from detector.evaluation.splits import share_of_each_class
-from enwalk.review.watcher import Watcher, threshold
-from graphstore import watchlist
+from enwalk.alerting.watcher import LiveScorer, threshold
+from graphstore.records import watchlist
 
 SETS = ("honeypot", "wiki-vandals", "generated-bots", "cresci-2015", "1ks-10kn", "twitter-sh")
 WAVE, EMPTY, SIGN_UPS = 1_500, 200, 100
@@ -70,7 +70,7 @@ def ingest(project, events):
 
 def alerts_on(project, events):
     """Store the events in batches too small to be a backlog, and return the accounts that are alerted on."""
-    watcher, accused = Watcher(project.store, project.models, project.policy()), set()
+    watcher, accused = LiveScorer(project.store, project.models, project.policy()), set()
     for start in range(0, len(events), 5_000):
         project.store.write(watchlist.note_reader)
         ingest(project, events[start : start + 5_000])

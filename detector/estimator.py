@@ -7,10 +7,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from detector import scoring, training
-from graphstore.accounts import GENUINE, SPAMMER
+from detector import scoring
+from detector.training import pipeline
+from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array, as_ids, rows_of
-from graphstore.errors import require
+from graphstore.runtime.errors import require
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
@@ -44,14 +45,14 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = np.zeros(len(self.snapshot.accounts), np.uint8)
         labels[rows] = np.where(said == self.classes_[1], SPAMMER, GENUINE)
         plan = WalkPlan(weights=self.weights, seed=self.seed)
-        self.model_, _ = training.train(self.snapshot, labels, plan, without=self.without)
+        self.model_, _ = pipeline.train(self.snapshot, labels, plan, without=self.without)
         self.report_ = self.model_.report
         return self
 
     def predict_proba(self, X: Iterable[Any]) -> Array:
         check_is_fitted(self)
-        subjects, degree = scoring.subjects_of(self.model_, self.snapshot)
-        spammer = self.model_.scores(subjects.take(self._rows(X)), degree)
+        batch, degree = scoring.graph_view(self.model_, self.snapshot)
+        spammer = self.model_.scores(batch.take(self._rows(X)), degree)
         return np.column_stack([1 - spammer, spammer])
 
     def predict(self, X: Iterable[Any]) -> Array:

@@ -3,26 +3,26 @@
 import numpy as np
 import polars as pl
 
+from detector.features.account_batch import EDGE, UNSEEN, AccountBatch
 from detector.model import Model
-from detector.subjects import TIE, UNSEEN, Subjects
-from graphstore.accounts import Accounts
+from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array, offsets_of, positions
+from graphstore.records.totals import totals
 from graphstore.store import Transaction
-from graphstore.totals import totals
 
-MOST_TIES = 1_000
+MAX_EDGES = 1_000
 """In each direction. An account with more is judged by a sample of them."""
 
 
 def is_sampled(accounts: Accounts) -> Array:
-    return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MOST_TIES)
+    return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MAX_EDGES)
 
 
-def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[Subjects, float]:
+def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, float]:
     """Those of these accounts that exist, and the graph's mean degree."""
     accounts = Accounts.decode(tx.accounts(ids))
     accounts = accounts.take(np.flatnonzero(~accounts.state["erased"]))
-    made, received = (tx.follows_of(accounts.ids, incoming, MOST_TIES) for incoming in (False, True))
+    made, received = (tx.follows_of(accounts.ids, incoming, MAX_EDGES) for incoming in (False, True))
     hubs = accounts.ids.filter(is_sampled(accounts))
     if len(hubs):
         received = _consistent(tx, hubs, made, received)
@@ -35,7 +35,7 @@ def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[Subjects, float
     ties = ties.with_columns(row=positions(ties["account"], accounts.ids)).sort("row")
     others = ties["other"].unique()
     known = model.numbers(others)
-    packed = np.empty(len(ties), TIE)
+    packed = np.empty(len(ties), EDGE)
     packed["other"] = np.where(known >= 0, known, UNSEEN + np.arange(len(others)))[positions(ties["other"], others)]
     packed["outgoing"], packed["time"] = ties["outgoing"].to_numpy(), ties["time"].fill_null(UNDATED).to_numpy()
     offsets, numbers = (
@@ -43,7 +43,9 @@ def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[Subjects, float
         model.numbers(accounts.ids),
     )
     counts = totals(tx)
-    return Subjects(accounts, offsets, packed, numbers, numbers < 0), 2 * counts["follows"] / max(1, counts["linked"])
+    return AccountBatch(accounts, offsets, packed, numbers, numbers < 0), 2 * counts["follows"] / max(
+        1, counts["linked"]
+    )
 
 
 def _consistent(tx: Transaction, hubs: pl.Series, made: pl.DataFrame, received: pl.DataFrame) -> pl.DataFrame:

@@ -7,20 +7,20 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from detector import reasons, suspicion
-from detector.calibration import Calibration
-from detector.everyone import Everyone
-from detector.stack import UNTRAINED, Stack
-from detector.subjects import Subjects
-from detector.thresholds import HeldOut
-from graphstore.accounts import Accounts
+from detector import heuristic, reasons
+from detector.ensemble.calibration import Calibration
+from detector.ensemble.stack import UNTRAINED, Stack
+from detector.ensemble.thresholds import HeldOut
+from detector.features.account_batch import AccountBatch
+from detector.features.graph_view import GraphView
+from graphstore.accounts.state import Accounts
 from graphstore.columns import Array
-from graphstore.workers import Threads, Workers
+from graphstore.runtime.workers import ThreadWorkers, Workers
 
 Basis = Literal["probability", "lower bound", "rank"]
 
 
-class Walked(msgspec.Struct, frozen=True):
+class WalkSummary(msgspec.Struct, frozen=True):
     """The walks that a training chose."""
 
     way: Literal["whole", "sharded", "resumed", "updated"]
@@ -41,7 +41,7 @@ class Walked(msgspec.Struct, frozen=True):
         )
 
 
-class Report(msgspec.Struct, frozen=True):
+class TrainingReport(msgspec.Struct, frozen=True):
     """What a model learned from, and how well it judged accounts whose labels it never saw."""
 
     basis: Basis
@@ -65,13 +65,13 @@ class Report(msgspec.Struct, frozen=True):
     prevalence: float | None = None
     """The share of spammers that is estimated among accounts with no label."""
     weights: tuple[float, float, float, float] = (1, 1, 1, 1)
-    walked: Walked | None = None
+    walked: WalkSummary | None = None
     learned_empty: bool = True
     """Whether empty profiles were among its examples, as in models of format 2. If not, they get the base rate."""
 
 
 @dataclass(frozen=True)
-class Groundwork:
+class WarmStart:
     """What the next training needs in order to bring the vectors up to date."""
 
     contexts: Array
@@ -90,7 +90,7 @@ class Learned:
     stack: Stack
     calibration: Calibration
     held_out: HeldOut
-    groundwork: Groundwork | None
+    warm_start: WarmStart | None
 
     @property
     def vectors(self) -> Array:
@@ -99,7 +99,7 @@ class Learned:
 
 @dataclass(frozen=True)
 class Model:
-    report: Report
+    report: TrainingReport
     learned: Learned | None = None
     """None where the labels were too few, and accounts are ranked by behaviour."""
 
@@ -120,34 +120,38 @@ class Model:
         return self.report.prevalence or self.report.base_rate
 
     def scores(
-        self, subjects: Subjects | Everyone, mean_degree: float, workers: Workers = Threads(), only: Array | bool = True
+        self,
+        batch: AccountBatch | GraphView,
+        mean_degree: float,
+        workers: Workers = ThreadWorkers(),
+        only: Array | bool = True,
     ) -> Array:
         """Those outside the mask `only` get no score that means anything."""
         if self.learned is None:
-            return suspicion.suspicion(suspicion.signs(subjects.accounts))
+            return heuristic.suspicion(heuristic.signs(batch.accounts))
         # An account of which nothing is known is as likely a spammer as any.
         scores, rows = (
-            np.full(len(subjects), self._any_account),
-            np.flatnonzero(self._is_judged(subjects.accounts) & only),
+            np.full(len(batch), self._any_account),
+            np.flatnonzero(self._is_judged(batch.accounts) & only),
         )
         if len(rows):
-            folds = self._folds(subjects, self.learned)[rows]
+            folds = self._folds(batch, self.learned)[rows]
             scores[rows] = self.learned.calibration(
-                self.learned.stack.margins(subjects, rows, folds, mean_degree, workers)
+                self.learned.stack.margins(batch, rows, folds, mean_degree, workers)
             )
         return scores
 
-    def reasons(self, subjects: Subjects, mean_degree: float) -> list[list[str]]:
+    def reasons(self, batch: AccountBatch, mean_degree: float) -> list[list[str]]:
         if self.learned is None:
-            return reasons.reasons(subjects, list(suspicion.SIGNS), suspicion.signs(subjects.accounts))
+            return reasons.reasons(batch, list(heuristic.SIGNS), heuristic.signs(batch.accounts))
         stack = self.learned.stack
-        added = stack.contributions(subjects, self._folds(subjects, self.learned), mean_degree)
+        added = stack.contributions(batch, self._folds(batch, self.learned), mean_degree)
         return reasons.reasons(
-            subjects, stack.names, added * self.learned.calibration.slope * self._is_judged(subjects.accounts)[:, None]
+            batch, stack.names, added * self.learned.calibration.slope * self._is_judged(batch.accounts)[:, None]
         )
 
     def _is_judged(self, accounts: Accounts) -> Array:
         return accounts.observed if self.report.learned_empty else ~accounts.is_empty
 
-    def _folds(self, subjects: Subjects | Everyone, learned: Learned) -> Array:
-        return np.where(subjects.numbers >= 0, learned.folds[subjects.numbers], UNTRAINED)
+    def _folds(self, batch: AccountBatch | GraphView, learned: Learned) -> Array:
+        return np.where(batch.numbers >= 0, learned.folds[batch.numbers], UNTRAINED)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from detector.circles import GROUPS
-from detector.stack import part_of
-from detector.subjects import Subjects
+from detector.ensemble.stack import part_of
+from detector.features.account_batch import AccountBatch
+from detector.features.circles import GROUPS
 from graphstore.columns import Array
 
 MOST = 3
@@ -41,11 +41,11 @@ _TOPICS = {
 _TOPIC_OF = {feature: topic for topic, features in _TOPICS.items() for feature in features}
 
 
-def reasons(subjects: Subjects, names: list[str], contributions: Array) -> list[list[str]]:
+def reasons(batch: AccountBatch, names: list[str], contributions: Array) -> list[list[str]]:
     """For each subject, the topics whose features together added most, strongest first."""
     topics, topic_of = np.unique([_topic(name) for name in names], return_inverse=True)
     added = contributions @ np.eye(len(topics))[topic_of]
-    figures = _figures(subjects)
+    figures = _figures(batch)
     return [
         [
             _say(topics[t], {name: column[row] for name, column in figures.items()})
@@ -69,14 +69,14 @@ def _topic(feature: str) -> str:
     return f"around/{relation}"
 
 
-def _figures(subjects: Subjects) -> dict[str, Array]:
-    accounts = subjects.accounts
-    only_out, _, both = (np.diff(relation.indptr) for relation in subjects.relations)
+def _figures(batch: AccountBatch) -> dict[str, Array]:
+    accounts = batch.accounts
+    only_out, _, both = (np.diff(relation.indptr) for relation in batch.relations)
     whole = accounts.state["out_degree"] / np.maximum(1, only_out + both)
     return {
         **{name: accounts.state[name] for name in accounts.state.dtype.names or ()},
         "mutual": np.rint(both * whole).astype(int),
-        "approaches": np.rint(subjects.count(subjects.approaches) * whole).astype(int),
+        "approaches": np.rint(batch.count(batch.approaches) * whole).astype(int),
         "duplicates": accounts.duplicate_tweets,
         "active_days": accounts.days.sizes,
     }

@@ -4,14 +4,14 @@ import numpy as np
 import polars as pl
 
 from detector import live
-from detector.everyone import Everyone
+from detector.features.account_batch import AccountBatch
+from detector.features.graph_view import GraphView
 from detector.model import Model
-from detector.subjects import Subjects
-from graphstore.columns import Array, rows_of, stretches
+from graphstore.columns import Array, row_chunks, rows_of
+from graphstore.runtime.threads import in_threads
+from graphstore.runtime.workers import ThreadWorkers, Workers
 from graphstore.snapshot import Snapshot
 from graphstore.store import Store
-from graphstore.threads import in_threads
-from graphstore.workers import Threads, Workers
 
 EXPLAINED = 1_000
 """How many of the most suspicious get reasons."""
@@ -19,21 +19,21 @@ EXPLAINED = 1_000
 _HUBS_AT_ONCE = 100
 
 
-def subjects_of(model: Model, snapshot: Snapshot) -> tuple[Everyone, float]:
+def graph_view(model: Model, snapshot: Snapshot) -> tuple[GraphView, float]:
     """Every account as this model is to be asked about it, and the graph's mean degree."""
-    return Everyone.of(snapshot).renumbered(model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
+    return GraphView.of(snapshot).renumbered(model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
 
 
 def of_store(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
     """Some accounts, by the way that the service scores them."""
-    subjects, degree = store.read(lambda tx: live.read(tx, model, ids))
-    rows_of(ids, subjects.accounts.ids)
-    return _ranking(model, subjects, model.scores(subjects, degree), degree)
+    batch, degree = store.read(lambda tx: live.read(tx, model, ids))
+    rows_of(ids, batch.accounts.ids)
+    return _ranking(model, batch, model.scores(batch, degree), degree)
 
 
-def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = Threads()) -> pl.DataFrame:
+def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
     """Every account, with the same scores. So hubs are judged by the same sample of their follows."""
-    (everyone, degree), is_hub = subjects_of(model, snapshot), live.is_sampled(snapshot.accounts)
+    (everyone, degree), is_hub = graph_view(model, snapshot), live.is_sampled(snapshot.accounts)
     scores, hubs = model.scores(everyone, degree, workers, ~is_hub), np.flatnonzero(is_hub)
 
     def score_hubs(places: Array) -> None:
@@ -41,12 +41,12 @@ def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers
         sampled, _ = store.read(lambda tx: live.read(tx, model, ids))
         scores[hubs[places][rows_of(sampled.accounts.ids, ids)]] = model.scores(sampled, degree)
 
-    list(in_threads(score_hubs, stretches(len(hubs), _HUBS_AT_ONCE), 2))
+    list(in_threads(score_hubs, row_chunks(len(hubs), _HUBS_AT_ONCE), 2))
     return _ranking(model, everyone, scores, degree)
 
 
-def table(model: Model, subjects: Subjects | Everyone, scores: Array) -> pl.DataFrame:
-    accounts = subjects.accounts
+def table(model: Model, batch: AccountBatch | GraphView, scores: Array) -> pl.DataFrame:
+    accounts = batch.accounts
     return pl.DataFrame(
         {
             "account": accounts.ids,
@@ -59,10 +59,10 @@ def table(model: Model, subjects: Subjects | Everyone, scores: Array) -> pl.Data
     ).with_columns(basis=pl.lit(model.report.basis))
 
 
-def _ranking(model: Model, subjects: Subjects | Everyone, scores: Array, degree: float) -> pl.DataFrame:
-    ranked = table(model, subjects, scores).with_row_index("row").sort("score", "account", descending=[True, False])
+def _ranking(model: Model, batch: AccountBatch | GraphView, scores: Array, degree: float) -> pl.DataFrame:
+    ranked = table(model, batch, scores).with_row_index("row").sort("score", "account", descending=[True, False])
     reasons = [
-        "; ".join(found) or None for found in model.reasons(subjects.take(ranked["row"][:EXPLAINED].to_numpy()), degree)
+        "; ".join(found) or None for found in model.reasons(batch.take(ranked["row"][:EXPLAINED].to_numpy()), degree)
     ]
     return ranked.drop("row").with_columns(
         reasons=pl.Series(reasons, dtype=pl.String).extend_constant(None, len(ranked) - len(reasons))

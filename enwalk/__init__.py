@@ -7,13 +7,13 @@ from enwalk import shadowing
 
 if TYPE_CHECKING:
     from detector.estimator import Detector
-    from enwalk.embeddings import embed, walk, walk_arrays
+    from enwalk.operations.embeddings import embed, walk, walk_arrays
     from enwalk.project import Enwalk
-    from enwalk.simulation import demo, simulate
     from enwalk.studies.classifiers import evaluate_classifiers
+    from enwalk.studies.simulation import demo, simulate
     from enwalk.studies.spam import evaluate_spam
     from enwalk.studies.tuning import tune
-    from graphstore.errors import EnwalkError
+    from graphstore.runtime.errors import EnwalkError
 
 __all__ = [
     "Detector",
@@ -33,15 +33,15 @@ __all__ = [
 _MODULES = {
     "Detector": "detector.estimator",
     "Enwalk": "enwalk.project",
-    "EnwalkError": "graphstore.errors",
-    "demo": "enwalk.simulation",
-    "embed": "enwalk.embeddings",
+    "EnwalkError": "graphstore.runtime.errors",
+    "demo": "enwalk.studies.simulation",
+    "embed": "enwalk.operations.embeddings",
     "evaluate_classifiers": "enwalk.studies.classifiers",
     "evaluate_spam": "enwalk.studies.spam",
-    "simulate": "enwalk.simulation",
+    "simulate": "enwalk.studies.simulation",
     "tune": "enwalk.studies.tuning",
-    "walk": "enwalk.embeddings",
-    "walk_arrays": "enwalk.embeddings",
+    "walk": "enwalk.operations.embeddings",
+    "walk_arrays": "enwalk.operations.embeddings",
 }
 
 

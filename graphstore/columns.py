@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from graphstore.errors import EnwalkError, WrongCall
+from graphstore.runtime.errors import EnwalkError, UsageError
 
 Array = NDArray[Any]
 
@@ -22,7 +22,7 @@ _PLACEHOLDER_DAYS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01
 """Where the clocks of Windows, SQL Server, spreadsheets and Unix start."""
 _CALENDAR = np.array(["0001-01-03", "9999-12-30"], "datetime64[us]")
 
-AT_ONCE = 50_000
+CHUNK_ROWS = 50_000
 """Rows whose working arrays stay small, however large the graph."""
 
 
@@ -64,19 +64,19 @@ def as_ids(accounts: Iterable[object]) -> pl.Series:
     try:
         return pl.Series([str(account) for account in given], dtype=pl.String)
     except UnicodeEncodeError:
-        raise WrongCall("An account's id is not UTF-8 text.") from None
+        raise UsageError("An account's id is not UTF-8 text.") from None
 
 
 def offsets_of(lengths: Array) -> Array:
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
-def stretches(count: int, size: int = AT_ONCE) -> Iterator[Array]:
+def row_chunks(count: int, size: int = CHUNK_ROWS) -> Iterator[Array]:
     """The numbers below a count, so many at a time."""
     return (np.arange(start, min(count, start + size)) for start in range(0, count, size))
 
 
-def spans(starts: Array, lengths: Array) -> Array:
+def concat_ranges(starts: Array, lengths: Array) -> Array:
     """The indices start, start + 1, … of each run, end to end."""
     offsets = offsets_of(lengths)
     indices: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])

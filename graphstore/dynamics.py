@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import MENTION_SKETCH, Accounts
+from graphstore.accounts.state import MENTION_SKETCH, Accounts
 from graphstore.columns import Array
-from graphstore.kernels import kernel
-from graphstore.lanes import prefetch
+from graphstore.runtime.kernels import kernel
+from graphstore.runtime.simd import prefetch
 
 NAMES = ("ct", "sr", "fr", "me")
 
 _AHEAD = 8
 
 
-class Traits(NamedTuple):
+class DynamicsInputs(NamedTuple):
     """What the dynamics are worked out from, for each account."""
 
     figures: Array
@@ -24,7 +24,7 @@ class Traits(NamedTuple):
     names: Array
 
     @classmethod
-    def of(cls, accounts: Accounts) -> "Traits":
+    def of(cls, accounts: Accounts) -> "DynamicsInputs":
         days, names = accounts.days, accounts.names
         levels = (np.append(each, 0) for each in (np.maximum(1.0, accounts.success_rate), accounts.fraudulence))
         figures = np.column_stack([days.offsets, names.offsets, *levels])
@@ -38,7 +38,7 @@ class Traits(NamedTuple):
 
 
 def dynamics(accounts: Accounts, a: Array, b: Array) -> Array:
-    return Traits.of(accounts).dynamics(a, b)
+    return DynamicsInputs.of(accounts).dynamics(a, b)
 
 
 def fingerprint(accounts: Accounts) -> Array:

@@ -13,23 +13,23 @@ import numpy as np
 import polars as pl
 
 from graphstore import dynamics
-from graphstore.accounts import Accounts
-from graphstore.census import Census
+from graphstore.accounts.state import Accounts
 from graphstore.columns import positions
-from graphstore.errors import EnwalkError, TooLarge
-from graphstore.lease import Lease, LeaseLost
-from graphstore.patience import patiently
-from graphstore.progress import Advance, unheard
+from graphstore.graph_reader import GraphReader
+from graphstore.records.lease import Lease, LeaseLost
+from graphstore.records.totals import totals
 from graphstore.reducer import erasure
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
+from graphstore.runtime.progress import OnProgress, ignore_progress
+from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store, Transaction
-from graphstore.totals import totals
 
 _MUCH = 0.2
 """Of the accounts that have an edge."""
 
 
 @dataclass(frozen=True)
-class Pace:
+class RefreshLimits:
     hub_degree: int = 1_000
     hub_rest: float = 60.0
     """Seconds for which a hub stays stale before it is visited, unless someone waits for it."""
@@ -45,7 +45,7 @@ class Pace:
 class Refresher:
     """Works in short steps under a lease. It clears only the version that it read, so no change is ever missed."""
 
-    def __init__(self, store: Store, pace: Pace = Pace()) -> None:
+    def __init__(self, store: Store, pace: RefreshLimits = RefreshLimits()) -> None:
         self._store = store
         self._pace = pace
         self._lease = Lease("refresher", pace.lease_seconds)
@@ -59,10 +59,10 @@ class Refresher:
         with suppress(EnwalkError):  # the lease lapses anyway
             self._release()
 
-    def settle(self, advance: Advance = unheard) -> None:
+    def settle(self, advance: OnProgress = ignore_progress) -> None:
         """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
         until, erased = self._store.read(lambda tx: (now := tx.now(), erasure.pending(tx, now)))
-        with suppress(LeaseLost, TooLarge):
+        with suppress(LeaseLost, TransactionTooLarge):
             self._overhaul(until, advance)
         self._settle(until, advance)
         if erased:  # the sweep has marked their neighbours
@@ -77,7 +77,7 @@ class Refresher:
         rested_since = time.monotonic()
         while not stop.wait(0.5):
             if not catching_up() or time.monotonic() - rested_since > self._pace.hub_rest:
-                patiently(self.step, stop)
+                retry_unavailable(self.step, stop)
                 rested_since = time.monotonic()
 
     def step(self) -> bool:
@@ -90,13 +90,13 @@ class Refresher:
         self._step(now, hubs_before)
         return self._leased
 
-    def _settle(self, until: int, advance: Advance) -> None:
+    def _settle(self, until: int, advance: OnProgress) -> None:
         while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
             advance(cleared := self._step(until, until))
             if not self._leased and not cleared:
                 time.sleep(0.2)
 
-    def _overhaul(self, until: int, advance: Advance) -> None:
+    def _overhaul(self, until: int, advance: OnProgress) -> None:
         """Where much is stale, one pass over the graph reads each account and edge once, and rounds would many times.
 
         The marks are read first. An account whose version then stays has the same edges throughout, so the other
@@ -109,8 +109,8 @@ class Refresher:
         if not self._leased:
             return
         read_at, marks = self._store.read(lambda tx: (tx.now(), tx.stale(until, until, 0, stale)))
-        census = Census.take(self._store, lambda _: self._store.write(self._lease.fence))
-        traits, marked = dynamics.Traits.of(census.accounts), census.accounts.ids.is_in(marks["id"].implode())
+        census = GraphReader.take(self._store, lambda _: self._store.write(self._lease.fence))
+        traits, marked = dynamics.DynamicsInputs.of(census.accounts), census.accounts.ids.is_in(marks["id"].implode())
         told = 0
         for done, edges in enumerate(census.follows("dynamics"), 1):
             edges = edges.filter(marked.gather(edges["a"]) | marked.gather(edges["b"]))
@@ -166,7 +166,7 @@ class Refresher:
             accounts = Accounts.decode(self._store.read(methodcaller("accounts", _ends(part))))
             a, b = positions(part["follower"], accounts.ids), positions(part["followed"], accounts.ids)
             known = part.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
-            self._write(_outdated(known, dynamics.Traits.of(accounts)))
+            self._write(_outdated(known, dynamics.DynamicsInputs.of(accounts)))
         self._clear(marks, read_at)
         yield len(marks)
 
@@ -186,7 +186,7 @@ class Refresher:
         self._store.write(fenced)
 
 
-def _outdated(edges: pl.DataFrame, traits: dynamics.Traits) -> pl.DataFrame:
+def _outdated(edges: pl.DataFrame, traits: dynamics.DynamicsInputs) -> pl.DataFrame:
     """The EDGE rows to write, of edges whose ends are at the rows `a` and `b`."""
     values = pl.Series(dynamics.pack(traits.dynamics(edges["a"].to_numpy(), edges["b"].to_numpy())))
     return edges.select("follower", "followed", dynamics=values).filter(values != edges["dynamics"])

@@ -9,11 +9,11 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import Accounts
-from graphstore.census import Census, in_pages
+from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array
-from graphstore.mapping import gathered, mapped
-from graphstore.progress import Advance, unheard
+from graphstore.graph_reader import GraphReader, in_pages
+from graphstore.runtime.memory_maps import concatenate_mapped, mapped
+from graphstore.runtime.progress import OnProgress, ignore_progress
 from graphstore.store import ACCOUNT, Store
 
 _FOLLOW = np.dtype([("follower", "i4"), ("followed", "i4"), ("time", "i8")])
@@ -36,12 +36,12 @@ class Snapshot:
         return self  # it never changes, and scikit-learn copies an estimator's parameters
 
     @classmethod
-    def read(cls, store: Store, folder: Path | None = None, advance: Advance = unheard) -> Self:
+    def read(cls, store: Store, folder: Path | None = None, advance: OnProgress = ignore_progress) -> Self:
         """Large arrays are mapped from files in `folder`. `advance` hears how many more accounts or follows are read.
 
         Writers may go on meanwhile. A follow of an account that arrived too late is left out.
         """
-        census = Census.take(store, advance)
+        census = GraphReader.take(store, advance)
 
         def pages() -> Iterator[Array]:
             for edges in census.follows("time"):
@@ -53,7 +53,7 @@ class Snapshot:
                 yield page
                 advance(len(page))
 
-        follows = gathered(pages(), _FOLLOW, folder)
+        follows = concatenate_mapped(pages(), _FOLLOW, folder)
         if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way
             follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
         accounts = replace(census.accounts, state=mapped(census.accounts.state, folder))

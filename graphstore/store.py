@@ -6,16 +6,11 @@ from typing import Literal, Self, TypeVar
 
 import polars as pl
 
-from graphstore.errors import EnwalkError, TooLarge
-from graphstore.records import Records
+from graphstore.records.backend import RecordBackend
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 
 FORMAT_VERSION = 2
 """Format 2 only adds to format 1 (see profile_times.py and tombstones.py), so migrating a store only stamps it."""
-ABOUT = "store"
-"""Records about the store itself."""
-SWEEPS = "sweep"
-"""Records of the erased accounts that still have something to remove, each with the time of its erasure."""
-
 Result = TypeVar("Result")
 Admitted = Callable[[pl.Series], pl.Series]
 
@@ -52,7 +47,7 @@ class Conflict(Exception):
 class Transaction(ABC):
     """Writes, and reads by pair, name only accounts that this transaction has locked."""
 
-    records: Records
+    records: RecordBackend
 
     @abstractmethod
     def now(self) -> int:
@@ -171,7 +166,7 @@ class Store(ABC):
     most_events = 0
     """If it is above `batch_events`, a batch from a file may grow to this with the store."""
 
-    def take_less_than(self, events: int, refusal: TooLarge) -> None:
+    def take_less_than(self, events: int, refusal: TransactionTooLarge) -> None:
         """After a batch that the server could not hold."""
         if events <= 1_000:
             raise refusal

@@ -6,37 +6,39 @@ from operator import methodcaller
 
 import polars as pl
 
-from graphstore.accounts import Accounts
-from graphstore.census import in_pages
-from graphstore.errors import EnwalkError
-from graphstore.lease import LEASES
-from graphstore.progress import Stage, silent
-from graphstore.store import ABOUT, Store, Transaction
-from graphstore.totals import totals
+from graphstore.accounts.state import Accounts
+from graphstore.graph_reader import in_pages
+from graphstore.records.collection import CONSUMER_GROUP, FORMAT, METADATA, Singleton
+from graphstore.records.lease import LEASES
+from graphstore.records.rejects import REJECTS
+from graphstore.records.totals import totals
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.progress import OnStage, ignore_stage
+from graphstore.store import Store, Transaction
 
-_UNFINISHED = "unfinished copy"
-_OWN = {(ABOUT, "format"), (ABOUT, "group"), (ABOUT, _UNFINISHED)}
-"""Two stores in one consumer group would each get only some of the partitions."""
+_UNFINISHED = Singleton(METADATA, "unfinished copy")
+_OWN = {(METADATA.kind, each.key) for each in (FORMAT, CONSUMER_GROUP, _UNFINISHED)}
+"""The records that belong to one store, and are never copied."""
 _ROWS = 50_000
 
 
-def check_whole(store: Store) -> None:
+def check_complete(store: Store) -> None:
     if store.read(_is_unfinished):
         raise EnwalkError("This store is a copy that did not finish: run the same enwalk copy or restore again.")
 
 
-def check_room(target: Store) -> None:
-    if target.read(lambda tx: not _is_unfinished(tx) and (len(tx.accounts_after("", 1)) or totals(tx)["rejected"])):
+def check_empty(target: Store) -> None:
+    if target.read(lambda tx: not _is_unfinished(tx) and (len(tx.accounts_after("", 1)) or not REJECTS.is_empty(tx))):
         raise EnwalkError("The target store is not empty, and a copy never overwrites.")
 
 
-def copy(source: Store, target: Store, stage: Stage = silent) -> None:
+def copy(source: Store, target: Store, stage: OnStage = ignore_stage) -> None:
     """The target must be empty, or an unfinished copy, which starts afresh. It is refused for any use until it is whole."""
     before = source.read(totals)
-    check_room(target)
+    check_empty(target)
     if target.read(_is_unfinished):
         _empty(target)
-    target.write(lambda tx: tx.records.put(ABOUT, {_UNFINISHED: ""}))
+    target.write(lambda tx: _UNFINISHED.put(tx, ""))
 
     advance = stage("Copying", before["accounts"] + before["follows"] + before["tweets"])
     for rows in source.account_pages(_ROWS):
@@ -49,16 +51,16 @@ def copy(source: Store, target: Store, stage: Stage = silent) -> None:
         target.write(lambda tx: tx.records.put(kind, page))  # noqa: B023
     if source.read(totals) != before:
         raise EnwalkError("The store was written to during the copy: stop its consumers, and try again.")
-    target.write(lambda tx: tx.records.put(ABOUT, {_UNFINISHED: None}))
+    target.write(lambda tx: _UNFINISHED.put(tx, None))
 
 
-def disown(copy: Store) -> None:
+def reset_consumer_group(copy: Store) -> None:
     """For a copy that was made of the whole file."""
-    copy.write(lambda tx: tx.records.put(ABOUT, {"group": None}))
+    copy.write(lambda tx: CONSUMER_GROUP.put(tx, None))
 
 
 def _is_unfinished(tx: Transaction) -> bool:
-    return bool(tx.records.get(ABOUT, [_UNFINISHED]))
+    return _UNFINISHED.get(tx) is not None
 
 
 def _contents(store: Store) -> Iterator[pl.DataFrame]:
@@ -75,7 +77,7 @@ def _contents(store: Store) -> Iterator[pl.DataFrame]:
 
 
 def _records(store: Store) -> Iterator[tuple[str, dict[str, str]]]:
-    for kind in set(store.read(lambda tx: tx.records.kinds())) - {LEASES}:
+    for kind in set(store.read(lambda tx: tx.records.kinds())) - {LEASES.kind}:
         for page in store.record_pages(kind):
             yield kind, {key: value for key, value in page.items() if (kind, key) not in _OWN}
 

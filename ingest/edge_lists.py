@@ -6,13 +6,14 @@ from pathlib import Path
 
 import polars as pl
 
-from graphstore.errors import EnwalkError
-from ingest import column_names, labels, tables
-from ingest.files import opened, unrecognised
+from graphstore.runtime.errors import EnwalkError
+from ingest import labels
+from ingest.files import column_names, tables
+from ingest.files.lines import Block
+from ingest.files.tables import Header, Shape
 from ingest.formats.table import EDGES, FOLLOWS
 from ingest.ids import IdColumns
-from ingest.lines import Block
-from ingest.tables import Header, Shape
+from ingest.inputs import opened, unrecognised
 
 _IDS = Shape("ids", ("account",), ("label",), usual_names={"account": (*column_names.ACCOUNT_IDS, "id")})
 

@@ -9,9 +9,10 @@ import polars as pl
 
 from graphstore.batch import DELETE, ERASE, FOLLOW, LABEL, PROFILE, Batch, Reject
 from graphstore.columns import DAY
-from ingest import content, labels, times
+from ingest import labels, times
+from ingest.content import checks
 from ingest.ids import NO_VALUE
-from ingest.labels import LABELS as LABELS
+from ingest.labels import LABELS
 
 TYPES = ("tweet", "follow", "unfollow", "profile", "label", "delete", "erase")
 MAX_ID_BYTES = 2_048
@@ -28,7 +29,7 @@ FIELDS = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Unchecked:
+class RawEvents:
     """What a reader made of a stretch of its input."""
 
     events: pl.DataFrame = field(default_factory=partial(pl.DataFrame, schema={"row": pl.Int64}))
@@ -45,7 +46,7 @@ class Unchecked:
     """The fields of these events that were not read."""
 
 
-def check(unchecked: Unchecked, lists: content.Lists) -> Batch:
+def check(unchecked: RawEvents, lists: checks.Lists) -> Batch:
     events = unchecked.events
     events = events.with_columns(pl.lit(None, kind).alias(name) for name, kind in FIELDS.items() if name not in events)
     events = _with_faults(events)
@@ -57,7 +58,7 @@ def check(unchecked: Unchecked, lists: content.Lists) -> Batch:
 
     follows = of("follow", "unfollow").rename({"account": "follower", "target": "followed"})
     return Batch(
-        tweets=content.examine(of("tweet"), lists),
+        tweets=checks.check_content(of("tweet"), lists),
         follows=follows.with_columns(live=pl.col("type") == "follow").select(FOLLOW.names()),
         profiles=of("profile").select(PROFILE.names()),
         labels=of("label").with_columns(pl.col("source").fill_null("")).select(LABEL.names()),

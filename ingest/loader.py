@@ -12,12 +12,12 @@ import polars as pl
 
 from graphstore import reducer
 from graphstore.batch import Batch, Reject
-from graphstore.errors import EnwalkError, TooLarge
+from graphstore.records.totals import totals
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.store import Store
-from graphstore.totals import totals
-from ingest import jsonl
-from ingest.content import Lists
-from ingest.events import Unchecked, check
+from ingest.content.checks import Lists
+from ingest.events import RawEvents, check
+from ingest.files import jsonl
 
 log = logging.getLogger("enwalk.loader")
 
@@ -27,7 +27,7 @@ _EXAMPLES = 5
 
 
 @dataclass
-class Understood:
+class FileSummary:
     """What one file was found to hold."""
 
     name: str
@@ -45,7 +45,7 @@ class Understood:
     ignored: list[str] = field(default_factory=list)
     """The columns or fields that were not read."""
 
-    def add(self, part: Unchecked, batch: Batch) -> None:
+    def add(self, part: RawEvents, batch: Batch) -> None:
         follows = int(batch.follows["live"].sum())
         sizes = {name.removesuffix("s"): len(frame) for name, frame in batch.frames.items()}
         self.events += Counter(sizes | {"follow": follows, "unfollow": len(batch.follows) - follows})
@@ -58,45 +58,45 @@ class Understood:
 
 
 @dataclass
-class Summary:
+class IngestSummary:
     stored: int = 0
     """Events that the graph now reflects, repeats among them."""
     rejected: int = 0
     dropped: int = 0
     """Events that named an erased account."""
     first_rejects: list[Reject] = field(default_factory=list)
-    files: list[Understood] = field(default_factory=list)
+    files: list[FileSummary] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """Such as which files were passed over, and how well an edge list matched the tweets."""
 
-    def add(self, other: "Summary") -> None:
+    def add(self, other: "IngestSummary") -> None:
         self.stored += other.stored
         self.rejected += other.rejected
         self.dropped += other.dropped
         self.first_rejects = (self.first_rejects + other.first_rejects[:_EXAMPLES])[:_EXAMPLES]
 
     @classmethod
-    def of(cls, batch: Batch, dropped: int) -> "Summary":
+    def of(cls, batch: Batch, dropped: int) -> "IngestSummary":
         return cls(len(batch) - dropped, len(batch.rejects), dropped, batch.rejects)
 
 
-def load(store: Store, events: Iterable[Unchecked], lists: Lists) -> Summary:
+def load(store: Store, events: Iterable[RawEvents], lists: Lists) -> IngestSummary:
     return load_batches(store, (check(part, lists) for part in events))
 
 
-def load_batches(store: Store, parts: Iterator[Batch]) -> Summary:
+def load_batches(store: Store, parts: Iterator[Batch]) -> IngestSummary:
     """If reading fails part way, what came before is stored, and then the failure is raised."""
     with closing(_ahead(_gathered(parts, store))) as batches:
         return store_batches(store, batches)
 
 
-def store_batches(store: Store, batches: Iterable[Batch]) -> Summary:
-    summary = Summary()
+def store_batches(store: Store, batches: Iterable[Batch]) -> IngestSummary:
+    summary = IngestSummary()
     for batch in batches:
         try:
-            summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+            summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=batch))))
             log.debug("Stored %d events.", len(batch))
-        except TooLarge as refusal:
+        except TransactionTooLarge as refusal:
             store.take_less_than(len(batch), refusal)
             summary.add(store_batches(store, batch.slices(store.batch_events // 2)))
     return summary

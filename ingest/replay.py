@@ -7,29 +7,31 @@ from functools import partial
 
 from msgspec import json, structs
 
-from graphstore import reducer, rejects
+from graphstore import reducer
 from graphstore.batch import KAFKA, Batch, Reject
+from graphstore.records import rejects
 from graphstore.store import Store
-from ingest import file_dates, formats, ids, tables
-from ingest.content import Lists
-from ingest.events import Unchecked, check
-from ingest.formats import Options, account_list, cresci, table, twitter7
+from ingest import formats, ids
+from ingest.content.checks import Lists
+from ingest.events import RawEvents, check
+from ingest.files import tables
+from ingest.files.lines import Block
+from ingest.formats import ReadOptions, account_list, cresci, file_dates, table, twitter7
 from ingest.formats.options import AS_EVENT
-from ingest.lines import Block
-from ingest.loader import Summary
+from ingest.loader import IngestSummary
 
-Reading = Callable[[str | None], Options]
+Reading = Callable[[str | None], ReadOptions]
 """What the settings now say about a topic, or with None about files."""
 
 
-def replay(store: Store, lists: Lists, discard: bool, reading: Reading) -> Summary:
-    summary = Summary()
-    for page in rejects.pages(store):
+def replay(store: Store, lists: Lists, discard: bool, reading: Reading) -> IngestSummary:
+    summary = IngestSummary()
+    for page in (list(found.values()) for found in rejects.REJECTS.pages(store)):
         final = [old for old in page if _is_final(old)]
         whole = [old for old in page if not _is_final(old)]
         batch = Batch.concat([Batch(rejects=final), *(check(part, lists) for part in _read_again(whole, reading))])
         kept = replace(batch, rejects=[]) if discard else batch
-        summary.add(Summary.of(batch, store.write(partial(reducer.apply, batch=kept, replayed=page))))
+        summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=kept, replayed=page))))
     return summary
 
 
@@ -38,7 +40,7 @@ def _is_final(old: Reject) -> bool:
     return old.reason in formats.CUT or old.reason.endswith(ids.STANDS_FOR_NONE)
 
 
-def _read_again(page: list[Reject], reading: Reading) -> Iterator[Unchecked]:
+def _read_again(page: list[Reject], reading: Reading) -> Iterator[RawEvents]:
     messages: dict[str | None, list[Reject]] = defaultdict(list)
     for old in page:
         options = _options(old, reading)
@@ -55,16 +57,16 @@ def _read_again(page: list[Reject], reading: Reading) -> Iterator[Unchecked]:
         yield from file_dates.settled([found], options.dates) if options.dates else [found]
 
 
-def _options(old: Reject, reading: Reading) -> Options:
+def _options(old: Reject, reading: Reading) -> ReadOptions:
     if old.source.startswith(KAFKA) and old.options != AS_EVENT:
         return reading(old.source.removeprefix(KAFKA).rpartition("/")[0])
-    given, now = json.decode(old.options or "{}", type=Options), reading(None)
+    given, now = json.decode(old.options or "{}", type=ReadOptions), reading(None)
     if old.options == AS_EVENT:
         return given
     return structs.replace(given, spam_labels=now.spam_labels, erase_deleted=now.erase_deleted)
 
 
-def _row(old: Reject, titles: str, options: Options) -> Iterator[Unchecked]:
+def _row(old: Reject, titles: str, options: ReadOptions) -> Iterator[RawEvents]:
     above, is_cresci = Block(old.position - 1, [titles.encode()]), options.format == "cresci"
     header = (
         cresci.find_header(above, directed=True)

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import polars as pl
 
-from graphstore.errors import EnwalkError
-from ingest import tables
+from graphstore.runtime.errors import EnwalkError
 from ingest.edge_lists import whole, with_sound_accounts
-from ingest.files import opened, unrecognised
-from ingest.tables import Shape
+from ingest.files import tables
+from ingest.files.tables import Shape
+from ingest.inputs import opened, unrecognised
 
 _CLASSES = [Shape("classes", (node, kind)) for node in ("node", "id", "account") for kind in ("class", "label")]
 _SPLITS = [Shape("split", (account, "split")) for account in ("account", "id")]

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from graphstore.columns import Array
-from graphstore.progress import Advance, unheard
-from walker import blocks, skipgram
+from graphstore.runtime.progress import OnProgress, ignore_progress
 from walker.plans import SkipGramPlan
-from walker.spelling import Spelling, as_words
-from walker.walks import Walker
+from walker.skipgram import blocks, trainer
+from walker.walks.text import Spelling, as_words
+from walker.walks.walker import Walker
 
 
 @dataclass(frozen=True)
@@ -53,12 +53,12 @@ WRITERS = {
 }
 
 
-def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: Advance = unheard) -> Embedding:
-    train = skipgram.train if plan.trainer == "numba" else _train_with_gensim
+def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: OnProgress = ignore_progress) -> Embedding:
+    train = trainer.train if plan.trainer == "numba" else _train_with_gensim
     return Embedding(ids.to_list(), train(walker, plan, advance))
 
 
-def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> Array:
+def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: OnProgress) -> Array:
     from gensim.models import Word2Vec
 
     numbers = pl.int_range(walker.nodes, eager=True).cast(pl.String)
@@ -72,7 +72,7 @@ def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: Advance) -> 
             window=plan.window,
             sg=1,
             negative=blocks.NEGATIVES_PER_PAIR,
-            sample=skipgram.SUBSAMPLE,
+            sample=trainer.SUBSAMPLE,
             min_count=1,
             epochs=1,
             seed=walker.plan.seed % 2**32,

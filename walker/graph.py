@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from graphstore.accounts import Accounts
+from graphstore.accounts.state import Accounts
 from graphstore.columns import Array, positions
-from graphstore.dynamics import Traits
-from graphstore.errors import EnwalkError, require
+from graphstore.dynamics import DynamicsInputs
+from graphstore.runtime.errors import EnwalkError, require
+from graphstore.runtime.threads import in_threads
 from graphstore.snapshot import Snapshot
-from graphstore.threads import in_threads
-from walker.tables import by_steps
+from walker.walks.transitions import by_steps
 
 Weights = tuple[float, float, float, float]
 
@@ -38,7 +38,7 @@ class Graph:
         """S for each step. None for an undirected edge list, where all nodes behave alike."""
         if self.accounts is None:
             return None
-        traits, affinity = Traits.of(self.accounts), np.empty(len(self.neighbours), np.float32)
+        traits, affinity = DynamicsInputs.of(self.accounts), np.empty(len(self.neighbours), np.float32)
 
         def fill(nodes: slice) -> None:
             offsets = self.offsets[nodes.start : nodes.stop + 1]

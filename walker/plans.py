@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 
-from graphstore.errors import require
-from graphstore.threads import cores
+from graphstore.runtime.errors import require
+from graphstore.runtime.threads import cores
 
 METHODS = ("enwalk", "node2vec", "deepwalk")
 TRAINERS = ("numba", "gensim")

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from graphstore.columns import Array
-from graphstore.kernels import kernel
+from graphstore.runtime.kernels import kernel
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 """The generator is SplitMix64: add this to the state, and `mix` the sum."""

@@ -7,10 +7,11 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from detector import scoring, training
-from detector.baselines import beliefs, neighbours, pagerank, vectors
+from detector import scoring
+from detector.evaluation.baselines import beliefs, neighbours, pagerank, vectors
 from detector.evaluation.silence import Careers
-from graphstore.accounts import SPAMMER, UNLABELLED
+from detector.training import pipeline
+from graphstore.accounts.state import SPAMMER, UNLABELLED
 from graphstore.columns import Array
 from graphstore.snapshot import Snapshot
 from walker.graph import Graph, Weights
@@ -61,8 +62,8 @@ class Contest:
 
     def detector(self, without: Collection[str] = ()) -> Scores:
         plan = WalkPlan(weights=self._plan.weights, seed=self._plan.seed, threads=self._plan.threads)
-        model, _ = training.train(self._snapshot, self._labels, plan, without=without)
-        scores = model.scores(*scoring.subjects_of(model, self._snapshot))
+        model, _ = pipeline.train(self._snapshot, self._labels, plan, without=without)
+        scores = model.scores(*scoring.graph_view(model, self._snapshot))
         return Scores(scores) if model.report.basis == "rank" else Scores.of_probability(scores)
 
     def enwalk(self, weights: Weights) -> Scores:

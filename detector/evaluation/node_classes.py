@@ -11,12 +11,12 @@ from sklearn.metrics import precision_recall_fscore_support
 
 from detector.evaluation.classifiers import CLASSIFIERS, PENALTIES, Task
 from graphstore.columns import Array, positions
-from graphstore.errors import EnwalkError
-from graphstore.progress import Advance
-from walker import skipgram
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.progress import OnProgress
 from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
-from walker.walks import Walker
+from walker.skipgram import trainer
+from walker.walks.walker import Walker
 
 GRID = (0.1, 0.25, 0.5, 0.75, 1.0)
 FOLDS = 10
@@ -48,7 +48,7 @@ class Cell(msgspec.Struct, frozen=True):
     test: Measures
 
 
-class Study(msgspec.Struct, frozen=True, tag_field="report", tag="classifiers"):
+class ClassifierStudy(msgspec.Struct, frozen=True, tag_field="report", tag="classifiers"):
     graph: str
     nodes: int
     """Those that were classified."""
@@ -98,9 +98,9 @@ class Nodes:
         return bool(self.member.sum() > len(self.member))
 
 
-def cells(graph: Graph, nodes: Nodes, plan: WalkPlan, pulse: Advance) -> list[Cell]:
+def cells(graph: Graph, nodes: Nodes, plan: WalkPlan, pulse: OnProgress) -> list[Cell]:
     """Every classifier on the vectors of one plan. `pulse` is called often, and may raise to stop the work."""
-    vectors = skipgram.train(Walker(graph, plan), SkipGramPlan(), pulse)
+    vectors = trainer.train(Walker(graph, plan), SkipGramPlan(), pulse)
     x = np.where(nodes.rows[:, None] >= 0, vectors[nodes.rows].astype(float), 0)
     training, test = np.array_split(np.arange(len(x)), 2)
     folds = []
@@ -119,10 +119,10 @@ def cells(graph: Graph, nodes: Nodes, plan: WalkPlan, pulse: Advance) -> list[Ce
     ]
 
 
-def concluded(name: str, nodes: Nodes, plan: WalkPlan, found: Iterable[Cell]) -> Study:
+def concluded(name: str, nodes: Nodes, plan: WalkPlan, found: Iterable[Cell]) -> ClassifierStudy:
     every = sorted(found, key=lambda cell: (cell.p, cell.q))
     each = [[cell for cell in every if cell.classifier == classifier] for classifier in CLASSIFIERS]
-    return Study(
+    return ClassifierStudy(
         graph=name,
         nodes=len(nodes.rows),
         unsampled=nodes.unsampled,

@@ -12,7 +12,7 @@ from scipy.linalg import solve
 from scipy.special import expit
 
 from graphstore.columns import Array
-from graphstore.kernels import kernel
+from graphstore.runtime.kernels import kernel
 
 TOLERANCE = 1e-3
 """A fit ends once a step lowers its objective by less than this share."""

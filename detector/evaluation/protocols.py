@@ -6,7 +6,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 from sklearn.svm import SVC
 
-from detector import measures
+from detector.ensemble import metrics
 from detector.evaluation.contest import Scores
 from detector.evaluation.splits import Split
 from graphstore.columns import Array
@@ -22,17 +22,17 @@ def ranking(split: Split, scores: Scores, matching: Array | None) -> Figures:
     """On the test accounts, for which `matching` holds weights that take away what age and silence tell."""
     y, suspicion = split.spammer[split.test], scores.suspicion[split.test]
     figures = {
-        "auprc": measures.auprc(y, suspicion, np.ones(len(y))),
-        "roc_auc": measures.roc_auc(y, suspicion),
-        "cdf_area": measures.cdf_area(y, suspicion),
-        "precision_at_100": measures.precision_at(100, y, suspicion, np.ones(len(y))),
+        "auprc": metrics.auprc(y, suspicion, np.ones(len(y))),
+        "roc_auc": metrics.roc_auc(y, suspicion),
+        "cdf_area": metrics.cdf_area(y, suspicion),
+        "precision_at_100": metrics.precision_at(100, y, suspicion, np.ones(len(y))),
     }
     if matching is not None:
-        figures["matched_auprc"] = measures.auprc(*(each[matching > 0] for each in (y, suspicion, matching)))
+        figures["matched_auprc"] = metrics.auprc(*(each[matching > 0] for each in (y, suspicion, matching)))
     if scores.probability is not None:
         probability = scores.probability[split.test]
         figures["brier"] = float(np.mean((probability - y) ** 2))
-        figures["calibration_error"] = measures.calibration_error(y, probability)
+        figures["calibration_error"] = metrics.calibration_error(y, probability)
     return figures
 
 

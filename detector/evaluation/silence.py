@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from detector.evaluation.splits import FEWEST
-from detector.subjects import age_of, end_of
+from detector.features.account_batch import age_of, end_of
 from graphstore.columns import DAY, Array
 from graphstore.snapshot import Snapshot
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from detector import measures, stack
+from detector.ensemble import metrics, stack
 from detector.evaluation import protocols
 from detector.evaluation.contest import DEFAULT, ENWALK, SILENCE, Contest, Scores
 from detector.evaluation.kinds import Kind, kinds
@@ -19,10 +19,10 @@ from detector.evaluation.protocols import Figures
 from detector.evaluation.splits import Split, lacks_genuine
 from detector.evaluation.spread import Spread
 from graphstore import dynamics
-from graphstore.accounts import SPAMMER, UNLABELLED
+from graphstore.accounts.state import SPAMMER, UNLABELLED
 from graphstore.columns import Array, positions
-from graphstore.errors import EnwalkError, require
-from graphstore.progress import Stage, silent
+from graphstore.runtime.errors import EnwalkError, require
+from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
@@ -71,7 +71,7 @@ class Evaded(msgspec.Struct, frozen=True):
     """Where those that it learns from do too."""
 
 
-class Study(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
+class SpamStudy(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
     name: str
     simulated: bool
     accounts: int
@@ -107,8 +107,8 @@ def study(
     labels: Array,
     design: Design,
     evasions: Mapping[str, Evasion] | None = None,
-    stage: Stage = silent,
-) -> Study:
+    stage: OnStage = ignore_stage,
+) -> SpamStudy:
     """`evasions` come with a simulated network."""
     if not len(snapshot.follower):
         raise EnwalkError("The store has no follows, and the study's models need them.")
@@ -132,7 +132,7 @@ def study(
             evasion: _evaded(evasion, world, snapshot.accounts.ids, draws, plain, stage)
             for evasion, world in (evasions or {}).items()
         }
-    return Study(
+    return SpamStudy(
         name=name,
         simulated=evasions is not None,
         accounts=len(labels),
@@ -179,20 +179,20 @@ class _Run(NamedTuple):
 
 
 def _run(
-    snapshot: Snapshot, split: Split, plan: WalkPlan, design: Design, constant: Collection[str], stage: Stage
+    snapshot: Snapshot, split: Split, plan: WalkPlan, design: Design, constant: Collection[str], stage: OnStage
 ) -> _Run:
     contest, y = Contest(snapshot, split.labels, plan), split.spammer[split.test]
     matching, judged = contest.careers.matching_weights(split.spammer, split.test), {}
     for name, scores in _each(contest.models(), stage, f"Seed {plan.seed}: the models"):
         probability, classification, reliability = scores.probability, {}, None
         if probability is not None:
-            reliability = measures.reliability(y, probability[split.test])
+            reliability = metrics.reliability(y, probability[split.test])
             classification = (
                 protocols.classification(split, contest.vectors[name], design.published is not None, plan.seed)
                 if name in contest.vectors
                 else protocols.accusations(split, probability)
             )
-        cdf = measures.cdf(y, scores.suspicion[split.test], PERCENTILES)
+        cdf = metrics.cdf(y, scores.suspicion[split.test], PERCENTILES)
         judged[name] = _Judged(protocols.ranking(split, scores, matching), classification, cdf, reliability)
     if not design.ablation:
         return _Run(judged, {}, {})
@@ -201,7 +201,7 @@ def _run(
         for place, name in enumerate(dynamics.NAMES)
         if name not in constant and plan.weights[place]
     }
-    parts = {part: partial(contest.detector, [part]) for part in stack.PARTS}
+    parts = {part: partial(contest.detector, [part]) for part in stack.FEATURE_GROUPS}
     return _Run(
         judged,
         _auprcs(split, dropped, stage, f"Seed {plan.seed}: without each dynamic"),
@@ -215,7 +215,7 @@ def _evaded(
     ids: pl.Series,
     draws: Sequence[tuple[Split, WalkPlan]],
     plain: Mapping[str, Spread],
-    stage: Stage,
+    stage: OnStage,
 ) -> Evaded:
     def auprcs(snapshot: Snapshot, split: Split, plan: WalkPlan, who: str) -> Figures:
         models = Contest(snapshot.among(positions(snapshot.accounts.ids, ids) >= 0), split.labels, plan).models()
@@ -231,14 +231,14 @@ def _evaded(
     return Evaded(_losses(unseen, plain.__getitem__), _losses(learned, plain.__getitem__))
 
 
-def _each(models: Models, stage: Stage, title: str) -> Iterator[tuple[str, Scores]]:
-    advance = (stage if models else silent)(title, len(models))
+def _each(models: Models, stage: OnStage, title: str) -> Iterator[tuple[str, Scores]]:
+    advance = (stage if models else ignore_stage)(title, len(models))
     for name, model in models.items():
         yield name, model()
         advance(1)
 
 
-def _auprcs(split: Split, models: Models, stage: Stage, title: str) -> Figures:
+def _auprcs(split: Split, models: Models, stage: OnStage, title: str) -> Figures:
     return {name: protocols.ranking(split, scores, None)["auprc"] for name, scores in _each(models, stage, title)}
 
 

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import GENUINE, SPAMMER, UNLABELLED
+from graphstore.accounts.state import GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import Array, positions
-from graphstore.errors import EnwalkError
+from graphstore.runtime.errors import EnwalkError
 
 FEWEST = 10
 """Of each class, on each side."""

@@ -8,14 +8,14 @@ from itertools import product
 import msgspec
 import numpy as np
 
-from detector import training
-from detector.budget import Budget
 from detector.evaluation.spam import constant_dynamics
-from detector.means import Means
+from detector.training import pipeline
+from detector.training.budget import Budget
+from detector.training.resources import Resources
 from graphstore import dynamics
 from graphstore.columns import Array
-from graphstore.errors import EnwalkError
-from graphstore.progress import Stage, silent
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.snapshot import Snapshot
 from walker.graph import Weights
 from walker.plans import WalkPlan
@@ -34,7 +34,7 @@ class Attempt(msgspec.Struct, frozen=True):
     auprc: float
 
 
-class Tuning(msgspec.Struct, frozen=True, tag_field="report", tag="tuning"):
+class TuningResult(msgspec.Struct, frozen=True, tag_field="report", tag="tuning"):
     before: Weights
     weights: Weights
     """The best of the search if it won every rematch, and else those from `before`."""
@@ -50,9 +50,9 @@ def tune(
     labels: Array,
     plan: WalkPlan,
     seconds: float,
-    stage: Stage = silent,
+    stage: OnStage = ignore_stage,
     clock: Callable[[], float] = time.monotonic,
-) -> Tuning:
+) -> TuningResult:
     """Weights are judged as `train` judges a model: on labels that it was not shown.
 
     No training but the first starts unless it should end within `seconds`.
@@ -65,7 +65,9 @@ def tune(
     def attempt(weights: Weights, seed: int) -> Attempt:
         nonlocal longest
         began, own = clock(), replace(plan, weights=weights, seed=seed)
-        report = training.train(snapshot, labels, own, Means(Budget(embedding=seconds * _EMBEDDING_SHARE)))[0].report
+        report = pipeline.train(snapshot, labels, own, Resources(Budget(embedding=seconds * _EMBEDDING_SHARE)))[
+            0
+        ].report
         if report.auprc is None:
             raise EnwalkError("The labels are too few to judge weights by: add more with enwalk label.")
         longest = max(longest, took := clock() - began)
@@ -96,7 +98,7 @@ def tune(
         rematches.append((attempt(plan.weights, seed), attempt(best, seed)))
         if not (won := rematches[-1][1].auprc > rematches[-1][0].auprc):
             break
-    return Tuning(plan.weights, best if won else plan.weights, constant, search, rematches)
+    return TuningResult(plan.weights, best if won else plan.weights, constant, search, rematches)
 
 
 def candidates(current: Weights, constant: Mapping[str, float], seed: int) -> Iterator[Weights]:

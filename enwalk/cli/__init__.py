@@ -16,8 +16,8 @@ from enwalk import shadowing
 shadowing.exit_if_shadowed()
 
 from enwalk.cli import copies, data, detection, embeddings, evaluation, live, review, service, simulation, streaming
-from enwalk.terminal import log_to_stderr, plain
-from graphstore.errors import EnwalkError, WrongCall
+from enwalk.output.terminal import log_to_stderr, printable
+from graphstore.runtime.errors import EnwalkError, UsageError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 for module in (simulation, data, copies, streaming, live, embeddings, detection, evaluation, service, review):
@@ -54,8 +54,8 @@ def main() -> None:
     try:
         app(prog_name="enwalk")
     except (EnwalkError, OSError, MemoryError) as error:
-        print(plain(_cause(error)), file=sys.stderr)
-        sys.exit(2 if isinstance(error, WrongCall) else 1)
+        print(printable(_cause(error)), file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
 
 
 def _cause(error: Exception) -> str:

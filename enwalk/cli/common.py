@@ -8,9 +8,9 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from enwalk import progress
-from enwalk.terminal import plain
-from graphstore.errors import WrongCall
+from enwalk.cli import progress
+from enwalk.output.terminal import printable
+from graphstore.runtime.errors import UsageError
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -37,9 +37,9 @@ def opened(home: Path | None, **options: Any) -> Iterator["Enwalk"]:
 
 
 def output(out: Path | None) -> AbstractContextManager[IO[bytes]]:
-    from enwalk.outputs import created
+    from enwalk.output.files import create_output
 
-    return nullcontext(sys.stdout.buffer) if out is None or str(out) == "-" else created(out)
+    return nullcontext(sys.stdout.buffer) if out is None or str(out) == "-" else create_output(out)
 
 
 def four_numbers(text: str | None) -> tuple[float, ...] | None:
@@ -48,13 +48,13 @@ def four_numbers(text: str | None) -> tuple[float, ...] | None:
     except ValueError:
         numbers = ()
     if numbers is not None and len(numbers) != 4:
-        raise WrongCall(f'weights must be four numbers between commas, such as 1,0.5,1,1, but it is "{text}".')
+        raise UsageError(f'weights must be four numbers between commas, such as 1,0.5,1,1, but it is "{text}".')
     return numbers
 
 
 def note(text: str) -> None:
     """For the user's eyes, on standard error."""
-    print(plain(text), file=sys.stderr)
+    print(printable(text), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:

@@ -10,10 +10,10 @@ from typer import Argument, Option
 
 from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
 from enwalk.cli.reading import Files, with_reading_options
-from enwalk.terminal import plain
+from enwalk.output.terminal import printable
 
 if TYPE_CHECKING:
-    from ingest.loader import Summary, Understood
+    from ingest.loader import FileSummary, IngestSummary
 
 
 @with_reading_options
@@ -41,13 +41,13 @@ def ingest(
         note(each)
 
 
-def _describe(file: "Understood") -> None:
+def _describe(file: "FileSummary") -> None:
     columns = ", ".join(ours if ours == theirs else f"{ours}={theirs}" for ours, theirs in file.columns.items())
     held = [counted(count, kind) for kind, count in file.events.items()] or ["no events"]
-    print(plain(f"{file.name}: {file.format}{f' ({columns})' if columns else ''}"))
+    print(printable(f"{file.name}: {file.format}{f' ({columns})' if columns else ''}"))
     print(f"  {', '.join(held)}; {file.rejected:,} rejected")
     for example in file.examples.values():
-        print(plain(f"  {example[:300]}{'…' * (len(example) > 300)}"))
+        print(printable(f"  {example[:300]}{'…' * (len(example) > 300)}"))
 
 
 def _tally(kinds: Counter[str]) -> str:
@@ -56,7 +56,7 @@ def _tally(kinds: Counter[str]) -> str:
     return ", ".join([f"{count:,} × {kind}" for kind, count in shown] + [f"{others:,} others"] * bool(others))
 
 
-def summarise(summary: "Summary", seconds: float, dry_run: bool = False) -> None:
+def summarise(summary: "IngestSummary", seconds: float, dry_run: bool = False) -> None:
     dropped = f", and dropped {summary.dropped:,} that name erased accounts" if summary.dropped else ""
     verb = "Would store" if dry_run else "Stored"
     print(f"{verb} {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
@@ -80,7 +80,7 @@ def label(
     )
     if done.unknown:
         note(
-            plain(
+            printable(
                 f"No event has named {', '.join(done.unknown[:20])}{', …' * (len(done.unknown) > 20)}: check the ids."
             )
         )
@@ -97,7 +97,7 @@ def status(as_json: Json = False, home: Home = None) -> None:
     if as_json:
         print(json.dumps(found))
     for name, value in () if as_json else found.items():
-        print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else plain(value)}")
+        print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else printable(value)}")
     if found["accounts"] and not found["follows"]:
         note(
             "The graph has no edges, so accounts can be judged by their behaviour only. Ingest follows too: "
@@ -107,7 +107,7 @@ def status(as_json: Json = False, home: Home = None) -> None:
 
 def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, home: Home = None) -> None:
     """Write the accounts, the follows with their dynamics, or the rejected events as CSV."""
-    from enwalk.outputs import write_csv
+    from enwalk.output.files import write_csv
 
     with output(out) as file, opened(home) as project:
         rows = write_csv(file, project.pages(table))

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from enwalk.cli.common import Home, Json, Out, Seed, Threads, Weights, counted, four_numbers, note, opened, output
-from enwalk.terminal import plain
+from enwalk.output.terminal import printable
 
 if TYPE_CHECKING:
     import polars as pl
 
-    from detector.model import Report
+    from detector.model import TrainingReport
 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
 
@@ -59,7 +59,7 @@ def score(
     home: Home = None,
 ) -> None:
     """Rank accounts, most suspicious first, as CSV. A terminal shows the top of the list."""
-    from enwalk.outputs import write_csv
+    from enwalk.output.files import write_csv
 
     on_screen = out is None and sys.stdout.isatty()
     with output(out) as file:
@@ -75,7 +75,7 @@ def score(
         note(f"Wrote {counted(len(scores), 'score')} to {out}.")
 
 
-def describe(report: "Report") -> str:
+def describe(report: "TrainingReport") -> str:
     lines = [
         f"Trained on {counted(report.accounts, 'account')}: "
         f"{report.spammers:,} labelled spammer and {report.genuine:,} labelled genuine."
@@ -108,7 +108,7 @@ def show_suspects(scores: "pl.DataFrame") -> None:
         facts += [f"labelled {row['label']}"] if row.get("label") else []
         facts += [row["status"]] if "status" in row else []
         facts += [f"simulated as {row['role']}"] if "role" in row else []
-        print(plain(f"{place:>3}. {name}: {', '.join(facts)}"))
+        print(printable(f"{place:>3}. {name}: {', '.join(facts)}"))
         for reason in filter(None, (row["reasons"] or "").split("; ")):
             print(f"       - {reason}")
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from enwalk import progress
+from enwalk.cli import progress
 from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, four_numbers, note, output
-from graphstore.progress import Stage
+from graphstore.runtime.progress import OnStage
 
 Edges = Annotated[Path | None, Argument(help="A table of source,target[,weight]. [default: the store's follows]")]
 Method = Annotated[str | None, Option(help="enwalk, node2vec or deepwalk. [default: enwalk; node2vec with --p or --q]")]
@@ -37,7 +37,7 @@ def walk(
     home: Home = None,
 ) -> None:
     """Write random walks, one a line."""
-    from enwalk.embeddings import write_walks
+    from enwalk.operations.embeddings import write_walks
 
     plan = _plan(locals())
     with output(out) as file, _source(edges, home) as (graph, stage):
@@ -64,7 +64,7 @@ def embed(
     home: Home = None,
 ) -> None:
     """Write a vector for each node."""
-    from enwalk import embeddings
+    from enwalk.operations import embeddings
 
     plan = _plan(locals())
     with _source(edges, home) as (graph, stage):
@@ -80,7 +80,7 @@ def _plan(options: dict[str, Any]) -> dict[str, Any]:
 
 
 @contextmanager
-def _source(edges: Path | None, home: Path | None) -> Iterator[tuple[Any, Stage]]:
+def _source(edges: Path | None, home: Path | None) -> Iterator[tuple[Any, OnStage]]:
     with progress.shown() as stage:
         if edges is not None:
             yield edges, stage

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from enwalk import progress
+from enwalk.cli import progress
 from enwalk.cli.common import Home, Json, Seed, Threads, Weights, four_numbers, note, opened
 from enwalk.cli.reading import with_reading_options
-from graphstore.errors import WrongCall
+from graphstore.runtime.errors import UsageError
 
 if TYPE_CHECKING:
     import msgspec
@@ -43,7 +43,7 @@ def spam(
     home: Home = None,
 ) -> None:
     """Compare the ENWalk paper's models and today's detectors on the store."""
-    from enwalk.reports.wording import cautions, figure
+    from enwalk.studies.reports.wording import cautions, figure
     from enwalk.studies.spam import evaluate_spam
 
     with opened(home, weights=four_numbers(weights)) as project:
@@ -106,8 +106,8 @@ def tune(
     home: Home = None,
 ) -> None:
     """Find the walk weights that suit the store's labels, and save them."""
-    from enwalk.reports.wording import outcome
     from enwalk.studies import tuning
+    from enwalk.studies.reports.wording import outcome
 
     with opened(home) as project:
         found = tuning.tune(
@@ -169,7 +169,7 @@ def _numbers(name: str, text: str) -> list[float]:
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
-        raise WrongCall(f'{name} must be numbers between commas, such as 0.25,1, but it is "{text}".') from None
+        raise UsageError(f'{name} must be numbers between commas, such as 0.25,1, but it is "{text}".') from None
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
@@ -180,7 +180,7 @@ def _table(rows: Sequence[Sequence[str]]) -> str:
 def _show(study: "msgspec.Struct", as_json: bool, out: Path | None, *paragraphs: str) -> None:
     import msgspec
 
-    from enwalk.reports import json_beside
+    from enwalk.studies.reports import json_beside
 
     print(msgspec.json.encode(study).decode() if as_json else "\n\n".join(paragraphs))
     if out:

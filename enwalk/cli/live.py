@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, counted, note, opened
+from enwalk.cli.common import Home, Json, counted, opened
 from enwalk.cli.streaming import stop_signal
-from enwalk.terminal import plain
-from graphstore.errors import WrongCall
+from enwalk.output.terminal import printable
+from graphstore.runtime.errors import UsageError
 
 
 def lists(
@@ -20,24 +20,22 @@ def lists(
     home: Home = None,
 ) -> None:
     """Put the word lists and blocklists in force, and mark stored tweets again."""
-    from enwalk import lists
+    from enwalk.operations import lists
 
     with opened(home, blocklists=blocklist) as project:
         settings, store = project.settings, project.store
         services = lists.services(settings, store) if ask else []
         if ask and not services:
-            raise WrongCall("No service is turned on: set ENWALK_URIBL=true or ENWALK_SAFE_BROWSING_KEY.")
+            raise UsageError("No service is turned on: set ENWALK_URIBL=true or ENWALK_SAFE_BROWSING_KEY.")
         (lists.reset if reset else lists.in_force)(settings, store)
         changed = lists.settle(store, services, project.stage)
-        sizes, inherited = store.read(lists.sizes), store.read(lists.inherited)
+        sizes = store.read(lists.sizes)
     if as_json:
-        print(json.dumps({"entries": sizes, "inherited": inherited, "tweets_changed": changed}))
+        print(json.dumps({"entries": sizes, "tweets_changed": changed}))
         return
     for name, size in sizes.items():
         print(f"{name:<20}{f'{size:,}' if size is not None else 'none' if name == 'blocklist' else 'built-in'}")
     print(f"Changed the marks of {counted(changed, 'tweet')}.")
-    if inherited:
-        note(f"Marks from an earlier release stay until these lists are named, or reset: {', '.join(inherited)}.")
 
 
 def listen(
@@ -57,17 +55,19 @@ def gaps(as_json: Json = False, home: Home = None) -> None:
     """Show how far each live stream has been heard, and what was missed."""
     from msgspec.structs import asdict
 
-    from ingest import live
+    from ingest.live import listener
 
     with opened(home) as project:
-        cursors, found = project.store.read(lambda tx: (live.cursors(tx), live.gaps(tx)))
-    heard = {name: live.written(cursor.time) for name, cursor in cursors.items()}
+        cursors, found = project.store.read(lambda tx: (listener.cursors(tx), listener.gaps(tx)))
+    heard = {name: listener.written(cursor.time) for name, cursor in cursors.items()}
     if as_json:
-        rows = [asdict(gap) | {"since": live.written(gap.since), "until": live.written(gap.until)} for gap in found]
+        rows = [
+            asdict(gap) | {"since": listener.written(gap.since), "until": listener.written(gap.until)} for gap in found
+        ]
         print(json.dumps({"heard_until": heard, "gaps": rows}))
         return
     for line in (*(f"{name} has been heard until {time}." for name, time in heard.items()), *found):
-        print(plain(line))
+        print(printable(line))
     print(f"{counted(len(found), 'gap')}.")
 
 

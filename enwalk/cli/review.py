@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Context, Option, Typer
 
 from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
-from enwalk.terminal import plain
+from enwalk.output.terminal import printable
 
 tokens = Typer(rich_markup_mode=None, help="List the tokens of the console and the API, or add or revoke one.")
 
@@ -18,9 +18,9 @@ def campaigns(
     home: Home = None,
 ) -> None:
     """Find the groups of suspects that work together, and say what ties each."""
-    from enwalk.outputs import write_csv
+    from enwalk.output.files import write_csv
     from enwalk.review import campaigns
-    from enwalk.web.wording import defanged, name
+    from enwalk.web.formatting import defanged, name
 
     with opened(home) as project:
         found = campaigns.fresh(project)
@@ -33,7 +33,7 @@ def campaigns(
         for each in found:
             print(f"Campaign {each.id}: {counted(len(each.members), 'account')}, {each.unjudged:,} not yet judged")
             for tie in each.ties:
-                print(plain(f"  {tie.sort:<9}{tie.accounts:>4}  {defanged(tie.value or '(its text is gone)')}"))
+                print(printable(f"  {tie.sort:<9}{tie.accounts:>4}  {defanged(tie.value or '(its text is gone)')}"))
             names = [name(member.account, member.handle) for member in each.members]
             print(f"  {'members':<15}{' '.join(names[:6])}{' …' * (len(names) > 6)}")
         note("For all their members, add: --out campaigns.csv" if found else "There are no campaigns.")
@@ -41,7 +41,7 @@ def campaigns(
 
 def spammers(out: Out = None, home: Home = None) -> None:
     """Write the spammers that a moderator has confirmed, as CSV."""
-    from enwalk.outputs import write_csv
+    from enwalk.output.files import write_csv
     from enwalk.review import verdicts
 
     with output(out) as file, opened(home) as project:
@@ -99,7 +99,7 @@ def revoke(context: Context, name: str, home: Home = None) -> None:
 
     with opened(home or context.obj) as project:
         access.revoke(project.store, name)
-    print(plain(f"The token {name} is revoked."))
+    print(printable(f"The token {name} is revoked."))
 
 
 def _print_json(value: object) -> None:

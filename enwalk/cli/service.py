@@ -10,7 +10,7 @@ from typer import Argument, Context, Option, Typer
 from enwalk.cli.common import Home, Json, counted, note, opened, output
 from enwalk.cli.detection import show_suspects
 from enwalk.cli.streaming import stop_signal
-from enwalk.terminal import log_as_json, plain
+from enwalk.output.terminal import log_as_json, printable
 
 models = Typer(rich_markup_mode=None, help="List the models, or compare, promote or roll back.")
 
@@ -35,7 +35,7 @@ def alerts(
     home: Home = None,
 ) -> None:
     """Show the alerts and the review queue, most suspicious first."""
-    from enwalk.outputs import write_csv
+    from enwalk.output.files import write_csv
 
     with opened(home) as project:
         found = project.alerts(reviewed=every)
@@ -68,7 +68,7 @@ def explain(account: str, as_json: Json = False, home: Home = None) -> None:
         return
     for name, value in found.items():
         for number, line in enumerate(value if isinstance(value, list) else [value]):
-            print(plain(f"{'' if number else name:<12}{'none' if line is None else line}"))
+            print(printable(f"{'' if number else name:<12}{'none' if line is None else line}"))
 
 
 @models.callback(invoke_without_command=True)
@@ -79,18 +79,22 @@ def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
     if context.invoked_subcommand:
         return
     with opened(home) as project:
-        shelf = project.models.shelf()
+        catalog = project.models.catalog()
     if as_json:
         print(
-            json.dumps([msgspec.structs.asdict(each) | {"current": each == shelf.current} for each in shelf.versions])
+            json.dumps(
+                [msgspec.structs.asdict(each) | {"current": each == catalog.current} for each in catalog.versions]
+            )
         )
         return
-    for each in shelf.versions:
+    for each in catalog.versions:
         facts = ["ranks by behaviour" if each.auprc is None else f"AUPRC {each.auprc:.3f}"]
         facts += [] if each.verified else ["unverified"]
-        facts += ["in use"] if each == shelf.current else [f"not promoted: {each.objection}"] if each.objection else []
+        facts += (
+            ["in use"] if each == catalog.current else [f"not promoted: {each.objection}"] if each.objection else []
+        )
         print(f"{each.name}  {datetime.fromtimestamp(each.time, UTC):%Y-%m-%d %H:%M} UTC  {', '.join(facts)}")
-    if not shelf.versions:
+    if not catalog.versions:
         note("There is no model yet: run enwalk train.")
 
 

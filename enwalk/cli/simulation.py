@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Option
 
-from enwalk import progress
+from enwalk.cli import progress
 from enwalk.cli.common import Seed, note, output
 from enwalk.cli.detection import describe, show_suspects
 from enwalk.cli.streaming import stop_signal
-from graphstore.errors import WrongCall
+from graphstore.runtime.errors import UsageError
 
 if TYPE_CHECKING:
-    from enwalk.simulation import Demo
+    from enwalk.studies.simulation import DemoResult
 
 _ALERTS = 8
 _UNLABELLED = {"both": {}, "spammers": {"labelled_genuine": 0}, "none": {"labelled_genuine": 0, "labelled_spammers": 0}}
@@ -29,7 +29,7 @@ def demo(
     serve: Annotated[bool, Option("--serve", help="Then run the service and its console on it, until Ctrl-C.")] = False,
 ) -> None:
     """Find the spammers in a simulated network, in a scratch folder."""
-    from enwalk import simulation
+    from enwalk.studies import simulation
 
     with ExitStack() as scratch:
         with progress.shown() as stage:
@@ -37,13 +37,13 @@ def demo(
         _show(shown)
         if serve:
             from enwalk.project import Enwalk
-            from enwalk.web import demo
+            from enwalk.service import demo
 
             note("\nFilling the review queue…")
             demo.serve(scratch.enter_context(Enwalk(project.settings)), stop_signal())
 
 
-def _show(shown: "Demo") -> None:
+def _show(shown: "DemoResult") -> None:
     print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**shown.status))
     print(describe(shown.report))
     print("\nAlerts\nThe most suspicious accounts that nobody has labelled yet:\n")
@@ -71,12 +71,13 @@ def simulate(
     ] = None,
 ) -> None:
     """Write a labelled stream of simulated events."""
-    from enwalk import protected, simulation
-    from enwalk.outputs import write_csv
+    from enwalk.output import protected
+    from enwalk.output.files import write_csv
+    from enwalk.studies import simulation
 
     if truth:
         if truth.resolve() == out.resolve() and not out.is_char_device():
-            raise WrongCall(f"--out and --truth both name {out}: give each a file of its own.")
+            raise UsageError(f"--out and --truth both name {out}: give each a file of its own.")
         protected.check(truth)
     with progress.shown() as stage:
         scenario = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}

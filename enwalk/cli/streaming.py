@@ -40,7 +40,7 @@ def servers(
     kafka_port: Annotated[int, Option(min=1, max=65535)] = 9092,
 ) -> None:
     """Run Neo4j and Kafka on this machine, with Java and Maven in place of Docker."""
-    from enwalk.servers import LocalKafka, LocalNeo4j
+    from enwalk.service.local_servers import LocalKafka, LocalNeo4j
 
     note("Starting Neo4j and Kafka; the first time downloads about 250 MB…")
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING
 import msgspec
 import polars as pl
 
-from detector.registry import trained_as
+from detector.registry.versions import base_name
 from enwalk.review import times
 from enwalk.review.errors import NotFound
-from graphstore.accounts import Accounts
+from graphstore.accounts.state import Accounts
 from graphstore.columns import as_ids
+from graphstore.records import tombstones
+from graphstore.records.tombstones import (
+    are_erased,
+    distinctive_words,
+)
+from graphstore.records.totals import totals
 from graphstore.store import Transaction
-from graphstore.tombstones import ERASED, ERASED_NAMES, are_erased, distinctive_words, folded, hold_erased
-from graphstore.totals import totals
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -73,14 +77,14 @@ class _Search(msgspec.Struct):
 
 def search(project: "Enwalk") -> None:
     """Find the campaigns in the whole graph, and keep them in place of the last search's."""
-    from detector import campaigns
+    from detector.campaigns import grouping
 
     name, writes = project.models.current(), project.store.read(totals)["writes"]
-    groups = campaigns.find(project.snapshot(), project.models.load(name))
+    groups = grouping.find(project.snapshot(), project.models.load(name))
 
     def write(tx: Transaction) -> None:
         tx.records.lock(SEARCH, ["last"])
-        before, found = dict(tx.records.each(MEMBERS)), dict[str, _Kept]()
+        before, found = tx.records.scan(MEMBERS, limit=10**9), dict[str, _Kept]()
         for group in groups:
             were_in = Counter(before[account] for account in group.scores if account in before).most_common(1)
             same = [id for id, count in were_in if 2 * count > len(group.scores) and id not in found]
@@ -88,16 +92,14 @@ def search(project: "Enwalk") -> None:
             found[same[0] if same else secrets.token_hex(4)] = _Kept(group.scores, ties)
         kept = _without_erased(tx, found)
         tx.records.put(MEMBERS, dict.fromkeys(before) | {account: id for id in kept for account in kept[id].scores})
-        _save(tx, {id: None for id, _ in tx.records.each(CAMPAIGNS)} | kept)
-        tx.records.put(
-            SEARCH, {"last": msgspec.json.encode(_Search(tx.now(), trained_as(name or ""), writes)).decode()}
-        )
+        _save(tx, {id: None for id, _ in tx.records.scan(CAMPAIGNS, limit=10**9).items()} | kept)
+        tx.records.put(SEARCH, {"last": msgspec.json.encode(_Search(tx.now(), base_name(name or ""), writes)).decode()})
 
     project.store.write(write)
 
 
 def is_due(tx: Transaction, model: str) -> bool:
-    if (last := _last(tx)) is None or last.model != trained_as(model):
+    if (last := _last(tx)) is None or last.model != base_name(model):
         return True
     return tx.now() - last.time > _STALE_AFTER and totals(tx)["writes"] != last.writes
 
@@ -108,7 +110,7 @@ def searched(tx: Transaction) -> datetime | None:
 
 def listed(tx: Transaction) -> list[Campaign]:
     """Those with the most members to judge first."""
-    found = _shown(tx, {id: _decoded(value) for id, value in tx.records.each(CAMPAIGNS)})
+    found = _shown(tx, {id: _decoded(value) for id, value in tx.records.scan(CAMPAIGNS, limit=10**9).items()})
     found = [
         replace(each, ties=[replace(t, value=None) if t.sort == "text" else t for t in each.ties]) for each in found
     ]
@@ -149,7 +151,7 @@ def table(campaigns: Iterable[Campaign]) -> pl.DataFrame:
 def forget(tx: Transaction, accounts: set[str]) -> None:
     """Take erased accounts out of the campaigns, as members and as what ties the members."""
     tx.records.lock(SEARCH, ["last"])
-    before = {id: _decoded(value) for id, value in tx.records.each(CAMPAIGNS)}
+    before = {id: _decoded(value) for id, value in tx.records.scan(CAMPAIGNS, limit=10**9).items()}
     after = _without_erased(tx, before)
     _save(tx, {id: after.get(id) for id in before if after.get(id) != before[id]})
     tx.records.put(MEMBERS, dict.fromkeys(accounts))
@@ -157,15 +159,10 @@ def forget(tx: Transaction, accounts: set[str]) -> None:
 
 def _without_erased(tx: Transaction, campaigns: dict[str, _Kept]) -> dict[str, _Kept]:
     """Other accounts' posts go on naming an erased account, so every search would otherwise find it again."""
-    if not tx.records.any(ERASED):
-        return campaigns
     members = as_ids(account for each in campaigns.values() for account in each.scores)
     erased = set(members.filter(are_erased(tx, members)))
     naming = list({tie for each in campaigns.values() for tie in each.ties if tie.sort in _NAMING_SORTS})
-    names = list(map(_names_in, naming))
-    # An account that the first release erased has only the hash of its exact id.
-    found = zip(naming, hold_erased(tx, names, ERASED_NAMES), hold_erased(tx, names, ERASED), strict=True)
-    hidden = {tie for tie, by_name, by_id in found if by_name or by_id}
+    hidden = {tie for tie in naming if tombstones.erased_among(tx, set(), _names_in(tie))}
     kept = {}
     for id, each in campaigns.items():
         if scores := {account: score for account, score in each.scores.items() if account not in erased}:
@@ -178,7 +175,7 @@ def _names_in(tie: Tie) -> set[str]:
     """Return the ids and handles that a tie may spell out."""
     value = tie.value or ""
     names = distinctive_words(value) | ({value.removeprefix("@")} if tie.sort == "mention" else set())
-    return names | set(map(folded, names))
+    return names
 
 
 def _shown(tx: Transaction, kept: dict[str, _Kept]) -> list[Campaign]:

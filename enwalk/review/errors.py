@@ -1,6 +1,6 @@
 """The failures that only review has."""
 
-from graphstore.errors import EnwalkError
+from graphstore.runtime.errors import EnwalkError
 
 
 class NotFound(EnwalkError):

@@ -9,18 +9,19 @@ import numpy as np
 import polars as pl
 
 from detector import live, scoring
-from detector.campaigns import unit_vectors
+from detector.campaigns.grouping import unit_vectors
 from detector.model import Model
-from enwalk.review import alerts, campaigns, history, passages, times, verdicts
+from enwalk.alerting import alerts, history
+from enwalk.review import campaigns, passages, times, verdicts
 from enwalk.review.errors import NotFound
 from enwalk.review.passages import Passage
 from enwalk.review.verdicts import Verdict
 from graphstore import dynamics
-from graphstore.accounts import DAY_ZERO, SPAMMER, Accounts
+from graphstore.accounts.state import DAY_ZERO, SPAMMER, Accounts
 from graphstore.batch import Mark
 from graphstore.columns import DAY, Array, as_ids, is_unset
 from graphstore.store import Store, Transaction
-from ingest.content import Lists
+from ingest.content.checks import Lists
 
 _TWEETS = 20
 _CANDIDATES = 100
@@ -111,7 +112,7 @@ class Evidence:
 
 
 @dataclass(frozen=True)
-class Judge:
+class ActiveModel:
     """A model in use, with the vectors of the spammers that were known when it was set up."""
 
     name: str
@@ -149,7 +150,7 @@ class Judge:
         ][:_LOOKALIKES]
 
 
-def gather(store: Store, judge: Judge | None, lists: Lists, account: str) -> Evidence:
+def gather(store: Store, judge: ActiveModel | None, lists: Lists, account: str) -> Evidence:
     ids = as_ids(account)
 
     def read(tx: Transaction) -> Evidence:
@@ -157,8 +158,8 @@ def gather(store: Store, judge: Judge | None, lists: Lists, account: str) -> Evi
         known = Accounts.decode(rows)
         if not len(known) or (state := known.state[0])["erased"]:
             raise NotFound("There is no such account. It may have been erased.")
-        whole = state["out_degree"] <= live.MOST_TIES  # a part of its follows would draw a false history
-        made = tx.follows_of(ids, False, live.MOST_TIES if whole else _CANDIDATES)
+        whole = state["out_degree"] <= live.MAX_EDGES  # a part of its follows would draw a false history
+        made = tx.follows_of(ids, False, live.MAX_EDGES if whole else _CANDIDATES)
         received = tx.follows_of(ids, True, _CANDIDATES)
         others = pl.concat([made["followed"].head(_CANDIDATES), received["follower"]]).unique().sort()
         standing = alerts.statuses(tx, alerts.find(tx, [account]).values())

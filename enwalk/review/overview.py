@@ -10,13 +10,14 @@ import msgspec
 import numpy as np
 
 from detector.model import Model
-from enwalk.last_run import LastRun, is_training
-from enwalk.review import ranking, spot_checks, times, verdicts
+from detector.registry.last_training import LastTraining, is_training
+from enwalk.alerting import ranking
+from enwalk.alerting.watcher import threshold
+from enwalk.review import spot_checks, times, verdicts
 from enwalk.review.spot_checks import Recall
-from enwalk.review.watcher import threshold
 from graphstore.columns import DAY
+from graphstore.records.totals import totals
 from graphstore.store import Transaction
-from graphstore.totals import totals
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -144,7 +145,7 @@ def overview(project: "Enwalk", model: Model | None) -> Overview:
 
 
 def models(project: "Enwalk") -> Models:
-    shelf = project.models.shelf()
+    catalog = project.models.catalog()
     versions = [
         Trained(
             v.name,
@@ -154,14 +155,14 @@ def models(project: "Enwalk") -> Models:
             v.objection,
             v.spammers,
             v.genuine,
-            v == shelf.current,
+            v == catalog.current,
         )
-        for v in reversed(shelf.versions)
+        for v in reversed(catalog.versions)
     ]
     since = next((each.time for each in versions if each.in_use), times.moment(0))
-    training, asked = project.store.read(lambda tx: (is_training(tx), LastRun.noted(tx) is None))
+    training, asked = project.store.read(lambda tx: (is_training(tx), LastTraining.noted(tx) is None))
     return Models(
-        versions, len(shelf.promoted) > 1, training, asked, len(verdicts.accounts_judged(project.store, since))
+        versions, len(catalog.promoted) > 1, training, asked, len(verdicts.accounts_judged(project.store, since))
     )
 
 

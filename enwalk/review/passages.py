@@ -7,7 +7,7 @@ from itertools import islice
 import polars as pl
 
 from graphstore.batch import Mark
-from ingest import content
+from ingest.content import checks
 from ingest.events import FIELDS
 
 _LONGEST_PHRASE = 5
@@ -26,7 +26,7 @@ def mark_names(marks: int) -> list[str]:
     return [str(mark.name).lower() for mark in Mark(marks & ~Mark.REPOST)]
 
 
-def cut(tweets: pl.DataFrame, lists: content.Lists) -> list[list[Passage]]:
+def cut(tweets: pl.DataFrame, lists: checks.Lists) -> list[list[Passage]]:
     """The whole text of each TWEET row, in passages."""
     texts = tweets["text"].fill_null("").to_list()
     spans = ((word.span() for word in islice(re.finditer(r"\S+", text), _MOST_WORDS)) for text in texts)
@@ -40,7 +40,7 @@ def cut(tweets: pl.DataFrame, lists: content.Lists) -> list[list[Passage]]:
     ]
     trials = [texts[row][words[row][first][0] : words[row][end - 1][1]] for row, first, end in runs]
     events = pl.DataFrame(schema=FIELDS).clear(len(runs)).with_columns(text=pl.Series(trials, dtype=pl.String))
-    found = dict(zip(runs, content.examine(events, lists)["marks"], strict=True))
+    found = dict(zip(runs, checks.check_content(events, lists)["marks"], strict=True))
     earned = [[0] * len(each) for each in words]
     for (row, first, end), marks in found.items():
         # Only the shortest runs count: one that holds a mark without its first or its last word is too long.

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from enwalk.review import addresses, alerts, campaigns, ranking, spot_checks, times
-from enwalk.review.alerts import Alert
-from graphstore.accounts import Accounts
+from enwalk.alerting import alerts, ranking
+from enwalk.alerting.alerts import Alert
+from enwalk.review import addresses, campaigns, spot_checks, times
+from graphstore.accounts.state import Accounts
 from graphstore.columns import as_ids
 from graphstore.store import Transaction
 

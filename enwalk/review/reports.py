@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from enwalk.review.alerts import find, with_status
-from graphstore.accounts import Accounts
+from enwalk.alerting.alerts import find, with_status
+from graphstore.accounts.state import Accounts
 from graphstore.store import Store
 
 _ALERTS = pl.Schema(

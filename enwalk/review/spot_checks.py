@@ -10,15 +10,15 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from enwalk.review import alerts
-from enwalk.review.alerts import Alert
-from graphstore.accounts import UNLABELLED, Accounts
+from enwalk.alerting import alerts
+from enwalk.alerting.alerts import Alert
+from graphstore.accounts.state import UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED
+from graphstore.records.tombstones import are_erased
 from graphstore.store import Store, Transaction
-from graphstore.tombstones import are_erased
 
 if TYPE_CHECKING:
-    from enwalk.review.evidence import Judge
+    from enwalk.review.evidence import ActiveModel
 
 CHECKS = "spot check"
 """Under its account, each in the form of an alert."""
@@ -48,7 +48,7 @@ def is_due(tx: Transaction) -> bool:
     return _last(tx).day != tx.now() // DAY
 
 
-def draw(store: Store, judge: "Judge", size: int, stop: Event) -> None:
+def draw(store: Store, judge: "ActiveModel", size: int, stop: Event) -> None:
     """They replace those of the last draw that nobody has judged."""
     chance, population = np.random.default_rng(), 0
     drawn = pl.DataFrame(schema={"id": pl.String, "lot": pl.Float64})

@@ -15,19 +15,20 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
-from enwalk.outputs import Place
-from enwalk.review import addresses, alerts, events, outbox, times
+from enwalk.alerting import alerts, outbox
+from enwalk.output.files import FilePath
+from enwalk.review import addresses, events, times
 from enwalk.review.errors import NotFound
 from graphstore import reducer
-from graphstore.accounts import Accounts
+from graphstore.accounts.state import Accounts
 from graphstore.batch import Batch
 from graphstore.columns import as_ids
-from graphstore.errors import WrongCall, require
+from graphstore.records.tombstones import are_erased
 from graphstore.reducer.profiles import MODERATOR, Sources
+from graphstore.runtime.errors import UsageError, require
 from graphstore.store import Store, Transaction
-from graphstore.tombstones import are_erased
 from ingest.edge_lists import read_ids
-from ingest.events import LABELS
+from ingest.labels import LABELS
 from ingest.loader import store_batches
 
 VERDICTS = "verdict"
@@ -41,7 +42,7 @@ _CONFIRMED = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelResult:
     labelled: int
     matched: int
     """Those of which the store knew more than a label."""
@@ -68,14 +69,14 @@ class GivenVerdict(Verdict):
     """The ids that no event but a label has named. They may be mistyped, but the verdict holds if they appear."""
 
 
-def give(store: Store, label: str, accounts: Iterable[str], file: Place | None) -> Labelled:
+def give(store: Store, label: str, accounts: Iterable[str], file: FilePath | None) -> LabelResult:
     label = label.strip().lower()
     require(label in LABELS, "The label", "spammer, genuine or unknown", label)
     named = as_ids(accounts)
     listed = named.clear() if file is None else read_ids(Path(file), label)
     ids = store.read(partial(addresses.resolve, ids=pl.concat([named, listed.alias(named.name)])))
     if ids.is_empty():
-        raise WrongCall("There is no account to label: name some, or give a file of ids with --from.")
+        raise UsageError("There is no account to label: name some, or give a file of ids with --from.")
     batch = _labels(ids, label, "list", datetime.now(UTC))
     store_batches(store, Batch(labels=batch.labels[len(named) :]).slices(store.batch_events))
     by, unknown = f"{os.environ.get('USER', 'someone')} at the server", []
@@ -84,7 +85,7 @@ def give(store: Store, label: str, accounts: Iterable[str], file: Place | None) 
     ids = ids.unique()
     after = Accounts.decode(store.read(lambda tx: tx.accounts(ids)))
     agreeing = int((after.labels.fill_null("unknown") == label).sum())
-    return Labelled(len(ids), int(after.observed.sum()), len(ids) - agreeing, unknown)
+    return LabelResult(len(ids), int(after.observed.sum()), len(ids) - agreeing, unknown)
 
 
 def judge(store: Store, label: str, accounts: Iterable[str], by: str) -> GivenVerdict:
@@ -109,7 +110,7 @@ def undo(store: Store, id: str, by: str) -> Verdict:
         if not (verdict := _found(tx, [id]).get(id)):
             raise NotFound("There is no such verdict.")
         if verdict.label == "unknown":
-            raise WrongCall("A withdrawal cannot be undone: give the verdict again.")
+            raise UsageError("A withdrawal cannot be undone: give the verdict again.")
         if verdict.undone:
             return verdict
         verdict.undone_by, verdict.undone = by, max(datetime.now(UTC), verdict.time + timedelta(microseconds=1))

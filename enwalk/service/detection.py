@@ -8,19 +8,19 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING
 
-from detector.model_checks import UnusableModel
-from enwalk.review import sinks
-from enwalk.review.delivery import Courier
-from enwalk.review.suspects import SuspectScan
-from enwalk.review.watcher import Watcher, threshold
-from enwalk.service.apart import apart
-from enwalk.service.chores import Chore
+from detector.registry.checksums import UnusableModel
+from enwalk.alerting import sinks
+from enwalk.alerting.delivery import DeliveryWorker
+from enwalk.alerting.suspects import SuspectScan
+from enwalk.alerting.watcher import LiveScorer, threshold
 from enwalk.service.monitoring import Monitor
-from graphstore import watchlist
-from graphstore.errors import EnwalkError
-from graphstore.lease import Lease, LeaseLost
-from graphstore.patience import patiently
-from ingest.live.bluesky import Profiles
+from enwalk.service.periodic_jobs import PeriodicJob
+from enwalk.service.subprocesses import run_in_subprocess
+from graphstore.records import watchlist
+from graphstore.records.lease import Lease, LeaseLost
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.retry import retry_unavailable
+from ingest.live.bluesky import ProfileFetcher
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -39,14 +39,14 @@ class Detection:
         self._renewed = False
         """Whether the lease has been renewed since the store was last told that the watchlist is being read."""
         names = [sink.name for sink in outlets]
-        profiles = Profiles(settings.bluesky_url) if settings.bluesky_url else None
-        self._watcher = Watcher(
+        profiles = ProfileFetcher(settings.bluesky_url) if settings.bluesky_url else None
+        self._watcher = LiveScorer(
             self._store, project.models, project.policy(), names, fence=self._lease.fence, profiles=profiles
         )
         scan = SuspectScan(self._watcher)
-        self._scan = Chore("Queueing suspects", partial(apart, _scan, settings, stop), 1, scan.is_due)
+        self._scan = PeriodicJob("Queueing suspects", partial(run_in_subprocess, _scan, settings, stop), 1, scan.is_due)
         self._couriers = [
-            Courier(self._store, sink, settings.alerts_per_hour, self._watcher.policy.allowed)
+            DeliveryWorker(self._store, sink, settings.alerts_per_hour, self._watcher.policy.allowed)
             for sink in outlets
             if not settings.shadow
         ]
@@ -65,10 +65,10 @@ class Detection:
 
     def _repeat(self, step: Callable[[], bool]) -> None:
         while not self._stop.is_set():
-            if not patiently(step, self._stop):
+            if not retry_unavailable(step, self._stop):
                 self._stop.wait(_IDLE)
 
-    def _deliver(self, courier: Courier) -> bool:
+    def _deliver(self, courier: DeliveryWorker) -> bool:
         return time.monotonic() < self._held_until and courier.step(self._stop)
 
     def _score(self) -> bool:
@@ -107,4 +107,4 @@ class Detection:
 
 
 def _scan(project: "Enwalk") -> None:
-    SuspectScan(Watcher(project.store, project.models, project.policy())).run(project.snapshot())
+    SuspectScan(LiveScorer(project.store, project.models, project.policy())).run(project.snapshot())

@@ -10,8 +10,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, H
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from enwalk.service.listening import address, listen
-from graphstore.errors import EnwalkError
+from enwalk.service.ports import address, listen
+from graphstore.runtime.errors import EnwalkError
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 from cronsim import CronSim, CronSimError
 
-from enwalk.last_run import WALKER, LastRun
-from enwalk.service.apart import apart
+from detector.registry.last_training import WALKER, LastTraining
+from enwalk.service.subprocesses import run_in_subprocess
 from enwalk.settings.durations import seconds
-from graphstore.errors import EnwalkError, Unavailable, WrongCall
-from graphstore.lease import Lease, LeaseLost
-from graphstore.patience import patiently
+from graphstore.records.lease import Lease, LeaseLost
+from graphstore.records.totals import totals
+from graphstore.runtime.errors import EnwalkError, Unavailable, UsageError
+from graphstore.runtime.retry import retry_unavailable
+from graphstore.runtime.threads import cores
 from graphstore.store import Transaction
-from graphstore.threads import cores
-from graphstore.totals import totals
 
 if TYPE_CHECKING:
     from enwalk.project import Enwalk
@@ -45,11 +45,11 @@ class Schedule:
                 raise ValueError
             return next(CronSim(when, last))
         except (ValueError, OverflowError, CronSimError, StopIteration):
-            raise WrongCall(
+            raise UsageError(
                 f'retrain must be an interval such as 6h, or a cron expression, but it is "{self.when}".'
             ) from None
 
-    def is_due(self, last: LastRun | None, now: LastRun) -> bool:
+    def is_due(self, last: LastTraining | None, now: LastTraining) -> bool:
         """However many runs were missed, one makes up for them. A young store retrains as it doubles."""
         if last is None:
             return now.accounts > now.labels or now.accounts > 1
@@ -66,12 +66,15 @@ class Scheduler:
 
     def run(self, stop: Event) -> None:
         while not stop.is_set():
-            patiently(lambda: self._step(stop), stop)
+            retry_unavailable(lambda: self._step(stop), stop)
             stop.wait(1)
 
     def _due(self, tx: Transaction) -> bool:
         counts = totals(tx)
-        return self._schedule.is_due(LastRun.noted(tx), LastRun.now(tx)) and counts["follows"] + counts["tweets"] > 0
+        return (
+            self._schedule.is_due(LastTraining.noted(tx), LastTraining.now(tx))
+            and counts["follows"] + counts["tweets"] > 0
+        )
 
     def _step(self, stop: Event) -> None:
         store = self._project.store
@@ -90,7 +93,7 @@ class Scheduler:
         log.info("Retraining.")
         store, settings = self._project.store, self._project.settings
         try:
-            outcome = apart(_retrain, settings, stop, meanwhile=lambda: store.write(self._lease.fence))
+            outcome = run_in_subprocess(_retrain, settings, stop, meanwhile=lambda: store.write(self._lease.fence))
         except Unavailable:
             raise
         except EnwalkError as error:

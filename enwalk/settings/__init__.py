@@ -21,7 +21,7 @@ from enwalk.settings.durations import seconds
 from enwalk.settings.fields import Listed, Paired, Upper, between_commas
 from enwalk.settings.outside import Outside
 from enwalk.settings.serving import Serving
-from graphstore.errors import EnwalkError, WrongCall
+from graphstore.runtime.errors import EnwalkError, UsageError
 
 _Seconds = Annotated[PositiveFloat, Field(allow_inf_nan=False), BeforeValidator(seconds)]
 _PATHS = ("_words", "blocklists", "file")
@@ -99,7 +99,7 @@ def changed(settings: Settings, **options: Any) -> Settings:
             try:
                 checked: Any = TypeAdapter(Settings.model_fields[name].rebuild_annotation()).validate_python(value)
             except ValidationError as error:
-                raise WrongCall(
+                raise UsageError(
                     f"{name.removeprefix('train_')} is wrong: {_cause(error)}, but it is {value!r}."
                 ) from None
             settings = settings.model_copy(update={name: checked})

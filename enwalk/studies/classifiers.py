@@ -15,13 +15,14 @@ from threadpoolctl import threadpool_limits
 from xxhash import xxh3_128
 
 from detector.evaluation import node_classes
-from detector.evaluation.node_classes import GRID, Cell, Nodes, Study
-from enwalk import protected, reports
-from enwalk.embeddings import graph_of
-from enwalk.outputs import Place, created
-from graphstore.errors import require
-from graphstore.progress import Advance, Stage, silent
-from graphstore.threads import cores
+from detector.evaluation.node_classes import GRID, Cell, ClassifierStudy, Nodes
+from enwalk.operations.embeddings import graph_of
+from enwalk.output import protected
+from enwalk.output.files import FilePath, create_output
+from enwalk.studies import reports
+from graphstore.runtime.errors import require
+from graphstore.runtime.progress import OnProgress, OnStage, ignore_stage
+from graphstore.runtime.threads import cores
 from ingest.study_tables import read_classes
 from walker.graph import Graph
 from walker.plans import WalkPlan
@@ -29,8 +30,8 @@ from walker.plans import WalkPlan
 
 def evaluate_classifiers(
     graph: Any,
-    classes: Place | Mapping[Any, Any],
-    out: Place | None = None,
+    classes: FilePath | Mapping[Any, Any],
+    out: FilePath | None = None,
     *,
     p: Iterable[float] = GRID,
     q: Iterable[float] = GRID,
@@ -38,8 +39,8 @@ def evaluate_classifiers(
     length: int = 10,
     seed: int = 0,
     threads: int | None = None,
-    progress: Stage = silent,
-) -> Study:
+    progress: OnStage = ignore_stage,
+) -> ClassifierStudy:
     """`graph` is anything that `embed` takes. `classes` is a table's path, or each node's class or list of classes.
 
     `out` names the HTML report. With it, a study that was stopped goes on where it was.
@@ -66,7 +67,7 @@ def evaluate_classifiers(
         for finished in _as_completed(running):
             done[running[finished]] = finished.result()
             if place:
-                with created(place) as file:
+                with create_output(place) as file:
                     file.write(msgspec.json.encode(done))
             advance(1)
 
@@ -79,7 +80,7 @@ def evaluate_classifiers(
 
 
 @contextmanager
-def _workers(threads: int) -> Iterator[tuple[Executor, Advance]]:
+def _workers(threads: int) -> Iterator[tuple[Executor, OnProgress]]:
     """A pool, and what its work must call now and then so that an interruption need not wait for all of it."""
     stopped = Event()
 
@@ -103,7 +104,7 @@ def _as_completed(futures: Iterable[Future[list[Cell]]]) -> Iterator[Future[list
         yield from finished
 
 
-def _memberships(classes: Place | Mapping[Any, Any]) -> pl.DataFrame:
+def _memberships(classes: FilePath | Mapping[Any, Any]) -> pl.DataFrame:
     if isinstance(classes, str | os.PathLike):
         return read_classes(Path(classes))
     require(hasattr(classes, "items"), "classes", "a table's path, or a mapping of nodes", type(classes).__name__)

@@ -12,17 +12,17 @@ import numpy as np
 import polars as pl
 
 from detector.evaluation import spam
-from detector.evaluation.spam import Design, Study
-from enwalk import reports
-from enwalk.outputs import Place
+from detector.evaluation.spam import Design, SpamStudy
+from enwalk.output.files import FilePath
 from enwalk.project import Enwalk
 from enwalk.settings import Settings
-from graphstore.accounts import GENUINE, SPAMMER
+from enwalk.studies import reports
+from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import positions
-from graphstore.errors import WrongCall
-from graphstore.progress import Stage, silent
+from graphstore.runtime.errors import UsageError
+from graphstore.runtime.progress import OnStage, ignore_stage
+from graphstore.runtime.threads import cores
 from graphstore.snapshot import Snapshot
-from graphstore.threads import cores
 from ingest.simulator import Scenario, Simulation
 from ingest.simulator.scenario import EVASIONS
 from ingest.study_tables import read_split
@@ -31,10 +31,10 @@ from walker.plans import WalkPlan
 
 def evaluate_spam(
     project: Enwalk,
-    out: Place | None = None,
+    out: FilePath | None = None,
     *,
     simulated: bool | dict[str, Any] = False,
-    split: Place | None = None,
+    split: FilePath | None = None,
     train_share: float | None = None,
     seeds: int = 5,
     ablation: bool = True,
@@ -42,8 +42,8 @@ def evaluate_spam(
     q: float = 0.5,
     seed: int = 0,
     threads: int | None = None,
-    progress: Stage = silent,
-) -> Study:
+    progress: OnStage = ignore_stage,
+) -> SpamStudy:
     """`out` names the HTML report. Nothing in the project changes.
 
     With `simulated`, which may hold the keywords of `simulate`, the network is a simulated one with every label known,
@@ -52,7 +52,7 @@ def evaluate_spam(
     given: dict[str, Any] = {"seed": seed} | (simulated if isinstance(simulated, dict) else {})
     scenario = Scenario(**given) if simulated or simulated == {} else None
     if split is not None and (scenario or train_share is not None):
-        raise WrongCall("A published split cannot go with a training share or with a simulated network.")
+        raise UsageError("A published split cannot go with a training share or with a simulated network.")
     plan = WalkPlan(
         weights=project.settings.weights, p=p, q=q, seed=seed, threads=cores() if threads is None else threads
     )
@@ -70,7 +70,7 @@ def evaluate_spam(
     return study
 
 
-def _simulated(scenario: Scenario, design: Design, progress: Stage) -> Study:
+def _simulated(scenario: Scenario, design: Design, progress: OnStage) -> SpamStudy:
     spammers = Simulation(scenario).truth.filter(label="spammer")["account"]
     worlds = {name: partial(_world, replace(scenario, evasions={*scenario.evasions, name})) for name in EVASIONS}
     with _world(scenario) as snapshot:

@@ -12,15 +12,15 @@ import numpy as np
 
 from detector.evaluation import tuning
 from detector.evaluation.splits import in_parts
-from detector.evaluation.tuning import Tuning
-from enwalk import reports
-from enwalk.outputs import Place, created
+from detector.evaluation.tuning import TuningResult
+from enwalk.output.files import FilePath, create_output
 from enwalk.project import Enwalk
-from graphstore.accounts import UNLABELLED
-from graphstore.errors import EnwalkError, require
-from graphstore.permissions import PRIVATE_FILE, create_private_folder
-from graphstore.progress import Stage, silent
-from graphstore.threads import cores
+from enwalk.studies import reports
+from graphstore.accounts.state import UNLABELLED
+from graphstore.runtime.errors import EnwalkError, require
+from graphstore.runtime.permissions import PRIVATE_FILE, create_private_folder
+from graphstore.runtime.progress import OnStage, ignore_stage
+from graphstore.runtime.threads import cores
 from ingest.study_tables import read_split
 from walker.graph import Weights
 from walker.plans import WalkPlan
@@ -32,15 +32,15 @@ _SETTING = re.compile(
 
 def tune(
     project: Enwalk,
-    out: Place | None = None,
+    out: FilePath | None = None,
     *,
     budget: float = 600,
-    split: Place | None = None,
+    split: FilePath | None = None,
     save: bool = True,
     seed: int = 0,
     threads: int | None = None,
-    progress: Stage = silent,
-) -> Tuning:
+    progress: OnStage = ignore_stage,
+) -> TuningResult:
     """Search for `budget` seconds. Better weights go into the home's enwalk.toml, and the project uses them at once.
 
     With a published `split`, only the labels of its training and validation parts are read. `out` names an HTML report.
@@ -73,7 +73,7 @@ def save_weights(path: Path, weights: Weights) -> None:
         with path.open("r+b") if exists else BytesIO() as file:  # for writing, so that a read-only file is refused
             text = _with_weights(file.read().decode(), value)
         create_private_folder(path.parent)
-        with created(path, guarded=False) as draft:
+        with create_output(path, guarded=False) as draft:
             if exists:
                 os.chown(draft.name, path.stat().st_uid, path.stat().st_gid)
             else:

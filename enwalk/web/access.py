@@ -11,8 +11,9 @@ import msgspec
 
 from enwalk.review.errors import NotFound
 from graphstore.columns import DAY
-from graphstore.errors import WrongCall, require
-from graphstore.store import ABOUT, Store, Transaction
+from graphstore.records.collection import METADATA
+from graphstore.runtime.errors import UsageError, require
+from graphstore.store import Store, Transaction
 
 Role = Literal["viewer", "reviewer", "ingest", "admin"]
 Right = Literal["read", "score", "judge", "post", "administer"]
@@ -52,7 +53,7 @@ def add(store: Store, name: str, role: Role) -> str:
     def write(tx: Transaction) -> None:
         tokens = _tokens(tx, lock=True)
         if any(token.name == name and digest != _hash(secret) for digest, token in tokens.items()):
-            raise WrongCall(f'There is already a token named "{name}": revoke it first, or choose another name.')
+            raise UsageError(f'There is already a token named "{name}": revoke it first, or choose another name.')
         _save(tx, tokens | {_hash(secret): Token(name, role, datetime.now(UTC))})
 
     store.write(write)
@@ -101,7 +102,11 @@ def of_session(tx: Transaction, cookie: str) -> Token | None:
 def open_session(tx: Transaction, secret: str) -> str:
     """Returns the cookie."""
     now, cookie = tx.now(), secrets.token_urlsafe(32)
-    ended = [key for key, value in tx.records.each(SESSIONS) if msgspec.json.decode(value, type=_Session).until <= now]
+    ended = [
+        key
+        for key, value in tx.records.scan(SESSIONS, limit=10**9).items()
+        if msgspec.json.decode(value, type=_Session).until <= now
+    ]
     session = msgspec.json.encode(_Session(_hash(secret), now + SESSION_DAYS * DAY)).decode()
     tx.records.put(SESSIONS, {**dict.fromkeys(ended), _hash(cookie): session})
     return cookie
@@ -117,11 +122,11 @@ def csrf_token(cookie: str) -> str:
 
 def note_address(tx: Transaction, address: str) -> None:
     """So that a command can print links to the console, whichever port it found free."""
-    tx.records.put(ABOUT, {"console": address})
+    tx.records.put(METADATA.kind, {"console": address})
 
 
 def noted_address(tx: Transaction) -> str | None:
-    return tx.records.get(ABOUT, ["console"]).get("console")
+    return tx.records.get(METADATA.kind, ["console"]).get("console")
 
 
 def link(address: str, secret: str) -> str:

@@ -9,17 +9,17 @@ from fastapi import APIRouter, Body, Depends, HTTPException, Path, Query, Reques
 from fastapi.security import HTTPBearer
 from pydantic import StringConstraints
 
-from enwalk import erasure
-from enwalk.last_run import ask_for_training
-from enwalk.outputs import write_csv
+from detector.registry.last_training import ask_for_training
+from enwalk.operations import erasure
+from enwalk.output.files import write_csv
 from enwalk.review import campaigns, evidence, overview, queue, verdicts
 from enwalk.review.verdicts import Verdict
 from enwalk.web import access
 from enwalk.web.access import Token
-from enwalk.web.gate import API, AtDesk, needs
-from graphstore.accounts import states
-from ingest import posted
+from enwalk.web.auth import API, State, needs
+from graphstore.accounts.state import states
 from ingest.events import MAX_ID_BYTES, check
+from ingest.formats import request_body
 from ingest.loader import store_batches
 
 MOST_EVENTS = 10_000
@@ -100,7 +100,7 @@ router = APIRouter(
 
 @router.get("/queue", dependencies=READ)
 def get_queue(
-    desk: AtDesk,
+    state: State,
     status: queue.View = "waiting",
     kind: queue.Kind | None = None,
     campaign: InCampaign = "",
@@ -108,113 +108,113 @@ def get_queue(
     limit: Limit = 50,
 ) -> queue.Page:
     """Flagged accounts, highest score first. The first page of `waiting` also holds the day's spot checks."""
-    return desk.store.read(lambda tx: queue.page(tx, status, kind, campaign, after, limit))
+    return state.store.read(lambda tx: queue.page(tx, status, kind, campaign, after, limit))
 
 
 @router.get("/search", dependencies=READ)
-def search(desk: AtDesk, q: Id) -> list[queue.Match]:
+def search(state: State, q: Id) -> list[queue.Match]:
     """The accounts with this id or handle."""
-    return desk.store.read(lambda tx: queue.search(tx, q))
+    return state.store.read(lambda tx: queue.search(tx, q))
 
 
 @router.get("/account", dependencies=READ)
-def get_account(desk: AtDesk, id: Id) -> evidence.Evidence:
+def get_account(state: State, id: Id) -> evidence.Evidence:
     """Its score as of now, with the evidence."""
-    return evidence.gather(desk.store, desk.judge(), desk.lists, desk.project.resolve([id]).item())
+    return evidence.gather(state.store, state.judge(), state.lists, state.project.resolve([id]).item())
 
 
 @router.post("/scores", dependencies=[needs("score")])
 def score(
-    desk: AtDesk, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_SCORES)]
+    state: State, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_SCORES)]
 ) -> Scores:
     """Scores as of now, most suspicious first."""
-    if (judge := desk.judge()) is None:
+    if (judge := state.judge()) is None:
         raise HTTPException(409, "There is no model yet.")
-    ids = desk.project.resolve(accounts).unique(maintain_order=True)
-    rows = desk.store.read(lambda tx: tx.accounts(ids))
+    ids = state.project.resolve(accounts).unique(maintain_order=True)
+    rows = state.store.read(lambda tx: tx.accounts(ids))
     known = rows["id"].filter(~states(rows)["erased"])
-    scores = judge.scores(desk.store, known) if len(known) else []
+    scores = judge.scores(state.store, known) if len(known) else []
     return Scores(judge.name, scores, ids.filter(~ids.is_in(known.implode())).to_list())
 
 
 @router.post("/verdicts")
 def give_verdict(
-    desk: AtDesk,
+    state: State,
     token: Judging,
     accounts: Annotated[list[Id], Body(min_length=1, max_length=verdicts.MOST_AT_ONCE)],
     label: Annotated[Literal["spammer", "genuine", "unknown"], Body()],
 ) -> verdicts.GivenVerdict:
     """One verdict on all of these accounts. The label `unknown` withdraws earlier verdicts."""
-    return verdicts.judge(desk.store, label, accounts, token.name)
+    return verdicts.judge(state.store, label, accounts, token.name)
 
 
 @router.post("/verdicts/{id}/undo")
-def undo_verdict(desk: AtDesk, token: Judging, id: Key) -> Verdict:
+def undo_verdict(state: State, token: Judging, id: Key) -> Verdict:
     """The labels that stood before it stand again."""
-    return verdicts.undo(desk.store, id, token.name)
+    return verdicts.undo(state.store, id, token.name)
 
 
 @router.get("/verdicts", dependencies=READ)
-def get_verdicts(desk: AtDesk, after: After = "", limit: Limit = 50) -> Trail:
+def get_verdicts(state: State, after: After = "", limit: Limit = 50) -> Trail:
     """The audit trail, newest first."""
-    found = desk.store.read(lambda tx: verdicts.trail(tx, after or None, limit + 1))
+    found = state.store.read(lambda tx: verdicts.trail(tx, after or None, limit + 1))
     return Trail(found[:limit], found[limit - 1].id if len(found) > limit else None)
 
 
 @router.get("/spammers.csv", dependencies=READ, response_class=Response, responses={200: {"content": {"text/csv": {}}}})
-def export_spammers(desk: AtDesk) -> Response:
+def export_spammers(state: State) -> Response:
     """The spammers that a moderator has confirmed: account, handle, time, by."""
-    write_csv(file := io.BytesIO(), verdicts.confirmed(desk.store))
+    write_csv(file := io.BytesIO(), verdicts.confirmed(state.store))
     return Response(file.getvalue(), 200, {"content-disposition": 'attachment; filename="spammers.csv"'}, "text/csv")
 
 
 @router.get("/campaigns", dependencies=READ)
-def get_campaigns(desk: AtDesk) -> list[campaigns.Campaign]:
+def get_campaigns(state: State) -> list[campaigns.Campaign]:
     """As of the last search, those with the most members to judge first."""
-    return desk.store.read(campaigns.listed)
+    return state.store.read(campaigns.listed)
 
 
 @router.get("/campaigns/{id}", dependencies=READ)
-def get_campaign(desk: AtDesk, id: Key) -> campaigns.Campaign:
+def get_campaign(state: State, id: Key) -> campaigns.Campaign:
     """To judge it, give one verdict on its members."""
-    return desk.store.read(lambda tx: campaigns.one(tx, id))
+    return state.store.read(lambda tx: campaigns.one(tx, id))
 
 
 @router.get("/overview", dependencies=READ)
-def get_overview(desk: AtDesk) -> overview.Overview:
-    return overview.overview(desk.project, judge.model if (judge := desk.judge()) else None)
+def get_overview(state: State) -> overview.Overview:
+    return overview.overview(state.project, judge.model if (judge := state.judge()) else None)
 
 
 @router.get("/models", dependencies=READ)
-def get_models(desk: AtDesk) -> overview.Models:
-    return overview.models(desk.project)
+def get_models(state: State) -> overview.Models:
+    return overview.models(state.project)
 
 
 @router.post("/models/train", dependencies=ADMINISTER, status_code=202)
-def train(desk: AtDesk) -> overview.Models:
+def train(state: State) -> overview.Models:
     """Ask the walker role to train now."""
-    if not desk.store.write(ask_for_training):
+    if not state.store.write(ask_for_training):
         raise HTTPException(409, "A training is under way: ask again when it has ended.")
-    return get_models(desk)
+    return get_models(state)
 
 
 @router.post("/models/rollback", dependencies=ADMINISTER)
-def roll_back(desk: AtDesk) -> overview.Models:
+def roll_back(state: State) -> overview.Models:
     """Go back to the model that was in use before."""
-    desk.project.models.roll_back()
-    return get_models(desk)
+    state.project.models.roll_back()
+    return get_models(state)
 
 
 @router.post("/models/{name}/promote", dependencies=ADMINISTER)
-def promote(desk: AtDesk, name: Key) -> overview.Models:
-    desk.project.models.promote(name)
-    return get_models(desk)
+def promote(state: State, name: Key) -> overview.Models:
+    state.project.models.promote(name)
+    return get_models(state)
 
 
 @router.post("/alerts/resend", dependencies=ADMINISTER)
-def resend(desk: AtDesk) -> Resent:
+def resend(state: State) -> Resent:
     """Put the alerts that were set aside back in the outbox, and enable any sink that had answered 410."""
-    return Resent(desk.project.resend())
+    return Resent(state.project.resend())
 
 
 async def _body(request: Request) -> bytes:
@@ -222,39 +222,39 @@ async def _body(request: Request) -> bytes:
 
 
 @router.post("/events", dependencies=[needs("post")], openapi_extra={"requestBody": _EVENTS_BODY})
-def post_events(desk: AtDesk, body: Annotated[bytes, Depends(_body)]) -> Posted:
+def post_events(state: State, body: Annotated[bytes, Depends(_body)]) -> Posted:
     """A JSON array of events, one event, or JSON lines. They are stored when this answers, and may be sent again."""
-    if len(messages := dict(islice(posted.messages(body), MOST_EVENTS + 1))) > MOST_EVENTS:
+    if len(messages := dict(islice(request_body.messages(body), MOST_EVENTS + 1))) > MOST_EVENTS:
         raise HTTPException(413, f"Post at most {MOST_EVENTS:,} events at once.")
     if not messages:
         return Posted(0, 0, [])
-    batch = check(posted.read(messages), desk.lists)
-    done = store_batches(desk.store, [batch])
+    batch = check(request_body.read(messages), state.lists)
+    done = store_batches(state.store, [batch])
     return Posted(done.stored, done.dropped, [Rejected(each.position, each.reason) for each in batch.rejects])
 
 
 @router.post("/erasures", dependencies=ADMINISTER)
 def erase(
-    desk: AtDesk, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_EVENTS)]
-) -> erasure.Erased:
+    state: State, accounts: Annotated[list[Id], Body(embed=True, min_length=1, max_length=MOST_EVENTS)]
+) -> erasure.ErasureResult:
     """Remove accounts for good, from the store and from every kept model. It answers when they are gone."""
-    return desk.project.erase(accounts)
+    return state.project.erase(accounts)
 
 
 @router.get("/tokens", dependencies=ADMINISTER)
-def get_tokens(desk: AtDesk) -> list[Token]:
-    return desk.store.read(access.listed)
+def get_tokens(state: State) -> list[Token]:
+    return state.store.read(access.listed)
 
 
 @router.post("/tokens", dependencies=ADMINISTER, status_code=201)
-def add_token(desk: AtDesk, name: Annotated[str, Body(max_length=64)], role: Annotated[access.Role, Body()]) -> Secret:
+def add_token(state: State, name: Annotated[str, Body(max_length=64)], role: Annotated[access.Role, Body()]) -> Secret:
     """The secret is shown only here."""
-    return Secret(name, access.add(desk.store, name, role))
+    return Secret(name, access.add(state.store, name, role))
 
 
 @router.delete("/tokens/{name}", dependencies=ADMINISTER, status_code=204)
-def revoke_token(desk: AtDesk, name: Key) -> None:
-    access.revoke(desk.store, name)
+def revoke_token(state: State, name: Key) -> None:
+    access.revoke(state.store, name)
 
 
 @router.get("/openapi.json", dependencies=[needs("score")], include_in_schema=False)

@@ -10,14 +10,14 @@ from starlette.exceptions import HTTPException
 
 from enwalk.review.errors import NotFound
 from enwalk.web import api, pages
-from enwalk.web.desk import Desk
-from enwalk.web.gate import API, Gate
-from graphstore.errors import DiskFull, EnwalkError, Unavailable, WrongCall
+from enwalk.web.auth import API, AuthMiddleware
+from enwalk.web.state import AppState
+from graphstore.runtime.errors import DiskFull, EnwalkError, Unavailable, UsageError
 
-_CODES: dict[type, int] = {NotFound: 404, WrongCall: 422, Unavailable: 503, DiskFull: 507}
+_CODES: dict[type, int] = {NotFound: 404, UsageError: 422, Unavailable: 503, DiskFull: 507}
 
 
-def create(desk: Desk) -> FastAPI:
+def create(state: AppState) -> FastAPI:
     app = FastAPI(
         title="enwalk",
         summary="Review, verdicts, events and scores. enwalk itself never suspends anyone.",
@@ -25,11 +25,11 @@ def create(desk: Desk) -> FastAPI:
         openapi_url=None,
         redirect_slashes=False,
     )
-    app.state.desk = desk
+    app.state.state = state
     app.include_router(api.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("enwalk.web", "static")]))
-    app.add_middleware(Gate, desk=desk, refusal=_refusal)
+    app.add_middleware(AuthMiddleware, state=state, refusal=_refusal)
     for failure in (HTTPException, RequestValidationError, EnwalkError):
         app.add_exception_handler(failure, _refusal)
     return app

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 
 from enwalk.review.evidence import Day, Point
 from enwalk.review.overview import Flagged, Rate
-from enwalk.web import wording
+from enwalk.web import formatting
 
 _MOST_BARS = 90
 _FEWEST_BARS = 14
@@ -40,7 +40,7 @@ def of_flagged(days: list[Flagged]) -> Bars:
 
 
 def of_scores(points: list[Point]) -> Bars:
-    return _bars([(wording.day(each.time), (100 * each.score,)) for each in points], ("percent",), "percent")
+    return _bars([(formatting.day(each.time), (100 * each.score,)) for each in points], ("percent",), "percent")
 
 
 def of_ingest(rates: list[Rate]) -> Bars:
@@ -55,7 +55,7 @@ def _bars(columns: Sequence[tuple[str, Sequence[float]]], series: Sequence[str],
             round((place + 0.12) * width, 2),
             round(0.76 * width, 2),
             [(100 - 100 * sum(values[: n + 1]) / most, 100 * value / most) for n, value in enumerate(values)],
-            f"{name}: " + ", ".join(f"{wording.number(v)} {each}" for v, each in zip(values, series, strict=True)),
+            f"{name}: " + ", ".join(f"{formatting.number(v)} {each}" for v, each in zip(values, series, strict=True)),
         )
         for place, (name, values) in enumerate(columns)
     ]
@@ -72,5 +72,5 @@ def _by_day(days: Sequence[tuple[date, Sequence[float]]], series: Sequence[str])
     for day, values in days:
         place = (day - first).days // step
         sums[place] = [total + value for total, value in zip(sums[place], values, strict=True)]
-    columns = [(wording.day(first + timedelta(place * step)), values) for place, values in enumerate(sums)]
-    return replace(_bars(columns, series, "a day" if step == 1 else f"in {step} days"), last=wording.day(last))
+    columns = [(formatting.day(first + timedelta(place * step)), values) for place, values in enumerate(sums)]
+    return replace(_bars(columns, series, "a day" if step == 1 else f"in {step} days"), last=formatting.day(last))

@@ -6,11 +6,11 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from enwalk.output.terminal import printable
 from enwalk.review import campaigns, queue
-from enwalk.terminal import plain
-from enwalk.web import access, api, charts, wording
+from enwalk.web import access, api, charts, formatting
 from enwalk.web.api import ADMINISTER, READ
-from enwalk.web.gate import AtDesk, cookie_name
+from enwalk.web.auth import State, cookie_name
 from graphstore.columns import as_ids
 
 router = APIRouter(include_in_schema=False)
@@ -23,19 +23,19 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"plain": plain} | {
+_templates.filters |= {"plain": printable} | {
     each.__name__: each
     for each in (
-        wording.defanged,
-        wording.score,
-        wording.percent,
-        wording.number,
-        wording.day,
-        wording.minute,
-        wording.ago,
+        formatting.defanged,
+        formatting.score,
+        formatting.percent,
+        formatting.number,
+        formatting.day,
+        formatting.minute,
+        formatting.ago,
     )
 }
-_templates.globals |= {"url": wording.url, "name": wording.name, "charts": charts}
+_templates.globals |= {"url": formatting.url, "name": formatting.name, "charts": charts}
 
 
 def page(request: Request, template: str, code: int = 200, **values: Any) -> HTMLResponse:
@@ -46,72 +46,72 @@ def page(request: Request, template: str, code: int = 200, **values: Any) -> HTM
 @router.get("/", dependencies=READ)
 def show_queue(
     request: Request,
-    desk: AtDesk,
+    state: State,
     status: queue.View = "waiting",
     kind: queue.Kind | Literal[""] = "",
     campaign: api.InCampaign = "",
     after: api.After = "",
 ) -> Response:
-    found = api.get_queue(desk, status, kind or None, campaign, after)
+    found = api.get_queue(state, status, kind or None, campaign, after)
     filters = {"status": status, "kind": kind, "campaign": campaign}
-    waiting, has_model = desk.store.read(queue.waiting), bool(desk.project.models.current())
+    waiting, has_model = state.store.read(queue.waiting), bool(state.project.models.current())
     counted = {"waiting": waiting, "capped": waiting == queue.MOST_COUNTED}
     return page(request, "queue", page=found, filters=filters, after=after, has_model=has_model, **counted)
 
 
 @router.get("/search", dependencies=READ)
-def show_matches(request: Request, desk: AtDesk, q: api.Id) -> Response:
-    if len(matches := api.search(desk, q)) == 1:
-        return RedirectResponse(wording.url("/account", id=matches[0].account), 303)
+def show_matches(request: Request, state: State, q: api.Id) -> Response:
+    if len(matches := api.search(state, q)) == 1:
+        return RedirectResponse(formatting.url("/account", id=matches[0].account), 303)
     return page(request, "search", matches=matches, q=q)
 
 
 @router.get("/account", dependencies=READ)
-def show_account(request: Request, desk: AtDesk, id: api.Id, beside_queue: bool = False) -> Response:
-    return page(request, "evidence" if beside_queue else "account", a=api.get_account(desk, id), panel=beside_queue)
+def show_account(request: Request, state: State, id: api.Id, beside_queue: bool = False) -> Response:
+    return page(request, "evidence" if beside_queue else "account", a=api.get_account(state, id), panel=beside_queue)
 
 
 @router.get("/campaigns", dependencies=READ)
-def show_campaigns(request: Request, desk: AtDesk) -> Response:
-    return page(request, "campaigns", campaigns=api.get_campaigns(desk), searched=desk.store.read(campaigns.searched))
+def show_campaigns(request: Request, state: State) -> Response:
+    return page(request, "campaigns", campaigns=api.get_campaigns(state), searched=state.store.read(campaigns.searched))
 
 
 @router.get("/campaigns/{id}", dependencies=READ)
-def show_campaign(request: Request, desk: AtDesk, id: api.Key) -> Response:
-    basis = judge.model.report.basis if (judge := desk.judge()) else "rank"
-    return page(request, "campaign", campaign=api.get_campaign(desk, id), basis=basis)
+def show_campaign(request: Request, state: State, id: api.Key) -> Response:
+    basis = judge.model.report.basis if (judge := state.judge()) else "rank"
+    return page(request, "campaign", campaign=api.get_campaign(state, id), basis=basis)
 
 
 @router.get("/verdicts", dependencies=READ)
-def show_verdicts(request: Request, desk: AtDesk, after: api.After = "") -> Response:
-    trail = api.get_verdicts(desk, after)
+def show_verdicts(request: Request, state: State, after: api.After = "") -> Response:
+    trail = api.get_verdicts(state, after)
     shown = as_ids(account for verdict in trail.verdicts for account in verdict.accounts[:3])
-    handles = dict(desk.store.read(lambda tx: tx.accounts(shown))["id", "handle"].iter_rows())
+    handles = dict(state.store.read(lambda tx: tx.accounts(shown))["id", "handle"].iter_rows())
     return page(request, "verdicts", trail=trail, handles=handles)
 
 
 @router.get("/overview", dependencies=READ)
-def show_overview(request: Request, desk: AtDesk) -> Response:
-    kafka = bool(desk.project.settings.kafka)
-    return page(request, "overview", o=api.get_overview(desk), models=api.get_models(desk), kafka=kafka)
+def show_overview(request: Request, state: State) -> Response:
+    kafka = bool(state.project.settings.kafka)
+    return page(request, "overview", o=api.get_overview(state), models=api.get_models(state), kafka=kafka)
 
 
 @router.get("/access", dependencies=ADMINISTER)
-def show_tokens(request: Request, desk: AtDesk) -> Response:
-    return page(request, "access", tokens=api.get_tokens(desk), roles=get_args(access.Role))
+def show_tokens(request: Request, state: State) -> Response:
+    return page(request, "access", tokens=api.get_tokens(state), roles=get_args(access.Role))
 
 
 @router.get("/login")
-def follow_link(request: Request, desk: AtDesk, token: str = "", next: str = "/") -> Response:
-    return sign_in(request, desk, token, next) if token else page(request, "login", problem=None, next=next)
+def follow_link(request: Request, state: State, token: str = "", next: str = "/") -> Response:
+    return sign_in(request, state, token, next) if token else page(request, "login", problem=None, next=next)
 
 
 @router.post("/login")
 def sign_in(
-    request: Request, desk: AtDesk, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+    request: Request, state: State, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
     secret = token.rpartition("token=")[2].strip()  # a whole link may be pasted
-    found = desk.store.read(lambda tx: access.of_secret(tx, secret))
+    found = state.store.read(lambda tx: access.of_secret(tx, secret))
     if found is None:
         return page(request, "login", 401, problem="That token is wrong, or has been revoked.", next=next)
     if not found.may("read"):
@@ -120,17 +120,17 @@ def sign_in(
     answer = RedirectResponse(next if is_here else "/", 303)
     answer.set_cookie(
         cookie_name(request),
-        desk.store.write(lambda tx: access.open_session(tx, secret)),
+        state.store.write(lambda tx: access.open_session(tx, secret)),
         max_age=access.SESSION_DAYS * 86_400,
         httponly=True,
-        secure=(desk.project.settings.web_url or "").startswith("https:"),
+        secure=(state.project.settings.web_url or "").startswith("https:"),
     )
     return answer
 
 
 @router.post("/logout", dependencies=READ)
-def sign_out(request: Request, desk: AtDesk) -> Response:
-    desk.store.write(lambda tx: access.close_session(tx, request.cookies.get(cookie_name(request), "")))
+def sign_out(request: Request, state: State) -> Response:
+    state.store.write(lambda tx: access.close_session(tx, request.cookies.get(cookie_name(request), "")))
     answer = Response(status_code=204)
     answer.delete_cookie(cookie_name(request))
     return answer

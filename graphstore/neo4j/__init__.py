@@ -12,10 +12,11 @@ from typing import Any
 import neo4j
 from neo4j import exceptions
 
-from graphstore.errors import EnwalkError, TooLarge, Unavailable
 from graphstore.neo4j import cypher
 from graphstore.neo4j.transaction import Neo4jTransaction
-from graphstore.store import ABOUT, FORMAT_VERSION, Conflict, Result, Store, Transaction, check_format
+from graphstore.records.collection import FORMAT
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge, Unavailable
+from graphstore.store import FORMAT_VERSION, Conflict, Result, Store, Transaction, check_format
 
 __all__ = ["Neo4jServer", "Neo4jStore"]
 
@@ -32,7 +33,7 @@ _TOO_LARGE = ("OutOfMemory", "TransactionTimedOut")
 _RUN_AGAIN = ("EntityNotFound", "LockClientStopped", "Terminated", "ConstraintValidationFailed")
 
 
-class MemoryPoolFull(TooLarge, Unavailable):
+class MemoryPoolFull(TransactionTooLarge, Unavailable):
     """The memory that all transactions share has stayed full, so a smaller one may succeed, or this one later."""
 
 
@@ -72,7 +73,7 @@ class Neo4jStore(Store):
             self.batch_events, self._resized_at = min(2 * self.batch_events, self._usual_batch), time.monotonic()
         return self._run(lambda tx: work(Neo4jTransaction(tx)))
 
-    def take_less_than(self, events: int, refusal: TooLarge) -> None:
+    def take_less_than(self, events: int, refusal: TransactionTooLarge) -> None:
         """Halve the batches. If other transactions may have been the cause, they grow back later."""
         self._usual_batch = max(self._usual_batch, self.batch_events) if isinstance(refusal, MemoryPoolFull) else 0
         self._resized_at = time.monotonic()
@@ -110,10 +111,9 @@ class Neo4jStore(Store):
         if missing := [statement for name, statement in cypher.SCHEMA.items() if name not in online]:
             for statement in (*missing, cypher.AWAIT_INDEXES):
                 self._run(lambda tx: tx.run(statement).consume())  # noqa: B023
-        version = self.read(lambda tx: tx.records.get(ABOUT, ["format"])).get("format")
-        if int(version or 0) < FORMAT_VERSION:
-            self.write(lambda tx: tx.records.swap(ABOUT, "format", version, str(FORMAT_VERSION)))
-        check_format(int(version or FORMAT_VERSION), self._server.url)
+        if int(self.read(FORMAT.get) or 0) < FORMAT_VERSION:
+            self.write(lambda tx: FORMAT.put(tx, str(max(FORMAT_VERSION, int(FORMAT.get(tx, lock=True) or 0)))))
+        check_format(int(self.read(FORMAT.get) or 0), self._server.url)
 
     def _run(self, work: Callable[[neo4j.Transaction], Result]) -> Result:
         """Every transaction is safe to repeat, so one is also run again when its commit has an unknown outcome."""
@@ -139,7 +139,7 @@ class Neo4jStore(Store):
                     if len(shortages) >= _MEMORY_TRIES and shortages[-1] - shortages[0] >= _MEMORY_PATIENCE:
                         raise MemoryPoolFull(f"Neo4j at {url} has no memory for a transaction: {cause}.") from error
                 elif any(part in code for part in _TOO_LARGE):
-                    raise TooLarge(f"Neo4j at {url} cannot hold a transaction: {cause}.") from error
+                    raise TransactionTooLarge(f"Neo4j at {url} cannot hold a transaction: {cause}.") from error
                 elif not _passing(error):
                     raise EnwalkError(f"Neo4j at {url} failed: {cause}.") from error
                 else:

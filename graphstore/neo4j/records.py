@@ -4,13 +4,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from graphstore.neo4j import cypher
-from graphstore.records import PAGE, Records
+from graphstore.records.backend import PAGE, RecordBackend
 
 _LAST = "\U0010ffff" * 4
 """Sorts after any text that follows a prefix."""
 
 
-class Neo4jRecords(Records):
+class Neo4jRecords(RecordBackend):
     def __init__(self, ask: Callable[..., list[Any]]) -> None:
         self._ask = ask
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from graphstore import rejects, watchlist
 from graphstore.batch import BACKLOG, Batch, Reject
+from graphstore.records import rejects, tombstones, watchlist
+from graphstore.records.totals import TotalsUpdate
 from graphstore.reducer import erasure, follows, profiles, tweets
-from graphstore.reducer.claim import Claim
+from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import Transaction
-from graphstore.totals import Ledger
 
 __all__ = ["apply"]
 
@@ -24,12 +24,12 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     a backlog, which by default a large one is.
     """
     # A delete with no account cannot lock the author of a tweet that is still on its way, so it shuts out every writer.
-    ledger = Ledger(tx, exclusive=batch.deletes["account"].has_nulls())
+    ledger = TotalsUpdate(tx, exclusive=batch.deletes["account"].has_nulls())
     deletes = tweets.with_authors(tx, batch.deletes)
     keys = follows.look_up_keys(tx, batch.follows)
     named = [frame["account"] for frame in (batch.tweets, batch.profiles, batch.labels, batch.erases, deletes)]
     named += [batch.follows["follower"], batch.follows["followed"], follows.targets_of(keys)]
-    claim = Claim(tx, ledger, pl.concat(named))
+    claim = LockedAccounts(tx, ledger, pl.concat(named))
 
     erasure.begin(claim, batch.erases["account"])
     gone = claim.accounts.ids.filter(claim.accounts.state["erased"].copy()).implode()
@@ -37,7 +37,7 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     frames = [frame for frame in batch.frames.values() if frame is not batch.erases]
     dropped = sum(len(frame.filter(names_erased)) for frame in frames) if gone.list.len().item() else 0
     if dropped:
-        erasure.note_names(tx, batch.profiles.filter(names_erased)["handle"])
+        tombstones.add_names(tx, batch.profiles.filter(names_erased)["handle"].drop_nulls())
 
     tweets.bury(claim, batch.deletes.filter(~names_erased))
     tweets.reduce(claim, batch.tweets.filter(~names_erased))
@@ -47,9 +47,8 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     # Last, so that a new edge is born with the dynamics of its ends as this batch leaves them.
     follows.reduce(claim, batch.follows.filter(~pl.col("follower").is_in(gone)), keys)
     claim.save()
-    watchlist.add(tx, claim.moved(), len(batch) < BACKLOG if live is None else live)
+    watchlist.add(tx, claim.moved(), len(batch) < BACKLOG if live is None else live, check_erased=False)
 
-    ledger.add(rejected=-rejects.forget(tx, replayed))
-    ledger.add(rejected=rejects.keep(tx, batch.rejects))
+    rejects.replace(tx, replayed, batch.rejects)
     ledger.save()
     return dropped

@@ -7,14 +7,13 @@ import numpy as np
 import polars as pl
 
 from graphstore import dynamics
-from graphstore.accounts import stretch
+from graphstore.accounts.state import widen_time_range
 from graphstore.batch import FOLLOW
 from graphstore.columns import UNDATED
-from graphstore.records import scoped
-from graphstore.reducer.claim import Claim
+from graphstore.records.backend import account_key
+from graphstore.records.collection import RecordCollection, in_key_prefix
+from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import PAIR, Conflict, Transaction
-
-KEYS = "follow key"
 
 
 class Key(msgspec.Struct):
@@ -24,23 +23,26 @@ class Key(msgspec.Struct):
     unfollowed: int | None = None
 
 
+KEYS = RecordCollection("follow key", Key, accounts=in_key_prefix)
+"""An erased account also leaves the `targets` of other accounts' keys, which `unbind_keys` finds from its follows."""
+
+
 def look_up_keys(tx: Transaction, events: pl.DataFrame) -> dict[str, Key]:
     keyed = events.drop_nulls("key").select("follower", "key").unique()
-    found = tx.records.get(KEYS, [scoped(account, key) for account, key in keyed.iter_rows()])
-    return {name: msgspec.json.decode(value, type=Key) for name, value in found.items()}
+    return KEYS.get(tx, [account_key(account, key) for account, key in keyed.iter_rows()])
 
 
 def targets_of(keys: dict[str, Key]) -> pl.Series:
     return pl.Series([target for key in keys.values() for target in key.targets], dtype=pl.String)
 
 
-def reduce(claim: Claim, events: pl.DataFrame, keys_before_lock: dict[str, Key]) -> None:
+def reduce(claim: LockedAccounts, events: pl.DataFrame, keys_before_lock: dict[str, Key]) -> None:
     if events.is_empty():
         return
     state = claim.accounts.state
     events = events.with_columns(pl.col("time").fill_null(UNDATED))
     follows = events.filter("live")
-    stretch(state, "first_follow", "last_follow", claim.rows(follows["follower"]), follows["time"].to_numpy())
+    widen_time_range(state, "first_follow", "last_follow", claim.rows(follows["follower"]), follows["time"].to_numpy())
 
     events = pl.concat([events.drop_nulls("followed"), _reduce_keys(claim, events, keys_before_lock)])
     a, b = claim.rows(events["follower"]), claim.rows(events["followed"])
@@ -70,7 +72,7 @@ def reduce(claim: Claim, events: pl.DataFrame, keys_before_lock: dict[str, Key])
     claim.tx.add_pairs(pairs.with_columns(dynamics=dynamics.pack(values)).select(PAIR.names()))
 
 
-def remove(claim: Claim, pairs: pl.DataFrame) -> None:
+def remove(claim: LockedAccounts, pairs: pl.DataFrame) -> None:
     claim.tx.remove_pairs(pairs.select("follower", "followed"))
     _count(claim, pairs, -1)
 
@@ -80,16 +82,14 @@ def unbind_keys(tx: Transaction, pairs: pl.DataFrame) -> None:
     gone = defaultdict(set)
     for follower, followed, keys in pairs.drop_nulls("keys").select("follower", "followed", "keys").iter_rows():
         for name in msgspec.json.decode(keys):
-            gone[scoped(follower, name)].add(followed)
-    changed: dict[str, str | None] = {}
-    for name, value in tx.records.get(KEYS, list(gone)).items():
-        key = msgspec.json.decode(value, type=Key)
+            gone[account_key(follower, name)].add(followed)
+    keys = KEYS.get(tx, gone)
+    for name, key in keys.items():
         key.targets = [target for target in key.targets if target not in gone[name]]
-        changed[name] = _encode(key)
-    tx.records.put(KEYS, changed)
+    _save(tx, keys)
 
 
-def _count(claim: Claim, pairs: pl.DataFrame, sign: int) -> None:
+def _count(claim: LockedAccounts, pairs: pl.DataFrame, sign: int) -> None:
     state, live = claim.accounts.state, pairs["live"].to_numpy()
     if "pair" in pairs:
         a, b = np.divmod(pairs["pair"].to_numpy(), 2**32)
@@ -100,7 +100,7 @@ def _count(claim: Claim, pairs: pl.DataFrame, sign: int) -> None:
     claim.ledger.add(follows=sign * int(live.sum()))
 
 
-def _reduce_keys(claim: Claim, events: pl.DataFrame, keys_before_lock: dict[str, Key]) -> pl.DataFrame:
+def _reduce_keys(claim: LockedAccounts, events: pl.DataFrame, keys_before_lock: dict[str, Key]) -> pl.DataFrame:
     """Record what the events say of their keys, and return the unfollows that this implies."""
     keyed = events.drop_nulls("key")
     keys = look_up_keys(claim.tx, keyed)
@@ -109,13 +109,13 @@ def _reduce_keys(claim: Claim, events: pl.DataFrame, keys_before_lock: dict[str,
     erased = set(claim.accounts.ids.filter(claim.accounts.state["erased"].copy()))
     owners = {}
     for follower, followed, time, live, name in keyed.iter_rows():
-        key = keys.setdefault(scoped(follower, name), Key())
-        owners[scoped(follower, name)] = follower
+        key = keys.setdefault(account_key(follower, name), Key())
+        owners[account_key(follower, name)] = follower
         if followed is not None and followed not in erased:
             key.targets = sorted({*key.targets, followed})
         if not live:
             key.unfollowed = time if key.unfollowed is None else max(time, key.unfollowed)
-    claim.tx.records.put(KEYS, {name: _encode(key) for name, key in keys.items() if key != keys_before_lock.get(name)})
+    _save(claim.tx, {name: key for name, key in keys.items() if key != keys_before_lock.get(name)})
     implied = [
         (owners[name], target, key.unfollowed, False, None)
         for name, key in keys.items()
@@ -136,5 +136,5 @@ def _merged_keys(events: pl.DataFrame, stored: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame(merged, schema={"pair": pl.Int64, "new_keys": pl.String}, orient="row")
 
 
-def _encode(key: Key) -> str | None:
-    return None if key == Key() else msgspec.json.encode(key).decode()
+def _save(tx: Transaction, keys: dict[str, Key]) -> None:
+    KEYS.put(tx, {name: None if key == Key() else key for name, key in keys.items()}, check_erased=False)

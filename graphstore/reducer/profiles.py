@@ -4,9 +4,9 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphstore.accounts import BLANK, GENUINE, SPAMMER, UNLABELLED
+from graphstore.accounts.state import BLANK, GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import UNDATED, Array
-from graphstore.reducer.claim import Claim
+from graphstore.reducer.locked_accounts import LockedAccounts
 
 MODERATOR = "moderator"
 """The source, or the start of a source such as "moderator:ann", whose labels outrank every feed's."""
@@ -18,7 +18,7 @@ _NUMBERS = {"followers": "profile_followers", "following": "profile_following", 
 """The column of the account's state that holds each of these fields of a profile."""
 
 
-def reduce_profiles(claim: Claim, profiles: pl.DataFrame) -> None:
+def reduce_profiles(claim: LockedAccounts, profiles: pl.DataFrame) -> None:
     """Give each field its newest value. A field that an event leaves out stays, and a tie goes to the greater value."""
     if profiles.is_empty():
         return
@@ -63,7 +63,7 @@ def _newest(
     return stored.clone().scatter(changed, offered.select(pl.max_horizontal("value", tied)).to_series()), times
 
 
-def reduce_labels(claim: Claim, labels: pl.DataFrame) -> None:
+def reduce_labels(claim: LockedAccounts, labels: pl.DataFrame) -> None:
     if labels.is_empty():
         return
     labels = labels.select(

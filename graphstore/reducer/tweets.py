@@ -4,22 +4,23 @@ from collections.abc import Callable
 
 import polars as pl
 
-from graphstore import marking, watchlist
+from graphstore.accounts.tweet_counts import add_tweets, count_marks
 from graphstore.batch import TWEET, Mark
 from graphstore.columns import UNDATED
-from graphstore.records import scoped
-from graphstore.reducer.claim import Claim
+from graphstore.records import marking, watchlist
+from graphstore.records.backend import account_key
+from graphstore.records.collection import RecordCollection, in_key_prefix
+from graphstore.records.totals import TotalsUpdate
+from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import Transaction
-from graphstore.timelines import count_marks, sum_into
-from graphstore.totals import Ledger
 
-DELETED = "deleted"
+DELETED = RecordCollection("deleted", str, accounts=in_key_prefix)
 """Tombstones of deletes, under their account, or under "" for a delete that gave none."""
 
 _KEY = ["account", "id"]
 
 
-def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
+def reduce(claim: LockedAccounts, tweets: pl.DataFrame) -> None:
     if tweets.is_empty():
         return
     in_force = marking.edition(claim.tx)
@@ -50,13 +51,13 @@ def reduce(claim: Claim, tweets: pl.DataFrame) -> None:
         tweets = pl.concat(
             [tweets.filter(~pl.col("account").is_in(editors.implode())), claim.tx.tweets_of(editors, text=False)]
         )
-    sum_into(claim.accounts, tweets)
+    add_tweets(claim.accounts, tweets)
 
 
 def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame], pl.Series], edition: int) -> int:
     """Give these stored tweets the marks of an edition, and their authors the counts. Says how many changed."""
-    ledger = Ledger(tx)
-    claim = Claim(tx, ledger, keys["account"])
+    ledger = TotalsUpdate(tx)
+    claim = LockedAccounts(tx, ledger, keys["account"])
     claim.absent |= claim.created
     gone = claim.accounts.ids.filter(claim.absent | claim.accounts.state["erased"])
     stored = tx.tweets(keys.filter(~pl.col("account").is_in(gone.implode())))
@@ -82,21 +83,22 @@ def with_authors(tx: Transaction, deletes: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([deletes.drop_nulls(), tx.tweets(anonymous).select(_KEY)]).unique()
 
 
-def bury(claim: Claim, deletes: pl.DataFrame) -> None:
-    claim.tx.records.put(DELETED, {scoped(account or "", tweet): "" for account, tweet in deletes.iter_rows()})
+def bury(claim: LockedAccounts, deletes: pl.DataFrame) -> None:
+    keys = (account_key(account or "", tweet) for account, tweet in deletes.iter_rows())
+    DELETED.put(claim.tx, dict.fromkeys(keys, ""), check_erased=False)
 
 
-def strip_text(claim: Claim, deletes: pl.DataFrame) -> None:
+def strip_text(claim: LockedAccounts, deletes: pl.DataFrame) -> None:
     tweets = claim.tx.tweets(deletes).drop_nulls("text")
     claim.tx.remove_tweets(tweets.select(_KEY))
     claim.tx.add_tweets(tweets.with_columns(text=pl.lit(None, pl.String)))
 
 
 def _without_deleted_text(tx: Transaction, tweets: pl.DataFrame) -> pl.DataFrame:
-    if not tx.records.any(DELETED):
+    if DELETED.is_empty(tx):
         return tweets
-    own = [scoped(account, tweet) for account, tweet in tweets.select(_KEY).iter_rows()]
-    anyones = [scoped("", tweet) for tweet in tweets["id"]]
-    buried = tx.records.get(DELETED, list({*own, *anyones}))
+    own = [account_key(account, tweet) for account, tweet in tweets.select(_KEY).iter_rows()]
+    anyones = [account_key("", tweet) for tweet in tweets["id"]]
+    buried = DELETED.get(tx, {*own, *anyones})
     kept = pl.Series([a not in buried and b not in buried for a, b in zip(own, anyones, strict=True)], dtype=pl.Boolean)
     return tweets.with_columns(text=pl.when(kept).then("text"))

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 
-from graphstore.errors import DiskFull, EnwalkError, Unavailable
-from graphstore.permissions import PRIVATE_FILE, create_private_file, make_private
+from graphstore.runtime.errors import DiskFull, EnwalkError, Unavailable
+from graphstore.runtime.permissions import PRIVATE_FILE, create_private_file, make_private
 from graphstore.sqlite.store_file import CHECKSUM, LOCK, read_only_address, side_file, store_files
 from graphstore.sqlite.transaction import CACHE_KIB, SqliteTransaction
 from graphstore.store import FORMAT_VERSION, Result, Store, Transaction, check_format

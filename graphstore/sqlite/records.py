@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from graphstore.records import PAGE, Records
+from graphstore.records.backend import PAGE, RecordBackend
 
 
-class SqliteRecords(Records):
+class SqliteRecords(RecordBackend):
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from graphstore.permissions import write_private_file
+from graphstore.runtime.permissions import write_private_file
 
 LOG, LOCK, CHECKSUM = "-wal", "-turn", "-checksum"
 SIDE_ENDINGS = (LOG, "-shm", "-journal", LOCK, CHECKSUM)

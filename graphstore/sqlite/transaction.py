@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from graphstore.batch import TWEET
-from graphstore.columns import AT_ONCE, UNDATED, Array, positions
+from graphstore.columns import CHUNK_ROWS, UNDATED, Array, positions
 from graphstore.sqlite.records import SqliteRecords
 from graphstore.store import ACCOUNT, EDGE, PAIR, STALE, Admitted, Transaction
 
@@ -246,7 +246,7 @@ class SqliteTransaction(Transaction):
 
     def _frame(self, schema: dict[str, pl.DataType], sql: str, *parameters: object) -> pl.DataFrame:
         cursor = self._db.execute(sql, parameters)
-        parts = [_frame(rows, schema) for rows in iter(lambda: cursor.fetchmany(AT_ONCE), [])]
+        parts = [_frame(rows, schema) for rows in iter(lambda: cursor.fetchmany(CHUNK_ROWS), [])]
         return pl.concat(parts, rechunk=True) if parts else _frame([], schema)
 
     def _insert(self, table: str, rows: pl.DataFrame) -> None:

@@ -14,9 +14,12 @@ from functools import cache, partial
 import polars as pl
 
 from graphstore.batch import Reject
-from graphstore.errors import WrongCall, require
-from ingest import date_order, json_repair, jsonl, private
-from ingest.events import FIELDS, LABELS, TYPES, Unchecked
+from graphstore.runtime.errors import UsageError, require
+from ingest import date_order
+from ingest.events import FIELDS, TYPES, RawEvents
+from ingest.files import json_repair, jsonl, scrubbing
+from ingest.files.json_files import MAX_MESSAGE_BYTES, outline
+from ingest.files.lines import MAX_LINE_BYTES, TOO_LONG
 from ingest.formats import (
     atproto,
     field_map,
@@ -28,12 +31,11 @@ from ingest.formats import (
     twitter_v1,
     twitter_v2,
 )
-from ingest.formats.found import Found, Unreadable
-from ingest.formats.options import Options, kept_as_event
-from ingest.json_files import MAX_MESSAGE_BYTES, outline
-from ingest.lines import MAX_LINE_BYTES, TOO_LONG
+from ingest.formats.collector import EventCollector, Unreadable
+from ingest.formats.options import ReadOptions, kept_as_event
+from ingest.labels import LABELS
 
-__all__ = ["Options", "Place", "checked", "read", "recognised"]
+__all__ = ["Place", "ReadOptions", "checked", "read", "recognised"]
 
 Place = Callable[[int], tuple[str, int]]
 """The source and the position of a message, given its index."""
@@ -59,10 +61,10 @@ _PLATFORMS_LINKS = {"url", "uri", "expanded_url"}
 _STORED = {*FIELDS, "full_text", "tweet", "content", "acct", *_PLATFORMS_LINKS}
 
 
-def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
+def checked(options: ReadOptions, names: Sequence[str] = NAMES) -> ReadOptions:
     """Refuses options that cannot be meant."""
     if options.format in ("avro", "protobuf", "proto"):
-        raise WrongCall(f"{jsonl.BINARY}.")
+        raise UsageError(f"{jsonl.BINARY}.")
     require(options.format in (None, *names), "The format", f"one of {', '.join(names)}", options.format)
     for ours, theirs in options.columns.items():
         require(bool(theirs), f"The column for {ours}", "a name, a path or a number", theirs)
@@ -74,7 +76,7 @@ def checked(options: Options, names: Sequence[str] = NAMES) -> Options:
     require(options.edges in (None, *orders), "edges", " or ".join(orders), options.edges)
     require(options.dates in (None, *date_order.ORDERS), "dates", " or ".join(date_order.ORDERS), options.dates)
     if sum(map(bool, (options.followers_of, options.followed_by, options.profiles_only))) > 1:
-        raise WrongCall("Give only one of --followers-of, --followed-by and --profiles-only.")
+        raise UsageError("Give only one of --followers-of, --followed-by and --profiles-only.")
     if options.format == "mapped":
         field_map.shape(options)
     return options
@@ -90,7 +92,7 @@ def recognised(message: bytes) -> str | None:
     return "events" if is_ours else name
 
 
-def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked:
+def read(messages: Sequence[bytes], options: ReadOptions, place: Place) -> RawEvents:
     """A message may give several events, or none. One that cannot be read is rejected alone.
 
     If the options name no format, each message may be in any.
@@ -101,7 +103,7 @@ def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked
         message = messages[row][: MAX_LINE_BYTES + 1] if reason in CUT else messages[row]
         is_ours = options.format != "mapped" and recognised(message) == "events"
         kept = stored - _PLATFORMS_LINKS if is_ours else stored
-        return Reject(*place(row), reason, private.scrubbed(message, kept), options=options.kept())
+        return Reject(*place(row), reason, scrubbing.scrubbed(message, kept), options=options.kept())
 
     if options.format == "mapped":
         return field_map.read(messages, options, reject)
@@ -122,7 +124,7 @@ def read(messages: Sequence[bytes], options: Options, place: Place) -> Unchecked
     return replace(theirs, events=events, unreadable=unreadable | theirs.unreadable, passed=passed)
 
 
-def _with_values(ours: Unchecked, values: Mapping[str, str]) -> Unchecked:
+def _with_values(ours: RawEvents, values: Mapping[str, str]) -> RawEvents:
     """Translate the user's words for types and labels in our own events."""
     if not values or "type" not in ours.events:
         return ours
@@ -133,12 +135,12 @@ def _with_values(ours: Unchecked, values: Mapping[str, str]) -> Unchecked:
 def _read_platforms(
     messages: Sequence[bytes],
     names: Mapping[int, str],
-    options: Options,
+    options: ReadOptions,
     place: Place,
     reject_message: Callable[[int, str], Reject],
-) -> Unchecked:
+) -> RawEvents:
     """The rows of the events come after those of the messages, so that a wrong event is rejected without its page."""
-    found, unreadable = Found(options), {}
+    found, unreadable = EventCollector(options), {}
     for row, name in names.items():
         found.message, message = row, messages[row]
         try:
@@ -158,4 +160,4 @@ def _read_platforms(
         return kept_as_event(*place(events["message"][row - first]), reason, written()[row - first])
 
     numbered = events.drop("message").with_columns(row=pl.int_range(first, first + len(events)))
-    return Unchecked(numbered, reject, unreadable, passed=found.passed)
+    return RawEvents(numbered, reject, unreadable, passed=found.passed)

@@ -5,22 +5,22 @@ from dataclasses import replace
 
 import polars as pl
 
-from graphstore.errors import EnwalkError
-from ingest import column_names, tables
-from ingest.events import Unchecked
+from graphstore.runtime.errors import EnwalkError
+from ingest.events import RawEvents
+from ingest.files import column_names, tables
+from ingest.files.lines import Block
+from ingest.files.sources import Source, Unrecognised
+from ingest.files.tables import Header, Shape
 from ingest.formats import mastodon, table
-from ingest.formats.options import Options
+from ingest.formats.options import ReadOptions
 from ingest.ids import IdColumns
-from ingest.lines import Block
-from ingest.sources import Source, Unrecognised
-from ingest.tables import Header, Shape
 
 _ADDRESSES = Shape("addresses", ("account",), usual_names={"account": ("accountaddress",)})
 _IDS = Shape("ids", ("account",), usual_names={"account": (*column_names.ACCOUNT_IDS, "id")})
 _OF_MUTES = "hide notifications"
 
 
-def find_header(block: Block, options: Options) -> Header | None:
+def find_header(block: Block, options: ReadOptions) -> Header | None:
     """Find the header of Mastodon's export or, if the user has said whose list it is, of a lone column of ids."""
     header = tables.find_header(block, [_ADDRESSES])
     if header and header.names["account"] != "account":
@@ -29,7 +29,7 @@ def find_header(block: Block, options: Options) -> Header | None:
     return header if header and not header.ignored else None
 
 
-def check(source: Source, header: Header, options: Options) -> None:
+def check(source: Source, header: Header, options: ReadOptions) -> None:
     """Refuse a list that holds no follows, or whose owner is not known."""
     if _OF_MUTES in header.cells:
         raise Unrecognised(f"{source} lists muted accounts, which are no follows.")
@@ -42,7 +42,7 @@ def check(source: Source, header: Header, options: Options) -> None:
         raise EnwalkError(f'{source} lists Mastodon accounts, so its owner must be user@domain, not "{owner}".')
 
 
-def read(blocks: Iterable[Block], header: Header, source: str, options: Options) -> Iterator[Unchecked]:
+def read(blocks: Iterable[Block], header: Header, source: str, options: ReadOptions) -> Iterator[RawEvents]:
     """Yield a follow between the owner and each account. Addresses become ids as in Mastodon's other formats."""
     owner, are_addresses = options.followers_of or options.followed_by or "", header.shape is _ADDRESSES
     owners_end, members_end = ("followed", "follower") if options.followers_of else ("follower", "followed")

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, ValidationError, convert, json
 
-from ingest.formats.found import Found, Unreadable
+from ingest.formats.collector import EventCollector, Unreadable
 
 _PROFILE_RECORD = "/app.bsky.actor.profile/self"
 _ANSWERS = ("labels", "profiles", "feed", "posts", "thread", "actors", "followers", "follows", "mutes", "blocks")
@@ -43,7 +43,7 @@ def recognises(keys: Set[str]) -> bool:
     return is_answer or keys >= {"src", "uri", "val"} or keys >= {"did", "handle"}
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     try:
         for label in _labels(message).labels:
             _read_label(label, found)
@@ -51,7 +51,7 @@ def read(message: bytes, found: Found) -> None:
         _search(json.decode(message), found)
 
 
-def _search(answer: object, found: Found) -> None:
+def _search(answer: object, found: EventCollector) -> None:
     if not isinstance(answer, dict) or not recognises(answer.keys()):
         raise Unreadable("not an atproto label or profile, nor an answer that holds them")
     waiting: list[Any] = [answer]
@@ -71,7 +71,7 @@ def _search(answer: object, found: Found) -> None:
             waiting += value.values()
 
 
-def _read_label(label: _Label, found: Found) -> None:
+def _read_label(label: _Label, found: EventCollector) -> None:
     subject = label.uri.removeprefix("at://").removesuffix(_PROFILE_RECORD)
     if "/" in subject:
         found.pass_over("label on a post")

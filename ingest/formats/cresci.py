@@ -7,13 +7,13 @@ from pathlib import PurePath
 
 import polars as pl
 
-from ingest import tables
-from ingest.events import Unchecked
+from ingest.events import RawEvents
+from ingest.files import tables
+from ingest.files.lines import Block
+from ingest.files.sources import Source
 from ingest.formats import table
-from ingest.formats.options import Options
+from ingest.formats.options import ReadOptions
 from ingest.ids import IdColumns
-from ingest.lines import Block
-from ingest.sources import Source
 
 _GROUPS = {
     **dict.fromkeys(("E13", "TFP", "genuine_accounts"), "genuine"),
@@ -58,14 +58,14 @@ def label_of(path: PurePath) -> str | None:
     return _GROUPS[groups[-1]] if groups else None
 
 
-def read(blocks: Iterable[Block], header: tables.Header, source: str, given: Options) -> Iterator[Unchecked]:
+def read(blocks: Iterable[Block], header: tables.Header, source: str, given: ReadOptions) -> Iterator[RawEvents]:
     """A table with these columns may be anyone's, so a column of labels is read too, and outranks the folder."""
     label = pl.lit(label_of(PurePath(source)), pl.String)
     if "label" in header.mapped:
         label = pl.coalesce(label, pl.col("label").replace_strict(_GROUPS, default=None))
     elif "label" in header.columns:
         label = pl.coalesce("label", label)
-    options, id_columns = Options(format="cresci", values=given.values, unquoted=given.unquoted), IdColumns()
+    options, id_columns = ReadOptions(format="cresci", values=given.values, unquoted=given.unquoted), IdColumns()
     for rows in tables.rows(blocks, replace(header, quoted=not options.unquoted)):
         cells = rows.cells.with_columns(pl.col(pl.String).replace("NULL", None))
         if header.shape.name == "profile":

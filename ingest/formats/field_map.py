@@ -8,15 +8,15 @@ import polars as pl
 from msgspec import json
 
 from graphstore.batch import Reject
-from graphstore.errors import WrongCall
-from ingest import json_repair, jsonl
-from ingest.events import Unchecked
+from graphstore.runtime.errors import UsageError
+from ingest.events import RawEvents
+from ingest.files import json_repair, jsonl
+from ingest.files.json_files import outline
+from ingest.files.lines import MAX_LINE_BYTES, TOO_LONG
+from ingest.files.tables import Shape
 from ingest.formats import table
-from ingest.formats.found import Unreadable
-from ingest.formats.options import Options
-from ingest.json_files import outline
-from ingest.lines import MAX_LINE_BYTES, TOO_LONG
-from ingest.tables import Shape
+from ingest.formats.collector import Unreadable
+from ingest.formats.options import ReadOptions
 
 _LISTS = ("mentions", "hashtags", "urls")
 _SPARSE = (*_LISTS, "repost")
@@ -24,23 +24,23 @@ _SPARSE = (*_LISTS, "repost")
 _object = json.Decoder(dict[str, object]).decode
 
 
-def shape(options: Options) -> Shape:
+def shape(options: ReadOptions) -> Shape:
     """The kind of event that the mapped fields make up."""
     for each in table.shapes(options):
         if options.columns.keys() >= set(each.required):
             return each
-    raise WrongCall(
+    raise UsageError(
         f"A map of JSON fields must name type,account or {table.EXPECTED}, but it names {','.join(options.columns)}."
     )
 
 
-def fits(sample: Sequence[bytes], options: Options) -> bool:
+def fits(sample: Sequence[bytes], options: ReadOptions) -> bool:
     """Whether some message has an account where the map looks for one."""
     path = options.columns.get("account") or options.columns.get("follower")
     return path is not None and _occurs(path, sample)
 
 
-def confirmed(sample: Sequence[bytes], options: Options) -> dict[str, str]:
+def confirmed(sample: Sequence[bytes], options: ReadOptions) -> dict[str, str]:
     """The map, less the fields that its kind of event lacks, and the paths that these messages should have and do not."""
     kind = shape(options)
     if kind.name == "event":
@@ -50,17 +50,17 @@ def confirmed(sample: Sequence[bytes], options: Options) -> dict[str, str]:
     return {name: path for name, path in columns if name in usable and (name in _SPARSE or _occurs(path, sample))}
 
 
-def ignored(sample: Sequence[bytes], options: Options) -> list[str]:
+def ignored(sample: Sequence[bytes], options: ReadOptions) -> list[str]:
     """Return the outermost fields of these messages that no path of the map starts with."""
     mapped = {path.partition(".")[0] for path in options.columns.values()}
     return list(dict.fromkeys(name for message in sample for name in outline(message) if name not in mapped))
 
 
-def stored(options: Options) -> set[str]:
+def stored(options: ReadOptions) -> set[str]:
     return {path.rpartition(".")[2] for path in options.columns.values()}
 
 
-def read(messages: Sequence[bytes], options: Options, reject: Callable[[int, str], Reject]) -> Unchecked:
+def read(messages: Sequence[bytes], options: ReadOptions, reject: Callable[[int, str], Reject]) -> RawEvents:
     paths = [(name, path.split(".")) for name, path in options.columns.items()]
     rows, unreadable = [], {}
     for row, message in enumerate(messages):

@@ -4,7 +4,7 @@ from collections.abc import Set
 
 from msgspec import Raw, Struct, field, json
 
-from ingest.formats.found import Found, Time, Unreadable
+from ingest.formats.collector import EventCollector, Time, Unreadable
 
 POST, REPOST, FOLLOW = COLLECTIONS = ("app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow")
 """The collections that hold events."""
@@ -91,7 +91,7 @@ def recognises(keys: Set[str]) -> bool:
     return keys >= {"did", "time_us"} or ("$type" in keys and not keys.isdisjoint(("payload", "error", "seq")))
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     """Events are dated by the server, since a client may write any time into its record."""
     frame = _frame(message)
     frame = frame.payload or frame
@@ -108,7 +108,7 @@ def read(message: bytes, found: Found) -> None:
         raise Unreadable("not a Jetstream event")
 
 
-def _read_commit(did: str | None, time: Time, commit: _Commit, found: Found) -> None:
+def _read_commit(did: str | None, time: Time, commit: _Commit, found: EventCollector) -> None:
     collection, deleted = commit.collection, commit.operation == "delete"
     if collection not in COLLECTIONS:
         found.pass_over(str(collection))
@@ -127,7 +127,7 @@ def _read_commit(did: str | None, time: Time, commit: _Commit, found: Found) -> 
         _read_post(did, f"{collection}/{commit.rkey}", time, _post(commit.record), found)
 
 
-def _read_post(did: str | None, id: str, time: Time, post: _Post, found: Found) -> None:
+def _read_post(did: str | None, id: str, time: Time, post: _Post, found: EventCollector) -> None:
     features = [feature for facet in post.facets or () for feature in facet.features]
     mentions = [feature.did for feature in features if feature.did]
     tags = [feature.tag for feature in features if feature.tag] + (post.tags or [])
@@ -140,7 +140,7 @@ def _read_post(did: str | None, id: str, time: Time, post: _Post, found: Found) 
     found.tweet(did, id, time, post.text, mentions or None, tags or None, urls or None, repost=False)
 
 
-def _read_account(did: str | None, time: Time, account: _Account, found: Found) -> None:
+def _read_account(did: str | None, time: Time, account: _Account, found: EventCollector) -> None:
     if account.active:
         for status in _TAKEDOWNS:
             found.judged(did, time, status, "atproto", stands=False)

@@ -13,13 +13,13 @@ import polars as pl
 from msgspec import structs
 
 from graphstore.batch import Reject
-from graphstore.errors import EnwalkError
-from ingest import jsonl, tables
-from ingest.events import Unchecked
+from graphstore.runtime.errors import EnwalkError
+from ingest.events import RawEvents
+from ingest.files import jsonl, tables
+from ingest.files.lines import Block
+from ingest.files.tables import Header, Shape
 from ingest.formats import table
-from ingest.formats.options import Options, kept_as_event
-from ingest.lines import Block
-from ingest.tables import Header, Shape
+from ingest.formats.options import ReadOptions, kept_as_event
 
 _NAMES = Shape("names", ("id", "handle"))
 _NAMED = re.compile(r"\d+([\t ])\s*(\w{1,20})\s*")
@@ -38,14 +38,14 @@ def names_header(block: Block) -> Header | None:
 class Join:
     """Hears of every tweet and name in a command's files, and then reads its edge lists."""
 
-    def __init__(self, options: Options, stored_authors: Callable[[], pl.Series]) -> None:
+    def __init__(self, options: ReadOptions, stored_authors: Callable[[], pl.Series]) -> None:
         self._options, self._stored_authors = options, stored_authors
         self._heard = [pl.Series(dtype=pl.String)]
         self._names: list[pl.DataFrame] = []
         self._named = False
         self._edges = self._between_authors = 0
 
-    def hear(self, part: Unchecked) -> Unchecked:
+    def hear(self, part: RawEvents) -> RawEvents:
         if "type" in part.events and "account" in part.events:
             is_tweet = pl.col("type").str.strip_chars().str.to_lowercase() == "tweet"
             self._heard.append(part.events.filter(is_tweet)["account"].drop_nulls().unique())
@@ -54,7 +54,7 @@ class Join:
                 self._heard = [pl.concat(self._heard).unique() + ""]
         return part
 
-    def read_names(self, blocks: Iterable[Block], header: Header, source: str) -> Iterator[Unchecked]:
+    def read_names(self, blocks: Iterable[Block], header: Header, source: str) -> Iterator[RawEvents]:
         self._named = True
         for rows in tables.rows(blocks, header):
             names = rows.cells.select(
@@ -62,9 +62,11 @@ class Join:
             )
             broken = dict.fromkeys(names.filter(pl.any_horizontal(pl.all().is_null()))["row"], "not an id and a handle")
             self._names.append(names.drop_nulls().drop("row"))
-            yield Unchecked(reject=partial(_reject_name, rows, source), unreadable=broken | rows.unreadable)
+            yield RawEvents(reject=partial(_reject_name, rows, source), unreadable=broken | rows.unreadable)
 
-    def read_edges(self, blocks: Iterable[Block], header: Header, source: str, options: Options) -> Iterator[Unchecked]:
+    def read_edges(
+        self, blocks: Iterable[Block], header: Header, source: str, options: ReadOptions
+    ) -> Iterator[RawEvents]:
         for part in table.read(blocks, header, source, options):
             yield self._joined(part) if self._named or self._options.only_with_tweets else part
 
@@ -99,7 +101,7 @@ class Join:
         known = known.with_columns(has_tweets=pl.col("account").is_in(self._authors.implode()))
         return known.sort("id", "account").rechunk()
 
-    def _joined(self, part: Unchecked) -> Unchecked:
+    def _joined(self, part: RawEvents) -> RawEvents:
         follows, both = part.events, np.ones(len(part.events), bool)
         ids, has_tweets = self._columns
         rows = {}

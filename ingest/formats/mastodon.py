@@ -8,11 +8,11 @@ from urllib.parse import unquote
 import idna
 from msgspec import Raw, Struct, json, structs
 
-from ingest import json_repair
-from ingest.formats.found import Found, Id, Time, Unowned, Unreadable
-from ingest.formats.options import Options
-from ingest.json_files import MAX_MESSAGE_BYTES, Messages
-from ingest.lines import blocks, is_text
+from ingest.files import json_repair
+from ingest.files.json_files import MAX_MESSAGE_BYTES, Messages
+from ingest.files.lines import blocks, is_text
+from ingest.formats.collector import EventCollector, Id, Time, Unowned, Unreadable
+from ingest.formats.options import ReadOptions
 
 _EVENT_STREAM = re.compile(rb"(?:\s*+(?::|data:|id:|retry:)[^\r\n]*+)*+\s*event: ?[\w.]+\s+data:")
 _HOST = re.compile(r"https?://([^/?#]+)")
@@ -106,7 +106,7 @@ def recognises(keys: Set[str]) -> bool:
     return keys >= {"acct", "url"}
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     entity = _entity(message)
     if entity.event is None:
         _read_entity(entity, None, found)
@@ -120,7 +120,7 @@ def read(message: bytes, found: Found) -> None:
         found.pass_over(entity.event)
 
 
-def _read_entity(entity: _Entity, time: Time, found: Found) -> None:
+def _read_entity(entity: _Entity, time: Time, found: EventCollector) -> None:
     if entity.acct is not None:
         found.listed([_id(entity)], _with_global_owner(found))
         _read_profile(entity, time, found)
@@ -142,7 +142,7 @@ def _read_entity(entity: _Entity, time: Time, found: Found) -> None:
         _read_admin_view(entity, time, found)
 
 
-def _read_status(status: _Entity, author: _Account, found: Found) -> None:
+def _read_status(status: _Entity, author: _Account, found: EventCollector) -> None:
     """It keeps the id that its server gave it, because a delete names no other."""
     time, shown = status.edited_at or status.created_at, status.reblog or status
     named = [*([shown.account] if status.reblog and shown.account else []), *(shown.mentions or ())]
@@ -170,7 +170,7 @@ def _links(html: str, named: Iterable[_Account]) -> Iterator[str]:
                 yield url
 
 
-def _read_admin_view(view: _Entity, time: Time, found: Found) -> None:
+def _read_admin_view(view: _Entity, time: Time, found: EventCollector) -> None:
     """Its email and IP addresses are never decoded."""
     account = _read_profile(view.account or view, time, found)
     for state, stands in (("suspended", view.suspended), ("silenced", view.silenced)):
@@ -178,7 +178,7 @@ def _read_admin_view(view: _Entity, time: Time, found: Found) -> None:
             found.judged(account, time or found.options.seen, state, "mastodon", stands)
 
 
-def _read_profile(account: _Account, time: Time, found: Found) -> str | None:
+def _read_profile(account: _Account, time: Time, found: EventCollector) -> str | None:
     id = _id(account)
     # An account that hides its counts shows -1.
     followers, following = (None if n == -1 else n for n in (account.followers_count, account.following_count))
@@ -191,7 +191,7 @@ def _id(account: _Account) -> str | None:
     return account_id(account.acct or "", account.url)
 
 
-def _with_global_owner(found: Found) -> Options:
+def _with_global_owner(found: EventCollector) -> ReadOptions:
     owners = {}
     for name in ("followers_of", "followed_by"):
         if given := getattr(found.options, name):

@@ -5,7 +5,7 @@ import msgspec
 from graphstore.batch import Reject
 
 
-class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     format: str | None = None
     """None recognises it from the content."""
     columns: dict[str, str] = {}
@@ -37,10 +37,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, for
 
     def kept(self) -> str | None:
         """For a reject."""
-        return None if self == Options() else msgspec.json.encode(self, order="sorted").decode()
+        return None if self == ReadOptions() else msgspec.json.encode(self, order="sorted").decode()
 
 
-AS_EVENT = Options(format="events").kept()
+AS_EVENT = ReadOptions(format="events").kept()
 
 
 def kept_as_event(source: str, position: int, reason: str, event: bytes) -> Reject:

@@ -8,14 +8,14 @@ import polars as pl
 from msgspec import structs
 
 from graphstore.batch import Reject
-from graphstore.errors import EnwalkError
-from graphstore.progress import Advance
-from ingest.events import Unchecked
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.progress import OnProgress
+from ingest.events import RawEvents
+from ingest.files.sources import Source
+from ingest.files.tables import Header
 from ingest.formats import table
-from ingest.formats.options import Options
+from ingest.formats.options import ReadOptions
 from ingest.ids import IdColumns
-from ingest.sources import Source
-from ingest.tables import Header
 
 _ROWS = 100_000
 
@@ -39,7 +39,7 @@ def columns(source: Source) -> dict[str, tuple[pl.Expr, pl.DataType]]:
     return dict(leaf for at, (name, kind) in enumerate(schema.items()) for leaf in leaves(name, pl.nth(at), kind))
 
 
-def read(source: Source, header: Header, options: Options, advance: Advance) -> Iterator[Unchecked]:
+def read(source: Source, header: Header, options: ReadOptions, advance: OnProgress) -> Iterator[RawEvents]:
     every, id_columns = list(columns(source).values()), IdColumns()
     with _damage(source):
         total = _scan(source).select(pl.len()).collect().item()
@@ -74,7 +74,7 @@ def _as_text(column: pl.Expr, kind: pl.DataType) -> pl.Expr:
     return column.cast(pl.String)
 
 
-def _reject(cells: pl.DataFrame, header: Header, source: Source, options: Options, row: int, reason: str) -> Reject:
+def _reject(cells: pl.DataFrame, header: Header, source: Source, options: ReadOptions, row: int, reason: str) -> Reject:
     """Kept as a row of text, which a replay reads as it does any table's."""
     used = cells.slice(cells["row"].search_sorted(row), 1).drop("row")
     payload = used.write_csv(include_header=False).rstrip("\n").encode()

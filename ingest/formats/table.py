@@ -7,12 +7,13 @@ from functools import partial
 import polars as pl
 
 from graphstore.batch import Reject
-from ingest import column_names, ids, labels, tables
-from ingest.events import FIELDS, Unchecked
-from ingest.formats.options import Options
+from ingest import ids, labels
+from ingest.events import FIELDS, RawEvents
+from ingest.files import column_names, tables
+from ingest.files.lines import Block
+from ingest.files.tables import Shape
+from ingest.formats.options import ReadOptions
 from ingest.ids import IdColumns
-from ingest.lines import Block
-from ingest.tables import Shape
 
 _PROFILE = ("handle", "created", "followers", "following")
 
@@ -45,7 +46,7 @@ _ITEMS = {
 }
 
 
-def shapes(options: Options) -> tuple[Shape, ...]:
+def shapes(options: ReadOptions) -> tuple[Shape, ...]:
     """Whoever maps a column to `type` has a table of mixed events."""
     return (replace(_MIXED, required=("type", "account")), *SHAPES) if "type" in options.columns else SHAPES
 
@@ -55,15 +56,15 @@ def by_our_names(shapes: Iterable[Shape]) -> list[Shape]:
     return [replace(shape, usual_names={}) for shape in shapes]
 
 
-def read(blocks: Iterable[Block], header: tables.Header, source: str, options: Options) -> Iterator[Unchecked]:
+def read(blocks: Iterable[Block], header: tables.Header, source: str, options: ReadOptions) -> Iterator[RawEvents]:
     id_columns = IdColumns()
     for rows in tables.rows(blocks, replace(header, quoted=not options.unquoted)):
         yield of_rows(rows, source, options, id_columns)
 
 
 def of_rows(
-    rows: tables.Rows, source: str, options: Options, id_columns: IdColumns, shape: Shape | None = None
-) -> Unchecked:
+    rows: tables.Rows, source: str, options: ReadOptions, id_columns: IdColumns, shape: Shape | None = None
+) -> RawEvents:
     """`shape` is that of the cells, if they are no longer those that the header names."""
     reject = partial(rows.reject, source, options=options.kept())
     found = events(rows.cells, shape or rows.header.shape, options, reject, id_columns)
@@ -74,10 +75,10 @@ def of_rows(
 def events(
     cells: pl.DataFrame,
     shape: Shape,
-    options: Options,
+    options: ReadOptions,
     reject: Callable[[int, str], Reject],
     id_columns: IdColumns | None,
-) -> Unchecked:
+) -> RawEvents:
     """`cells` has each event's `row`, and some of the COLUMNS as text.
 
     `id_columns` is None for messages, since what one of them means must not depend on those that come with it.
@@ -91,7 +92,7 @@ def events(
     )
     cells, passed = with_values(cells, options.values, own_types=shape.name == "event")
     cells, spoiled = id_columns.mended(cells) if id_columns else ids.mended(cells)
-    return Unchecked(_with_side_events(cells, shape), reject, spoiled, passed=passed)
+    return RawEvents(_with_side_events(cells, shape), reject, spoiled, passed=passed)
 
 
 def with_values(

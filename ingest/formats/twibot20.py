@@ -5,7 +5,7 @@ from itertools import count
 
 from msgspec import Struct, field, json
 
-from ingest.formats.found import Found, Id, Unreadable
+from ingest.formats.collector import EventCollector, Id, Unreadable
 from ingest.formats.twitter_v1 import unescaped
 
 _LABELS = {"1": "spammer", "0": "genuine"}
@@ -38,7 +38,7 @@ def recognises(keys: Set[str]) -> bool:
     return keys >= {"ID", "profile"}
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     user = _user(message)
     if user.label is not None:
         if str(user.label) not in _LABELS:

@@ -11,10 +11,11 @@ import polars as pl
 
 from graphstore.batch import Reject
 from graphstore.columns import hashes
-from ingest import private, times
-from ingest.events import Unchecked
-from ingest.formats.options import Options
-from ingest.lines import MAX_LINE_BYTES, Block, decoded
+from ingest import times
+from ingest.events import RawEvents
+from ingest.files import scrubbing
+from ingest.files.lines import MAX_LINE_BYTES, Block, decoded
+from ingest.formats.options import ReadOptions
 
 _RECORD = re.compile(rb"T[\t ]+\d[^\r\n]*+\s+U[\t ]+https?://")
 _START = re.compile(rb"\s*(?:(?:total number: ?)?\d+\s+)?(?:[TUW][\t ][^\r\n]*+\s+){0,3}" + _RECORD.pattern)
@@ -27,7 +28,7 @@ def recognises(head: bytes, anywhere: bool) -> bool:
     return (_RECORD.search(head, 0, 2**14) if anywhere else _START.match(head)) is not None
 
 
-def read(blocks: Iterable[Block], source: str) -> Iterator[Unchecked]:
+def read(blocks: Iterable[Block], source: str) -> Iterator[RawEvents]:
     carried = Block(1, [])
     for block in chain(blocks, [None]):
         joined = Block(block.first - len(carried.lines), carried.lines + block.lines) if block else carried
@@ -45,7 +46,7 @@ def _last_start(lines: list[bytes]) -> int:
     return max(0, len(lines) - 2) if len(lines) > _MAX_LINES else 0
 
 
-def _records(block: Block, source: str) -> Unchecked:
+def _records(block: Block, source: str) -> RawEvents:
     texts, spoiled = decoded(block.lines)
     line, row = pl.col("line"), pl.col("row")
     lines = texts.to_frame("line").with_row_index("row").with_columns(row.cast(pl.Int64))
@@ -81,15 +82,15 @@ def _records(block: Block, source: str) -> Unchecked:
 
     def reject(start: int, reason: str) -> Reject:
         payload = b"\n".join(block.lines[start : ends[records["row"].search_sorted(start)]]).strip()
-        payload = private.scrubbed(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
-        return Reject(source, block.first + start, reason, payload, options=Options(format="twitter7").kept())
+        payload = scrubbing.scrubbed(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
+        return Reject(source, block.first + start, reason, payload, options=ReadOptions(format="twitter7").kept())
 
     text = pl.col("text").str.strip_chars()
     for escaped, sign in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
         text = text.str.replace_all(escaped, sign, literal=True)
     tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
     ids = pl.Series(hashes(_as_published(tweets["time"]) + tweets["text"])).cast(pl.String)
-    return Unchecked(
+    return RawEvents(
         tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids), reject, unreadable
     )
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Set
 from msgspec import Struct, json
 
 from ingest.formats import twitter_v1
-from ingest.formats.found import Found, Unowned, Unreadable
+from ingest.formats.collector import EventCollector, Unowned, Unreadable
 
 _SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
 _WITH_EVENTS = ("account", "tweet", "tweets", "follower", "following")
@@ -69,7 +69,7 @@ def recognises(keys: Set[str]) -> bool:
     return len(keys) == 1 and keys <= {"tweet", "follower", "following"}
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     entry, owner = _entry(message), found.options.owner
     tweet = entry.tweet or entry
     if entry.account:

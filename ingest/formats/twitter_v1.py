@@ -5,8 +5,8 @@ from collections.abc import Set
 
 from msgspec import Struct, json
 
-from ingest.formats.found import Count, Found, Id, Time, Unreadable
-from ingest.json_files import outline
+from ingest.files.json_files import outline
+from ingest.formats.collector import Count, EventCollector, Id, Time, Unreadable
 
 _NOTICES = ("limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "direct_message")
 _RETWEET = re.compile(r"RT @(\w+): ")
@@ -96,7 +96,7 @@ def recognises(keys: Set[str]) -> bool:
     return "statuses" in keys or any(keys >= set(some) for some in (*pairs, ("id", "screen_name"), ("event", "target")))
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     it = _message(message)
     if it.text is not None or it.full_text is not None:
         _read_authored(it, found)
@@ -121,7 +121,7 @@ def read(message: bytes, found: Found) -> None:
         _read_notice(message, found)
 
 
-def read_tweet(tweet: Tweet, account: Id, id: Id, found: Found) -> None:
+def read_tweet(tweet: Tweet, account: Id, id: Id, found: EventCollector) -> None:
     original = tweet.retweeted_status
     whole = (original or tweet).extended_tweet or original or tweet
     text, entities = whole.full_text or whole.text or "", whole.entities
@@ -151,12 +151,12 @@ def unescaped(text: str, retweeted: list[str] | None = None) -> str:
     return f"RT @{retweeted[0]}: {text}" if retweeted else text
 
 
-def _read_authored(tweet: Tweet, found: Found) -> None:
+def _read_authored(tweet: Tweet, found: EventCollector) -> None:
     first_version = tweet.edit_history.initial_tweet_id if tweet.edit_history else None
     read_tweet(tweet, _read_user(tweet.user, tweet.created_at, found), first_version or tweet.key, found)
 
 
-def _read_user(user: _User | Id, time: Time, found: Found) -> Id:
+def _read_user(user: _User | Id, time: Time, found: EventCollector) -> Id:
     if not isinstance(user, _User):
         return user
     if user.screen_name:
@@ -164,7 +164,7 @@ def _read_user(user: _User | Id, time: Time, found: Found) -> Id:
     return user.key
 
 
-def _read_event(event: str, source: _User | Id, target: _User | Id, time: Time, found: Found) -> None:
+def _read_event(event: str, source: _User | Id, target: _User | Id, time: Time, found: EventCollector) -> None:
     if event in ("follow", "unfollow"):
         ends = _read_user(source, time, found), _read_user(target, time, found)
         (found.follow if event == "follow" else found.unfollow)(*ends, time)
@@ -176,7 +176,7 @@ def _read_event(event: str, source: _User | Id, target: _User | Id, time: Time, 
         found.pass_over(event)
 
 
-def _read_notice(message: bytes, found: Found) -> None:
+def _read_notice(message: bytes, found: EventCollector) -> None:
     notice = outline(message)
     if "friends" in notice:  # opens a user stream, with the accounts that its user follows
         found.listed(json.decode(notice["friends"], type=list[str | int]))

@@ -8,8 +8,8 @@ from collections.abc import Set
 
 from msgspec import Struct, field, json
 
-from ingest.formats.found import Count, Found, Id, Time, Unreadable
-from ingest.formats.options import Options
+from ingest.formats.collector import Count, EventCollector, Id, Time, Unreadable
+from ingest.formats.options import ReadOptions
 from ingest.formats.twitter_v1 import retweeted, unescaped
 
 _LIST = re.compile(r"/2/users/(\d+)/(followers|following)\b")
@@ -98,7 +98,7 @@ def recognises(keys: Set[str]) -> bool:
     return "id" in keys and (is_tweet or keys >= {"username", "name"})
 
 
-def read(message: bytes, found: Found) -> None:
+def read(message: bytes, found: EventCollector) -> None:
     page = _message(message)
     if page.data is None and (page.meta or page.errors):
         found.pass_over("error" if page.errors else "empty page")
@@ -122,7 +122,7 @@ def read(message: bytes, found: Found) -> None:
                 _read_user(author, fetched or tweet.created_at, found)
 
 
-def _read_tweet(tweet: _Item, account: Id, originals: dict[Id, _Item], found: Found) -> None:
+def _read_tweet(tweet: _Item, account: Id, originals: dict[Id, _Item], found: EventCollector) -> None:
     whole, author, repost = tweet, [], None
     for other in tweet.referenced_posts or tweet.referenced_tweets or ():
         if other.type == "retweeted":
@@ -148,15 +148,15 @@ def _read_tweet(tweet: _Item, account: Id, originals: dict[Id, _Item], found: Fo
     found.tweet(account, id, tweet.created_at, text, mentions, tags, urls, repost)
 
 
-def _read_user(user: _Item, time: Time, found: Found) -> None:
+def _read_user(user: _Item, time: Time, found: EventCollector) -> None:
     counts = user.public_metrics or _Metrics()
     found.profile(user.id, time, user.username, counts.followers_count, counts.following_count, user.created_at)
 
 
-def _with_owner(options: Options, request: _Request | None) -> Options:
+def _with_owner(options: ReadOptions, request: _Request | None) -> ReadOptions:
     """twarc notes the address that it asked for, which says whose list this is, if anyone's."""
     if request is None or not request.url:
         return options
     if not (asked := _LIST.search(request.url)):
-        return Options(profiles_only=True)
-    return Options(followers_of=asked[1]) if asked[2] == "followers" else Options(followed_by=asked[1])
+        return ReadOptions(profiles_only=True)
+    return ReadOptions(followers_of=asked[1]) if asked[2] == "followers" else ReadOptions(followed_by=asked[1])

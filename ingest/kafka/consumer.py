@@ -11,15 +11,15 @@ from threading import Event
 
 from graphstore import reducer
 from graphstore.batch import BACKLOG
-from graphstore.errors import EnwalkError, TooLarge, Unavailable
-from graphstore.patience import patiently
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge, Unavailable
+from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store, Transaction
-from ingest.content import Lists
+from ingest.content.checks import Lists
 from ingest.kafka import dead_letters, offsets
-from ingest.kafka.cluster import Brokers, Cluster
-from ingest.kafka.feed import Feed, Parcel, Subscription
+from ingest.kafka.admin import Brokers, KafkaAdmin
+from ingest.kafka.poller import PolledBatch, Poller, Subscription
 from ingest.kafka.sender import Sender
-from ingest.loader import Summary
+from ingest.loader import IngestSummary
 
 log = logging.getLogger("enwalk.consumer")
 
@@ -35,18 +35,18 @@ class Consumer:
     dead_letter_topic: str
     lists: Lists
     stop: Event = field(default_factory=Event)
-    committed: Callable[[Parcel], None] = lambda _: None
+    committed: Callable[[PolledBatch], None] = lambda _: None
     """Hears of every parcel once it is stored, empty ones too."""
-    summary: Summary = field(default_factory=Summary)
+    summary: IngestSummary = field(default_factory=IngestSummary)
 
     def run(self, until_idle: bool = False) -> None:
         """Until `stop` is set or, if asked, the whole group has no lag. While a server is down, it waits."""
         with self._connected(until_idle) as (cluster, feed), Sender(self.brokers) as sender:
             self._forward = partial(dead_letters.forward, self.store, cluster, sender, self.dead_letter_topic)
             self._forward_due = 0.0
-            patiently(partial(self._consume, cluster, feed, until_idle), self.stop)
+            retry_unavailable(partial(self._consume, cluster, feed, until_idle), self.stop)
             if until_idle:
-                patiently(self._forward, self.stop)
+                retry_unavailable(self._forward, self.stop)
 
     def dry_run(self) -> None:
         """Check what is waiting, and change nothing in the store or in Kafka."""
@@ -56,16 +56,16 @@ class Consumer:
             left = cluster.ends(partition for topic in topics.values() for partition in topic.partitions)
             while left and not self.stop.is_set():
                 parcel = feed.read(self.store.batch_events, at_once)
-                self.summary.add(Summary.of(parcel.batch, dropped=0))
+                self.summary.add(IngestSummary.of(parcel.batch, dropped=0))
                 left = {part: end for part, end in left.items() if feed.reached(part) < end}
 
     @contextmanager
-    def _connected(self, until_idle: bool) -> Iterator[tuple[Cluster, Feed]]:
+    def _connected(self, until_idle: bool) -> Iterator[tuple[KafkaAdmin, Poller]]:
         names = self.subscription.topics
         if self.dead_letter_topic in names:
             raise EnwalkError(f"{self.dead_letter_topic} is the dead-letter topic, so reading it would never end.")
-        with patiently(partial(Cluster, self.brokers), self.stop) as cluster:
-            missing = sorted(set(names) - patiently(partial(cluster.topics, names), self.stop).keys())
+        with retry_unavailable(partial(KafkaAdmin, self.brokers), self.stop) as cluster:
+            missing = sorted(set(names) - retry_unavailable(partial(cluster.topics, names), self.stop).keys())
             if until_idle and len(missing) == len(set(names)):
                 raise EnwalkError(
                     f"Kafka has no topic {' or '.join(missing)}: run enwalk publish, or set ENWALK_TOPICS."
@@ -73,11 +73,11 @@ class Consumer:
             if missing:
                 log.warning("Kafka has no topic %s yet.", " or ".join(missing))
             with closing(
-                patiently(partial(Feed, self.store, cluster, self.subscription, self.lists), self.stop)
+                retry_unavailable(partial(Poller, self.store, cluster, self.subscription, self.lists), self.stop)
             ) as feed:
                 yield cluster, feed
 
-    def _consume(self, cluster: Cluster, feed: Feed, until_idle: bool) -> None:
+    def _consume(self, cluster: KafkaAdmin, feed: Poller, until_idle: bool) -> None:
         """The next parcel is read while this one is written."""
         feed.rewind()
         wanted = Event()
@@ -106,7 +106,7 @@ class Consumer:
             finally:
                 wanted.set()
 
-    def _commit(self, parcel: Parcel) -> bool:
+    def _commit(self, parcel: PolledBatch) -> bool:
         """False if it must be read again: the stored offsets are not those that it starts from, or it is too large."""
 
         def write(tx: Transaction) -> int | None:
@@ -118,12 +118,12 @@ class Consumer:
 
         try:
             dropped = self.store.write(write) if parcel.moves else 0
-        except TooLarge as refusal:
+        except TransactionTooLarge as refusal:
             self.store.take_less_than(len(parcel.batch), refusal)
             return False
         if dropped is None:
             return False
-        self.summary.add(Summary.of(parcel.batch, dropped))
+        self.summary.add(IngestSummary.of(parcel.batch, dropped))
         self.committed(parcel)
         if parcel.batch.rejects:
             log.warning(

@@ -1,32 +1,31 @@
 """Rejected messages, from the store to the dead-letter topic, at least once."""
 
-import msgspec
-
-from graphstore import rejects
 from graphstore.batch import Reject
-from graphstore.errors import EnwalkError
+from graphstore.records import rejects
+from graphstore.records.collection import RecordCollection
+from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store, Transaction
-from ingest.kafka.cluster import Cluster
+from ingest.kafka.admin import KafkaAdmin
 from ingest.kafka.sender import Message, Sender
 
-UNSENT = "dead letter"
+UNSENT = RecordCollection("dead letter", str, accounts=None)
 """The keys of the rejects that the topic does not have yet."""
 
 _AT_ONCE = 200
 
 
 def enqueue(tx: Transaction, rejected: list[Reject]) -> None:
-    tx.records.put(UNSENT, dict.fromkeys(map(rejects.key_of, rejected), ""))
+    UNSENT.put(tx, dict.fromkeys(map(rejects.key_of, rejected), ""))
 
 
-def forward(store: Store, cluster: Cluster, sender: Sender, topic: str) -> None:
-    while keys := list(store.read(lambda tx: tx.records.scan(UNSENT, limit=_AT_ONCE))):
+def forward(store: Store, cluster: KafkaAdmin, sender: Sender, topic: str) -> None:
+    while keys := list(store.read(lambda tx: UNSENT.scan(tx, limit=_AT_ONCE))):
         cluster.create([topic], partitions=1)
-        kept = store.read(lambda tx: tx.records.get(rejects.REJECTS, keys))
-        letters = [msgspec.json.decode(kept[key], type=Reject) for key in keys if key in kept]
+        kept = store.read(lambda tx: rejects.REJECTS.get(tx, keys))
+        letters = [kept[key] for key in keys if key in kept]
         for place in sender.send([_message(topic, letter, len(letter.payload)) for letter in letters]):
             _send_cut(sender, topic, letters[place])
-        store.write(lambda tx: tx.records.put(UNSENT, dict.fromkeys(keys)))
+        store.write(lambda tx: UNSENT.delete(tx, keys))
 
 
 def _send_cut(sender: Sender, topic: str, letter: Reject) -> None:

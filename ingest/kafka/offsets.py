@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 from kafka import TopicPartition
 
-from graphstore.store import ABOUT, Store, Transaction
-from ingest.kafka.cluster import Cluster
+from graphstore.records.collection import CONSUMER_GROUP, RecordCollection
+from graphstore.store import Store, Transaction
+from ingest.kafka.admin import KafkaAdmin
 
-OFFSETS = "offset"
+OFFSETS = RecordCollection("offset", str, accounts=None)
 
 
 class Offset(NamedTuple):
@@ -23,7 +24,7 @@ Moves = Mapping[TopicPartition, tuple[Offset | None, Offset]]
 
 def stored(tx: Transaction, partitions: Iterable[TopicPartition], lock: bool = False) -> dict[TopicPartition, Offset]:
     keys = {name(partition): partition for partition in partitions}
-    found = (tx.records.lock if lock else tx.records.get)(OFFSETS, sorted(keys))
+    found = OFFSETS.get(tx, keys, lock)
     return {keys[key]: Offset(value.split()[0], int(value.split()[1])) for key, value in found.items()}
 
 
@@ -32,11 +33,11 @@ def move(tx: Transaction, moves: Moves) -> bool:
     current = stored(tx, moves, lock=True)
     if any(current.get(partition) != expected for partition, (expected, _) in moves.items()):
         return False
-    tx.records.put(OFFSETS, {name(partition): f"{to.topic_id} {to.next}" for partition, (_, to) in moves.items()})
+    OFFSETS.put(tx, {name(partition): f"{to.topic_id} {to.next}" for partition, (_, to) in moves.items()})
     return True
 
 
-def lag(store: Store, cluster: Cluster, names: Iterable[str]) -> int:
+def lag(store: Store, cluster: KafkaAdmin, names: Iterable[str]) -> int:
     """Offsets in these topics that are not stored yet, whichever consumer has them."""
     topics = cluster.topics(names)
     partitions = [partition for topic in topics.values() for partition in topic.partitions]
@@ -50,8 +51,8 @@ def default_group(store: Store) -> str:
     """One for each store. If two stores shared a group, each would silently get only some of the partitions."""
 
     def read_or_make(tx: Transaction) -> str:
-        group = tx.records.lock(ABOUT, ["group"]).get("group") or f"enwalk-{secrets.token_hex(4)}"
-        tx.records.put(ABOUT, {"group": group})
+        group = CONSUMER_GROUP.get(tx, lock=True) or f"enwalk-{secrets.token_hex(4)}"
+        CONSUMER_GROUP.put(tx, group)
         return group
 
     return store.write(read_or_make)

@@ -6,11 +6,11 @@ from operator import itemgetter
 
 import polars as pl
 
-from ingest import jsonl
-from ingest.events import Unchecked
+from ingest.events import RawEvents
+from ingest.files import jsonl
+from ingest.files.lines import MAX_LINE_BYTES, TOO_LONG
 from ingest.formats import CUT
 from ingest.kafka.sender import Message, Sender
-from ingest.lines import MAX_LINE_BYTES, TOO_LONG
 
 _IN_FLIGHT = 20_000
 
@@ -26,7 +26,7 @@ class Published:
     """The place of the first, and why."""
 
 
-def publish(sender: Sender, events: Iterable[Unchecked], tweets: str, follows: str, published: Published) -> None:
+def publish(sender: Sender, events: Iterable[RawEvents], tweets: str, follows: str, published: Published) -> None:
     """Keyed by account. A bad line is sent too, so that the consumer rejects and keeps it as an ingest would."""
     for part in events:
         messages = _messages(part, tweets, follows)
@@ -43,7 +43,7 @@ def publish(sender: Sender, events: Iterable[Unchecked], tweets: str, follows: s
             published.too_large += [part.reject(row, TOO_LONG).place for row in lost]
 
 
-def _messages(part: Unchecked, tweets: str, follows: str) -> list[tuple[int, Message | None]]:
+def _messages(part: RawEvents, tweets: str, follows: str) -> list[tuple[int, Message | None]]:
     """With their rows. A line that is too long to have been read whole gives None."""
     events = part.events
     kind, account = (pl.col(name) if name in events else pl.lit(None, pl.String) for name in ("type", "account"))

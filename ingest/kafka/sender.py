@@ -8,8 +8,8 @@ from typing import Any, NamedTuple, Self
 
 from kafka import KafkaProducer, errors
 
-from ingest.kafka.cluster import Brokers
-from ingest.lines import MAX_LINE_BYTES
+from ingest.files.lines import MAX_LINE_BYTES
+from ingest.kafka.admin import Brokers
 
 _DELIVERY_SECONDS = 45
 _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)

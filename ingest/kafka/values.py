@@ -4,12 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 from graphstore.batch import KAFKA
-from ingest import formats, json_files
-from ingest.events import Unchecked
+from ingest import formats
+from ingest.events import RawEvents
+from ingest.files import json_files
 from ingest.kafka import offsets
 
 
-def read(records: list[Any], options: formats.Options) -> Unchecked:
+def read(records: list[Any], options: formats.ReadOptions) -> RawEvents:
     values, origins = json_files.spread([_unframed(record.value or b"") for record in records])
     found = formats.read(
         values, options, lambda at: (KAFKA + offsets.name(records[origins[at]]), records[origins[at]].offset)

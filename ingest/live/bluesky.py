@@ -8,16 +8,16 @@ from collections.abc import Callable
 import polars as pl
 
 from graphstore import reducer
-from graphstore.accounts import Accounts
+from graphstore.accounts.state import Accounts
 from graphstore.batch import Batch
 from graphstore.columns import DAY
-from graphstore.errors import Busy, EnwalkError
+from graphstore.runtime.errors import EnwalkError, RateLimited
 from graphstore.store import Store, Transaction
 from ingest import formats
-from ingest.api import Api
-from ingest.content import Lists
+from ingest.content.checks import Lists
 from ingest.events import check
-from ingest.live import now
+from ingest.http_client import HttpClient
+from ingest.live.listener import now
 
 DID = r"^did:[a-z]+:[a-zA-Z0-9._:%-]*[a-zA-Z0-9._-]$"
 
@@ -29,9 +29,9 @@ _AFTER_FAILURE = 60.0
 _REMEMBERED = 100_000
 
 
-class Profiles:
+class ProfileFetcher:
     def __init__(self, url: str) -> None:
-        self._api = Api("Bluesky", url, timeout=3)
+        self._api = HttpClient("Bluesky", url, timeout=3)
         self._asked: OrderedDict[str, int] = OrderedDict()
         """When, the oldest first. So an account that Bluesky does not know is not asked about again at once."""
         self._resting_until = self._next_request = 0.0
@@ -57,7 +57,7 @@ class Profiles:
             try:
                 batch = self._ask(some)
             except EnwalkError as error:
-                rest = error.seconds if isinstance(error, Busy) else _AFTER_FAILURE
+                rest = error.seconds if isinstance(error, RateLimited) else _AFTER_FAILURE
                 self._resting_until = time.monotonic() + rest
                 log.warning("%s For %.0f s, suspects are judged without their profiles.", error, rest)
                 return
@@ -73,7 +73,7 @@ class Profiles:
         time.sleep(max(0, self._next_request - time.monotonic()))
         self._next_request = time.monotonic() + _BETWEEN_REQUESTS
         answer = self._api.call("GET", "/xrpc/app.bsky.actor.getProfiles", params={"actors": dids})
-        options = formats.Options(format="atproto", seen=str(now()))
+        options = formats.ReadOptions(format="atproto", seen=str(now()))
         found = formats.read([answer.content], options, lambda _: (self._api.name, 0))
         for reason in found.unreadable.values():
             raise EnwalkError(f"Bluesky's answer cannot be used: {reason}.")

@@ -13,10 +13,11 @@ from urllib.parse import parse_qs, urlencode, urlsplit
 from msgspec import Struct, field, json
 from xxhash import xxh3_64_hexdigest
 
-from graphstore.errors import Unavailable, WrongCall
-from ingest import json_repair, jsonl
+from graphstore.runtime.errors import Unavailable, UsageError
+from ingest.files import json_repair, jsonl
 from ingest.formats.jetstream import COLLECTIONS
-from ingest.live import Cursor, Gap, Heard, now, sockets
+from ingest.live import sockets
+from ingest.live.listener import Cursor, Gap, Heard, now
 
 log = logging.getLogger("enwalk.live")
 
@@ -47,10 +48,10 @@ class Jetstream:
             parts = urlsplit(url if "://" in url else f"wss://{url}")
             self._parts = parts._replace(scheme=_SCHEMES[parts.scheme], path=parts.path.rstrip("/") or "/subscribe")
         except (KeyError, ValueError):
-            raise WrongCall("Jetstream's address must be like wss://jetstream.example/subscribe.") from None
+            raise UsageError("Jetstream's address must be like wss://jetstream.example/subscribe.") from None
         self._query = parse_qs(parts.query)
         if not self._query.keys().isdisjoint(("compress", "zstdDictionary", "requireHello")):
-            raise WrongCall("Jetstream's address cannot ask for compress, zstdDictionary or requireHello.")
+            raise UsageError("Jetstream's address cannot ask for compress, zstdDictionary or requireHello.")
         filters = sorted(each for each in self._query.items() if each[0] != "cursor")
         self._filters = f" ({xxh3_64_hexdigest(repr(filters).encode())[:8]})" if filters else ""
         self.name = f"Jetstream at {parts.netloc.rpartition('@')[2]}{self._filters}"

@@ -8,10 +8,11 @@ from typing import Any
 
 from msgspec import Raw, Struct, json
 
-from graphstore.errors import Busy, EnwalkError
-from ingest import json_repair, jsonl
-from ingest.api import Api, Shape
-from ingest.live import Cursor, Gap, Heard, now, sockets
+from graphstore.runtime.errors import EnwalkError, RateLimited
+from ingest.files import json_repair, jsonl
+from ingest.http_client import HttpClient, Shape
+from ingest.live import sockets
+from ingest.live.listener import Cursor, Gap, Heard, now
 
 log = logging.getLogger("enwalk.live")
 
@@ -30,14 +31,14 @@ class _Status(Struct, gc=False):
     id: str
 
 
-def api(url: str, token: str) -> Api:
+def api(url: str, token: str) -> HttpClient:
     url = url if "://" in url else f"https://{url}"
     host = url.partition("://")[2].partition("/")[0].rpartition("@")[2]
-    return Api(f"Mastodon at {host}", url, {"authorization": f"Bearer {token.strip()}"})
+    return HttpClient(f"Mastodon at {host}", url, {"authorization": f"Bearer {token.strip()}"})
 
 
 class Mastodon:
-    def __init__(self, server: Api, stream: str = "public") -> None:
+    def __init__(self, server: HttpClient, stream: str = "public") -> None:
         self._api, self._stream, self.name = server, stream, f"{server.name} ({stream})"
 
     def saved(self, cursors: dict[str, Cursor]) -> Cursor | None:
@@ -86,7 +87,7 @@ class Mastodon:
                     "GET", "/api/v1/timelines/public", _CLOSED, params=_TIMELINES[self._stream] | wanted
                 )
                 return self._api.decode(answer, list[Raw]) if answer.is_success else []
-            except Busy as busy:
+            except RateLimited as busy:
                 log.warning("%s Going on in %.0f s.", busy, busy.seconds)
                 done.wait(busy.seconds)
         raise EnwalkError(f"{self.name} was stopped while its timeline was being read.")

@@ -8,8 +8,8 @@ from threading import Event
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
-from graphstore.errors import EnwalkError, Unavailable
-from ingest.api import refusal
+from graphstore.runtime.errors import EnwalkError, Unavailable
+from ingest.http_client import http_error
 
 MAX_MESSAGE_BYTES = 2**25
 """Over the readers' own limit, so that a long message is rejected alone, and does not end the connection."""
@@ -24,7 +24,7 @@ def opened(name: str, url: str, done: Event, headers: dict[str, str] | None = No
         ) as socket:
             yield _messages(socket, done)
     except InvalidStatus as error:
-        raise refusal(name, error.response.status_code) from error
+        raise http_error(name, error.response.status_code) from error
     except ssl.SSLCertVerificationError as error:
         raise EnwalkError(f"{name} has a certificate that cannot be trusted: {error.verify_message}.") from error
     except (InvalidURI, ValueError) as error:

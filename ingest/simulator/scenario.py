@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral
 
-from graphstore.errors import require
+from graphstore.runtime.errors import require
 
 DAY = 86_400
 PAPER_DAYS = 180

@@ -4,18 +4,20 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import enwalk
-from detector import scoring, supervision, training
-from detector.everyone import Everyone
-from detector.measures import precision_at
-from graphstore.accounts import GENUINE, SPAMMER
+from detector import scoring
+from detector.ensemble.metrics import precision_at
+from detector.features.graph_view import GraphView
+from detector.training import pipeline
+from detector.training.labels import choose_examples
+from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.snapshot import Snapshot
-from tests.events import follow, ingest, tweet
+from tests.support.events import follow, ingest, tweet
 from walker.plans import WalkPlan
 
 
 def trained(snapshot, labels):
-    model, _ = training.train(snapshot, labels, WalkPlan(walks=3, threads=1))
-    return model.report, model.scores(*scoring.subjects_of(model, snapshot))
+    model, _ = pipeline.train(snapshot, labels, WalkPlan(walks=3, threads=1))
+    return model.report, model.scores(*scoring.graph_view(model, snapshot))
 
 
 @pytest.fixture
@@ -46,12 +48,12 @@ def test_with_only_spammers_labelled_it_finds_the_others(half):
 
 def test_the_unlabelled_give_way_to_genuine_labels_gradually(simulated):
     snapshot, truth = simulated
-    graph, spammer = Everyone.of(snapshot), (truth["label"] == "spammer").to_numpy()
+    graph, spammer = GraphView.of(snapshot), (truth["label"] == "spammer").to_numpy()
 
     def presumed(verdicts):
         labels = np.where(spammer, SPAMMER, 0)
         labels[np.flatnonzero(~spammer)[:verdicts]] = GENUINE
-        found = supervision.examples(graph, labels, snapshot.mean_degree, np.random.default_rng(0))
+        found = choose_examples(graph, labels, snapshot.mean_degree, np.random.default_rng(0))
         return found.weight[found.presumed].max(initial=0)
 
     assert 1 == presumed(0) > presumed(3) > 0.98 > presumed(40) > presumed(200) > presumed(500) == 0

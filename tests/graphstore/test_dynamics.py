@@ -3,7 +3,7 @@ import random
 import pytest
 
 from graphstore.snapshot import Snapshot
-from tests.events import edges, event, follow, ingest, tweet
+from tests.support.events import edges, event, follow, ingest, tweet
 
 
 def by_the_equations(events, a, b):

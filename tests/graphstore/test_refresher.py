@@ -3,11 +3,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from graphstore.lease import Lease, LeaseLost
-from graphstore.refresher import Pace, Refresher
-from graphstore.totals import totals
+from graphstore.records.lease import Lease, LeaseLost
+from graphstore.records.totals import totals
+from graphstore.refresher import Refresher, RefreshLimits
 from ingest.loader import load_batches
-from tests.events import apply, batch, edges, event, everything, follow, ingest, tangle, tweet
+from tests.support.events import apply, batch, edges, event, everything, follow, ingest, tangle, tweet
 
 
 def stale(store):
@@ -26,9 +26,9 @@ def test_a_tweet_leaves_its_authors_edges_stale_until_they_are_refreshed(store):
 def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
     apply(store, follow("ann", "bob"), *(follow(f"fan{n}", "hub") for n in range(20)))
     apply(store, tweet("hub", "1", "buy now"))
-    assert not Refresher(store, Pace(hub_degree=10)).step()
+    assert not Refresher(store, RefreshLimits(hub_degree=10)).step()
 
-    refresher = Refresher(store, Pace(hub_degree=10, hub_rest=0, part_edges=5))
+    refresher = Refresher(store, RefreshLimits(hub_degree=10, hub_rest=0, part_edges=5))
     refresher.step()
     apply(store, tweet("ann", "1", "buy now"))
     refresher.step()
@@ -41,7 +41,7 @@ def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
 def test_a_change_during_a_visit_is_not_cleared_with_it(store):
     apply(store, *(follow(f"fan{n}", "hub") for n in range(10)))
     apply(store, tweet("hub", "1", "buy now"))
-    refresher = Refresher(store, Pace(part_edges=5))
+    refresher = Refresher(store, RefreshLimits(part_edges=5))
     refresher.step()
     apply(store, tweet("hub", "2", "hello"))
     refresher.step()
@@ -89,7 +89,7 @@ def test_one_pass_over_a_mostly_stale_graph_misses_nothing_that_is_written_meanw
     apply(store, *events[:300])
     apply(store, *events[300:600])
     late = iter([events[600:]])
-    Refresher(store, Pace(round_edges=20)).settle(lambda _: apply(store, *next(late, [])))
+    Refresher(store, RefreshLimits(round_edges=20)).settle(lambda _: apply(store, *next(late, [])))
     assert next(late, None) is None
     Refresher(store).settle()
     assert everything(store) == everything(reference)

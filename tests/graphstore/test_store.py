@@ -6,27 +6,29 @@ from contextlib import closing, suppress
 import pytest
 
 from graphstore import reducer
-from graphstore.errors import EnwalkError
 from graphstore.neo4j import Neo4jServer, Neo4jStore
+from graphstore.runtime.errors import EnwalkError
 from graphstore.snapshot import Snapshot
 from graphstore.sqlite import SqliteStore
-from tests.events import accounts, batch, follow, follows, ingest
+from tests.support.events import accounts, batch, follow, follows, ingest
 
 
 def test_records_scan_in_order_by_prefix_and_in_pages(store):
     store.write(lambda tx: tx.records.put("kind", {key: key.upper() for key in ["b2", "a", "b1", "b😀", "c", "b3"]}))
     store.write(lambda tx: (tx.records.put("kind", {"b3": None}), tx.records.put("kinder", {"b0": ""})))
-    assert store.read(lambda tx: list(tx.records.each("kind", "b"))) == [("b1", "B1"), ("b2", "B2"), ("b😀", "B😀")]
+    assert store.read(lambda tx: list(tx.records.scan("kind", "b", limit=10**9).items())) == [
+        ("b1", "B1"),
+        ("b2", "B2"),
+        ("b😀", "B😀"),
+    ]
     assert store.read(lambda tx: tx.records.scan("kind", after="a", limit=2)) == {"b1": "B1", "b2": "B2"}
     assert store.read(lambda tx: tx.records.get("kind", ["a", "b0", "b3"])) == {"a": "A"}
 
 
-def test_compare_and_set_loses_no_update(store):
+def test_a_locked_record_loses_no_update(store):
     def count(_):
-        done = 0
-        while done < 15:
-            was = store.read(lambda tx: tx.records.get("n", ["n"])).get("n")
-            done += store.write(lambda tx, was=was: tx.records.swap("n", "n", was, str(int(was or 0) + 1)))
+        for _ in range(15):
+            store.write(lambda tx: tx.records.put("n", {"n": str(int(tx.records.lock("n", ["n"]).get("n", 0)) + 1)}))
 
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(count, range(3)))
@@ -41,7 +43,7 @@ def test_a_failed_transaction_leaves_nothing(store):
 
     with pytest.raises(KeyboardInterrupt):
         store.write(fail)
-    assert (accounts(store), store.read(lambda tx: tx.records.any("kind"))) == ({}, False)
+    assert (accounts(store), store.read(lambda tx: bool(tx.records.scan("kind", limit=1)))) == ({}, False)
 
 
 def test_ids_come_back_exactly(store):

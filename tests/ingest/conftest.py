@@ -2,10 +2,10 @@ import pytest
 
 from enwalk import Enwalk
 from graphstore.batch import Batch
-from ingest import files
+from ingest import inputs
 from ingest.events import check
-from ingest.formats import Options
-from tests.events import LISTS
+from ingest.formats import ReadOptions
+from tests.support.events import LISTS
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def checked_file(save):
     """Saves a file, and gives its checked events without storing them."""
 
     def checked_file(content, **options):
-        parts = files.read(save("file", content), Options(**options))
+        parts = inputs.read(save("file", content), ReadOptions(**options))
         return Batch.concat([Batch(), *(check(part, LISTS) for part in parts)])
 
     return checked_file

@@ -5,9 +5,9 @@ import pytest
 
 from graphstore.batch import Mark
 from ingest import times
-from ingest.blocklists import Blocklist
-from ingest.content import Lists
-from tests.events import batch, event, follow, tweet
+from ingest.content.blocklists import Blocklist
+from ingest.content.checks import Lists
+from tests.support.events import batch, event, follow, tweet
 
 SOON = datetime.now(UTC) + timedelta(days=2)
 

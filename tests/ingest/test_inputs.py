@@ -15,12 +15,13 @@ from backports import zstd
 from typer.testing import CliRunner
 
 from enwalk.cli import app
-from graphstore.errors import EnwalkError
-from ingest import events, files, formats, json_files, private, sources
+from graphstore.runtime.errors import EnwalkError
+from ingest import events, formats, inputs
 from ingest.events import check
-from tests import platforms as p
-from tests.events import LISTS, follow, follows, texts
-from tests.platforms import json_lines
+from ingest.files import json_files, scrubbing, sources
+from tests.support import platforms as p
+from tests.support.events import LISTS, follow, follows, texts
+from tests.support.platforms import json_lines
 
 TABLE, PAIRS = b"follower,followed\n007,b\nb,c\n", [("007", "b"), ("b", "c")]
 
@@ -47,7 +48,7 @@ def parquet(**columns):
 
 
 def checked(path):
-    return [check(part, LISTS) for part in files.read(path)]
+    return [check(part, LISTS) for part in inputs.read(path)]
 
 
 PACKED = {
@@ -232,7 +233,7 @@ def test_no_reject_holds_a_private_address(project, save):
 
 def test_what_a_replay_would_store_is_not_scrubbed():
     message = json.dumps({"acct": "a@b.test", "text": "192.0.2.7", "at": "Fri May 31 14:30:00 +1000 2024"}).encode()
-    assert private.scrubbed(message, {"acct", "text"}) == message
+    assert scrubbing.scrubbed(message, {"acct", "text"}) == message
 
 
 SOUND = [
@@ -266,7 +267,7 @@ def test_a_damaged_file_gives_events_and_rejects_or_a_clear_error(save, kind):
     for _ in range(12):
         file = save("file", mutated([*SOUND, *PACKED.values()][kind], chance))
         try:
-            found = [check(part, LISTS) for part in files.read(file, formats.Options(edges="follower,followed"))]
+            found = [check(part, LISTS) for part in inputs.read(file, formats.ReadOptions(edges="follower,followed"))]
             outcomes += [reject.reason for batch in found for reject in batch.rejects] + ["read"]
         except EnwalkError as error:
             outcomes.append(str(error))

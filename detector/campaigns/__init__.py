@@ -1,0 +1,1 @@
+"""Finds groups of suspects that work together."""

@@ -1,0 +1,1 @@
+"""The base learners, how they are blended, and how their output becomes a probability."""

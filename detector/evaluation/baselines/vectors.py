@@ -1,0 +1,20 @@
+"""The ENWalk paper's models on vectors."""
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from graphstore.columns import Array
+from walker.graph import Graph
+from walker.plans import SkipGramPlan, WalkPlan
+from walker.skipgram import trainer
+from walker.walks.walker import Walker
+
+
+def embedded(graph: Graph, plan: WalkPlan) -> Array:
+    """A vector for each node. One with no edge has nothing to learn from, and its vector is zero."""
+    linked = np.diff(graph.offsets) > 0
+    return np.asarray(trainer.train(Walker(graph, plan, np.flatnonzero(linked)), SkipGramPlan()) * linked[:, None])
+
+
+def logistic_log_odds(vectors: Array, spammer: Array, train: Array) -> Array:
+    return np.asarray(LogisticRegression(max_iter=1000).fit(vectors[train], spammer[train]).decision_function(vectors))

@@ -1,0 +1,1 @@
+"""Turns accounts into the columns that the learners see."""

@@ -1,0 +1,1 @@
+"""Saves the versions of the model, and decides which one is in use."""

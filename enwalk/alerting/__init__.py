@@ -1,0 +1,1 @@
+"""Scores the accounts that have changed, raises alerts, and delivers them to sinks."""

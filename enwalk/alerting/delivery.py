@@ -1,0 +1,154 @@
+"""Sending the outbox's alerts to a sink, and deciding what to do when that fails."""
+
+import logging
+import time
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
+from http import HTTPStatus
+from threading import Event
+from typing import Protocol
+
+import msgspec
+
+from enwalk.alerting import alerts, outbox
+from enwalk.alerting.alerts import Alert
+from enwalk.alerting.outbox import Delivery
+from graphstore.runtime.errors import EnwalkError, HttpError, RateLimited
+from graphstore.store import Store, Transaction
+
+SENT = "sent"
+"""For each sink, when it took each alert of the last hour."""
+
+log = logging.getLogger("enwalk.alerts")
+
+_HOUR = 3_600
+_LONGEST_PAUSE = 60.0
+_LONGEST_DELAY = 600.0
+_PAUSE_AFTER_REFUSAL, _PAUSE_AFTER_RETRY = 0.05, 0.5
+_SINK_IS_DOWN = (408, 502, 503, 504)
+_ALERT_IS_WRONG = (400, 409, 410, 413, 415, 422)
+_TRIES_IF_WRONG = 3
+_TRIES_IF_IN_DOUBT = 7
+"""With any other failure, an alert is set aside once it has failed so often since the sink took another one."""
+
+
+class Sink(Protocol):
+    name: str
+
+    @property
+    def endpoint(self) -> str | None:
+        """The address of a webhook, which may ask for no more alerts by answering 410."""
+
+    def send(self, alert: Alert) -> None:
+        """Raises EnwalkError unless the alert was taken."""
+
+
+@dataclass
+class DeliveryWorker:
+    """Delivers to one sink, oldest first. Past `per_hour`, the breaker holds alerts back until there is room again."""
+
+    store: Store
+    sink: Sink
+    per_hour: int
+    allowed: frozenset[str] = frozenset()
+    _pause: float = 0.0
+    _failed: set[str] = field(default_factory=set)
+    """The alerts that have failed since the sink last took one."""
+    _overtaken: dict[str, int] = field(default_factory=dict)
+    """The alerts that failed before the sink took another, and how often each has failed since."""
+    _holding: bool = False
+
+    def step(self, stop: Event) -> bool:
+        """Deal with the alert that is due first, and return whether it has left the outbox."""
+        delivery = self.store.read(lambda tx: outbox.first(tx, self.sink.name))
+        if delivery is None or (delivery.failures and delivery.due > _now()):
+            return False
+        cleared, disabled, sent = self.store.read(
+            lambda tx: (self._is_cleared(tx, delivery.alert), self._is_disabled(tx), self._sent(tx))
+        )
+        if cleared or disabled:
+            self.store.write(lambda tx: self._put_aside(tx, delivery))
+            return True
+        holding, self._holding = self._holding, len(sent) >= self.per_hour
+        if self._holding:
+            if not holding:
+                log.warning(
+                    "%s has had %d alerts in an hour, so further ones are held back.", self.sink.name, len(sent)
+                )
+            return False
+        try:
+            self.sink.send(delivery.alert)
+        except EnwalkError as error:
+            stop.wait(self._after_failure(delivery, error))
+            return False
+        self._overtaken = dict.fromkeys(self._failed, 0) | self._overtaken
+        self._overtaken.pop(delivery.alert.id, None)
+        self._pause, self._failed = 0.0, set()
+
+        def strike_off(tx: Transaction) -> None:
+            outbox.take(tx, delivery)
+            tx.records.put(SENT, {self.sink.name: msgspec.json.encode([*sent, int(time.time())]).decode()})
+
+        self.store.write(strike_off)
+        return True
+
+    def _after_failure(self, delivery: Delivery, error: EnwalkError) -> float:
+        """Put the alert off or set it aside, and return how long to wait before the next one."""
+        status, id = error.status if isinstance(error, HttpError) else None, delivery.alert.id
+        if isinstance(error, RateLimited):
+            log.warning("%s Trying again in %.1f s.", error, error.seconds)
+            return error.seconds
+        if status == HTTPStatus.GONE and self.sink.endpoint:
+            log.error("%s It gets no more alerts until its address changes or you run: enwalk resend", error)
+            self.store.write(lambda tx: tx.records.put(outbox.DISABLED, {self.sink.name: self._endpoint_hash()}))
+            return 0
+
+        self._failed.add(id)
+        if id in self._overtaken:
+            self._overtaken[id] += 1
+        failures, is_down = delivery.failures + 1, status is None or status in _SINK_IS_DOWN
+        is_wrong = status in _ALERT_IS_WRONG and failures >= _TRIES_IF_WRONG
+        if is_wrong or self._overtaken.get(id, 0) >= _TRIES_IF_IN_DOUBT:
+            log.error("%s Alert %s is set aside. To send it again, run: enwalk resend", error, id)
+            self._move(delivery, delivery, outbox.DEAD_LETTERS)
+            self._failed.discard(id)
+            self._overtaken.pop(id, None)
+        else:
+            delay = min(0.25 * 2 ** min(failures, 20), _LONGEST_PAUSE if is_down else _LONGEST_DELAY)
+            log.warning("%s Trying alert %s again in %.1f s.", error, id, delay)
+            self._move(delivery, replace(delivery, due=_now() + int(delay * 1e6), failures=failures))
+        if not is_down:
+            return _PAUSE_AFTER_REFUSAL
+        if delivery.failures:  # This alert may itself be the cause, so only a first try says that the sink is down.
+            return _PAUSE_AFTER_RETRY
+        self._pause = min(max(0.5, 2 * self._pause), _LONGEST_PAUSE)
+        return self._pause
+
+    def _move(self, old: Delivery, new: Delivery, kind: str = outbox.OUTBOX) -> None:
+        self.store.write(lambda tx: outbox.put(tx, [new] if outbox.take(tx, old) else [], kind))
+
+    def _put_aside(self, tx: Transaction, delivery: Delivery) -> None:
+        """Both reasons are checked again, since an undo or a resend may have come in between."""
+        if self._is_cleared(tx, delivery.alert):
+            if outbox.take(tx, delivery):
+                outbox.withhold(tx, delivery)
+        elif self._is_disabled(tx) and outbox.take(tx, delivery):
+            outbox.put(tx, [delivery], outbox.DEAD_LETTERS)
+
+    def _sent(self, tx: Transaction) -> list[int]:
+        sent = tx.records.get(SENT, [self.sink.name]).get(self.sink.name, "[]")
+        return [at for at in msgspec.json.decode(sent, type=list[int]) if at > time.time() - _HOUR]
+
+    def _is_disabled(self, tx: Transaction) -> bool:
+        return tx.records.get(outbox.DISABLED, [self.sink.name]).get(self.sink.name) == self._endpoint_hash()
+
+    def _endpoint_hash(self) -> str:
+        """A webhook's address is often a secret, so the store never holds it."""
+        return sha256((self.sink.endpoint or "").encode()).hexdigest()
+
+    def _is_cleared(self, tx: Transaction, alert: Alert) -> bool:
+        return alert.account in self.allowed or any(said == "genuine" for _, said in alerts.statuses(tx, [alert]))
+
+
+def _now() -> int:
+    return time.time_ns() // 1_000

@@ -1,0 +1,61 @@
+"""The store's content as tables, page by page. No column of accounts or follows depends on the order of arrival."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from graphstore import dynamics
+from graphstore.accounts.state import TWEET_COUNTS
+from graphstore.columns import Array, is_unset
+from graphstore.graph_reader import GraphReader
+from graphstore.records import rejects
+from graphstore.store import PAIR, Store
+
+
+def accounts(store: Store) -> Iterator[pl.DataFrame]:
+    known = GraphReader.take(store).accounts
+    state = known.state
+
+    def times(values: Array) -> pl.Series:
+        return pl.Series(values.copy()).set(pl.Series(is_unset(values)), None).cast(pl.Datetime("us", "UTC"))
+
+    yield pl.DataFrame(
+        {
+            "account": known.ids,
+            "followers": known.followers,
+            "following": known.following,
+            "tweets": state["tweets"],
+            "fraud_tweets": state["fraud_tweets"],
+            "active_days": known.days.sizes,
+            "activity_window": known.activity_window.round(3),
+            "success_rate": known.success_rate.round(6),
+            "fraudulence": known.fraudulence.round(6),
+            "duplicate_tweets": known.duplicate_tweets,
+            **{name: state[name] for name in TWEET_COUNTS if name not in ("tweets", "fraud_tweets", "worded_tweets")},
+            **{name: state[name] for name in ("in_degree", "out_degree", "unfollows")},
+            **{name: times(state[name]) for name in ("first_tweet", "last_tweet", "created")},
+            "handle": known.handles,
+            "label": known.labels,
+        }
+    )
+
+
+def follows(store: Store) -> Iterator[pl.DataFrame]:
+    yield _with_dynamics(pl.DataFrame(schema=PAIR))
+    yield from map(_with_dynamics, GraphReader.take(store).follows("dynamics"))
+
+
+def rejected(store: Store) -> Iterator[pl.DataFrame]:
+    schema = {"source": pl.String, "position": pl.Int64, "reason": pl.String, "payload": pl.String}
+    yield pl.DataFrame(schema=schema)
+    for page in rejects.REJECTS.pages(store):
+        rows = [(r.source, r.position, r.reason, r.payload.decode(errors="backslashreplace")) for r in page.values()]
+        yield pl.DataFrame(rows, schema=schema, orient="row")
+
+
+TABLES = {"accounts": accounts, "follows": follows, "rejects": rejected}
+
+
+def _with_dynamics(edges: pl.DataFrame) -> pl.DataFrame:
+    values = dict(zip(dynamics.NAMES, dynamics.unpack(edges["dynamics"]).T, strict=True))
+    return edges.select("follower", "followed", **values).sort("follower", "followed")

@@ -1,0 +1,1 @@
+"""Writes files and terminal text without overwriting or corrupting anything."""

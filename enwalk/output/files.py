@@ -1,0 +1,81 @@
+"""Files that enwalk writes. One appears whole or not at all, and a table is safe to open in a spreadsheet."""
+
+import fcntl
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from enwalk.output import leftovers, protected
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.permissions import PRIVATE_FILE, create_private_file
+from ingest.files.tables import FORMULA
+
+FilePath = str | os.PathLike[str]
+
+_HARMLESS = r"^([+-]?[0-9]+(\.[0-9]+)?|@[\w.@]+)$"
+
+
+@contextmanager
+def create_output(place: FilePath, *, guarded: bool = True) -> Iterator[IO[bytes]]:
+    """Enter this before the work, so that a place that cannot be written fails at once.
+
+    Unless it is not `guarded`, the place may be none of enwalk's own files, nor a file that the work reads.
+    """
+    path = Path(place)
+    if guarded:
+        protected.check(path)
+    # A pipe, a device, or a file that the shell has opened.
+    in_place = (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd"))
+    path = path if in_place else path.resolve()
+    draft = path if in_place else leftovers.draft_beside(path)
+    try:
+        file = draft.open("ab") if in_place else _create_draft(draft, path)
+    except OSError as error:
+        raise EnwalkError(f"{place} cannot be written: {error.strerror}.") from error
+    try:
+        with file:
+            with protected.against_reading(Path(place)):
+                if path.suffix == ".gz":
+                    import gzip
+
+                    with gzip.GzipFile(path.stem, "wb", 3, file) as zipped:
+                        yield zipped  # type: ignore[misc]
+                else:
+                    yield file
+            file.flush()
+            if guarded:  # The work may have opened a home that was unknown at the start.
+                protected.check(Path(place))
+            if not in_place:
+                if not path.exists() and protected.is_in_home(path):
+                    draft.chmod(PRIVATE_FILE)
+                draft.replace(path)
+    finally:
+        if not in_place:
+            draft.unlink(missing_ok=True)
+
+
+def _create_draft(draft: Path, path: Path) -> IO[bytes]:
+    """The draft has the permissions of the file that it replaces, and is locked for as long as it is open."""
+    file = create_private_file(draft) if path.exists() or protected.is_in_home(path) else draft.open("xb")
+    fcntl.flock(file, fcntl.LOCK_EX)
+    if path.exists():
+        with suppress(PermissionError):  # Some file systems have no permissions.
+            shutil.copymode(path, draft)
+    return file
+
+
+def write_csv(file: IO[bytes], pages: Iterable[pl.DataFrame]) -> int:
+    """Returns the number of rows."""
+    text = pl.col(pl.String)
+    escaped = pl.when(text.str.contains(FORMULA) & ~text.str.contains(_HARMLESS)).then("'" + text).otherwise(text)
+    rows = 0
+    for number, page in enumerate(pages):
+        table = page.with_columns(escaped.name.keep())
+        file.write(table.write_csv(include_header=not number, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ").encode())
+        rows += len(page)
+    return rows

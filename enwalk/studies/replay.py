@@ -1,0 +1,154 @@
+"""Detection over time: a labelled stream is played in order through the service's own parts, in a scratch store."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from detector.ensemble.metrics import recall_at_precision
+from detector.registry.retraining import retrain
+from detector.registry.versions import Registry
+from enwalk.alerting import suspects
+from enwalk.alerting.alerts import AlertPolicy
+from enwalk.alerting.watcher import LiveScorer, ScoredBatch
+from graphstore import reducer
+from graphstore.accounts.state import SPAMMER
+from graphstore.batch import Batch
+from graphstore.columns import DAY, UNDATED
+from graphstore.records import watchlist
+from graphstore.records.totals import totals
+from graphstore.runtime.errors import EnwalkError, require
+from graphstore.runtime.progress import OnStage
+from graphstore.sqlite import SqliteStore
+from walker.plans import WalkPlan
+
+RULES = ("follow rate", "follower ratio", "fraudulence")
+
+_MOST_STEPS = 20_000
+
+
+@dataclass(frozen=True)
+class ReplayPlan:
+    step_hours: float = 24
+    retrain_days: float = 14
+    label_delay_days: float = 0
+    warm_up_days: float = 0
+
+    def __post_init__(self) -> None:
+        require(0 < self.step_hours < 1e6, "step_hours", "above 0", self.step_hours)
+        require(0 < self.retrain_days < 1e6, "retrain_days", "above 0", self.retrain_days)
+        require(0 <= self.warm_up_days < 1e6, "warm_up_days", "0 or more", self.warm_up_days)
+        require(0 <= self.label_delay_days < 1e6, "label_delay_days", "0 or more", self.label_delay_days)
+
+
+class ReplayResult(msgspec.Struct):
+    """Over the accounts that were scored, while not yet known as spammers, by a model that had learned from labels."""
+
+    accounts: int
+    spammers: int
+    trainings: int
+    alerts: int
+    precision: float | None
+    recall: float
+    median_days_to_alert: float | None
+    """From the first time that such a model scored the spammer."""
+    tweets_after_alert: float | None
+    """The share of the alerted spammers' tweets that came after their alerts."""
+    recall_at_target: dict[str, float]
+    """With the best threshold in hindsight: of the detector, and of each rule."""
+
+
+def play(
+    stream: Batch, spammers: pl.Series | None, script: ReplayPlan, policy: AlertPolicy, stage: OnStage
+) -> tuple[ReplayResult, pl.DataFrame]:
+    """`spammers` is the truth, by default every account that the stream ever labels so. Also returns each account's record."""
+    if spammers is None:
+        spammers = stream.labels.sort("time").unique("account", keep="last").filter(label="spammer")["account"]
+    late = stream.labels.with_columns(pl.col("time") + int(script.label_delay_days * DAY))
+    frames = {name: frame for name, frame in (stream.frames | {"labels": late}).items() if "time" in frame}
+    times = pl.concat([stream.tweets["time"], stream.follows["time"]]).drop_nulls().to_numpy()
+    if not len(times) or spammers.is_empty():
+        raise EnwalkError("A replay needs tweets or follows with times, and accounts that are labelled spammer.")
+    step = int(script.step_hours * DAY / 24)
+    require(
+        np.ptp(times) < _MOST_STEPS * step, "step_hours", f"large enough for {_MOST_STEPS:,} steps", script.step_hours
+    )
+    ends = range(int(times.min()) + max(step, int(script.warm_up_days * DAY)), int(times.max()) + step + 1, step)
+    require(len(ends) > 0, "warm_up_days", "less than the stream lasts", script.warm_up_days)
+    frames = {name: frame.sort("time") for name, frame in frames.items()}
+    cuts = {
+        name: frame["time"].fill_null(UNDATED).to_numpy().searchsorted([UNDATED, *ends])
+        for name, frame in frames.items()
+    }
+
+    advance, seen, trainings, trained_at, now = stage("Replaying", len(ends)), [], 0, int(times.min()), 0
+    with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
+        registry = Registry(store, Path(home, "models"))
+        watcher = LiveScorer(store, registry, policy, clock=lambda _: now)
+        scan = suspects.SuspectScan(watcher)
+        for number, now in enumerate(ends):
+            parts = {
+                name: frame[int(cuts[name][number]) : int(cuts[name][number + 1])] for name, frame in frames.items()
+            }
+            store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
+            store.write(watchlist.note_reader)
+            if now - trained_at >= script.retrain_days * DAY:
+                trained, snapshot = retrain(store, registry, WalkPlan())
+                if trained.version.objection is None:
+                    scan.after_training(snapshot, store.read(totals)["writes"])
+                trainings, trained_at = trainings + 1, now
+            while done := watcher.step():
+                if (loaded := watcher.model()) and loaded[1].report.beats_chance:
+                    seen.append(_observed(done, now))
+            advance(1)
+    if not seen:
+        raise EnwalkError("No model could learn from this stream: it is too short, or its labels too few or too late.")
+    record = (
+        pl.concat(seen).group_by("account").agg(pl.col("since", "alerted").min(), pl.exclude("since", "alerted").max())
+    )
+    record = record.with_columns(spammer=pl.col("account").is_in(spammers.implode()))
+    return _outcome(record, stream.tweets, trainings, policy.target_precision), record
+
+
+def _observed(done: ScoredBatch, now: int) -> pl.DataFrame:
+    """Each rule is given every chance: it is tried with several least amounts of evidence, and its best counts."""
+    accounts = done.batch.accounts
+    days = np.nan_to_num(done.batch.age) + 1
+    values = accounts.state["out_degree"] / days, 1 / (accounts.success_rate + 0.01), accounts.fraudulence
+    amounts = accounts.state["out_degree"], accounts.following, accounts.state["tweets"]
+    rules = {
+        f"{rule}/{least}": value * (amount >= least)
+        for rule, value, amount in zip(RULES, values, amounts, strict=True)
+        for least in (1, 5, 10, 20, 50)
+    }
+    alerted = pl.col("account").is_in([alert.account for alert in done.alerts if alert.outward])
+    table = pl.DataFrame({"account": accounts.ids, "enwalk/": done.scores, **rules}).filter(
+        accounts.state["label"] != SPAMMER
+    )
+    return table.with_columns(since=pl.lit(now, pl.Int64), alerted=pl.when(alerted).then(pl.lit(now, pl.Int64)))
+
+
+def _outcome(record: pl.DataFrame, tweets: pl.DataFrame, trainings: int, target: float) -> ReplayResult:
+    alerted, spammer = record.drop_nulls("alerted"), record["spammer"].to_numpy()
+    caught = alerted.filter("spammer")
+    theirs = tweets.drop_nulls("time").join(caught, on="account")
+    recalls = {
+        name: recall_at_precision(target, spammer, record[name].to_numpy()) for name in record.columns if "/" in name
+    }
+    return ReplayResult(
+        accounts=len(record),
+        spammers=int(spammer.sum()),
+        trainings=trainings,
+        alerts=len(alerted),
+        precision=len(caught) / len(alerted) if len(alerted) else None,
+        recall=len(caught) / max(1, int(spammer.sum())),
+        median_days_to_alert=caught.select(((pl.col("alerted") - pl.col("since")) / DAY).median()).item(),
+        tweets_after_alert=theirs.select((pl.col("time") >= pl.col("alerted")).mean()).item(),
+        recall_at_target={
+            way: max(v for name, v in recalls.items() if name.startswith(f"{way}/")) for way in ("enwalk", *RULES)
+        },
+    )

@@ -1,0 +1,1 @@
+"""An account's stored state, and the sketches of its activity."""

@@ -1,0 +1,1 @@
+"""Everything that is stored beside the graph, in typed collections."""

@@ -1,0 +1,1 @@
+"""Errors, retries, threads, progress and files. Nothing here knows about accounts or spam."""

@@ -1,0 +1,1 @@
+"""Checks the text and the links of tweets against word lists and blocklists."""

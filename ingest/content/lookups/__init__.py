@@ -1,0 +1,1 @@
+"""Asks reputation services about links."""

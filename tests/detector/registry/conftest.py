@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def project(watched_project):
+    return watched_project

@@ -1,0 +1,98 @@
+import pytest
+
+from enwalk.alerting.alerts import AlertPolicy
+from enwalk.alerting.watcher import LiveScorer
+from graphstore import reducer
+from tests.support.events import batch, event, follow, label, tweet
+
+
+def watch(project, events, live=True, **policy):
+    """Store the events, and return the alerts that they raise."""
+    project.store.write(lambda tx: reducer.apply(tx, batch(events), live=live))
+    watcher = LiveScorer(project.store, project.models, AlertPolicy(**policy), ["webhook"])
+    return [alert for done in iter(watcher.step, None) for alert in done.alerts]
+
+
+def test_spammers_that_joined_after_training_get_one_alert_each(project, world):
+    _, later, spammers = world
+    before = project.export("accounts")
+    raised = [alert for start in range(0, len(later), 5000) for alert in watch(project, later[start : start + 5000])]
+    raised = [alert for alert in raised if alert.outward]
+    accused = [alert.account for alert in raised]
+    assert (
+        len(accused)
+        == len(set(accused))
+        == project.status()["undelivered_alerts"]
+        == len(project.alerts().filter(status="open"))
+    )
+    assert len(set(accused) & spammers) > 0.75 * len(accused)
+    assert len(set(accused) & spammers - set(before["account"])) >= 5
+    assert not set(accused) & set(before.filter(label="spammer")["account"])
+    assert all(alert.reasons and alert.model == project.models.current() for alert in raised)
+
+    project.label([accused[0]], label="spammer")
+    assert accused[0] not in project.alerts()["account"]
+    assert project.alerts(reviewed=True).filter(account=accused[0])["status"].item() == "spammer"
+
+
+@pytest.mark.parametrize("why", [{"shadow": True}, {"live": False}, {"target_precision": 1.01}], ids=str)
+def test_in_shadow_in_a_catch_up_or_with_no_threshold_only_a_budgeted_queue_fills(project, world, why):
+    for half in (world[1][:9000], world[1][9000:]):
+        watch(project, half, review_budget=7, **why)
+    assert project.alerts()["status"].to_list() == ["queued"] * 7
+    assert project.status()["undelivered_alerts"] == 0
+
+
+def test_an_allowed_account_never_alerts(project, world):
+    assert not {alert.account for alert in watch(project, world[1], allowed=frozenset(world[2]))} & world[2]
+
+
+def test_a_cleared_account_alerts_again_only_if_it_changes_sharply(project, world):
+    lenient = {"daily_budget": 10_000}
+    raised = watch(project, world[1], **lenient)
+    account = max(raised, key=lambda alert: alert.score).account
+    project.label([account], label="genuine")
+    assert watch(project, [], **lenient) == []
+    assert watch(project, [tweet(account, f"x{n}", f"buy now {n}", day=60) for n in range(3)], **lenient) == []
+    flood = [follow(account, other, day=60) for other in project.export("accounts")["account"] if other != account]
+    assert account in [alert.account for alert in watch(project, flood, **lenient)]
+
+
+def test_a_campaign_with_new_habits_is_caught_after_the_next_retraining(project):
+    ring = [f"ring{n}" for n in range(40)]
+    events = [follow(ring[n], ring[(n + step) % 40], day=35 + step) for n in range(40) for step in (1, 2, 3)]
+    events += [
+        tweet(who, str(n), f"lovely weather {who} {n} #a #b #c #d", day=35 + n / 4) for who in ring for n in range(12)
+    ]
+
+    def caught(events):
+        return {alert.account for alert in watch(project, events) if alert.outward} & set(ring[20:])
+
+    assert caught(events) == set()
+    project.label(ring[:20], label="spammer")
+    assert project.train(threads=1).version.objection is None
+    assert len(caught([])) >= 15
+
+
+def test_an_account_with_no_evidence_gets_a_score_but_never_an_alert(project):
+    sign_ups = [event("profile", f"new{n}", 40, followers=n % 2, following=900 * (n % 2)) for n in range(20)]
+    assert watch(project, sign_ups, daily_budget=10_000, review_budget=1_000) == []
+    bare = project.score([f"new{n}" for n in range(0, 20, 2)])
+    assert bare["score"].to_list() == pytest.approx([project.models.load().report.prevalence] * 10, rel=1e-4)
+    assert bare["reasons"].is_null().all()
+
+
+@pytest.mark.parametrize("said", ["spammer", "genuine"])
+def test_an_undated_label_closes_an_alert(project, said):
+    account = project.alerts()["account"][0]
+    assert watch(project, [label(account, said)]) == []
+    assert account not in project.alerts()["account"]
+    assert project.alerts(reviewed=True).filter(account=account)["status"].item() == said
+
+
+def test_an_alert_on_an_account_with_an_undated_label_stays_open(project, world):
+    lenient, account = {"daily_budget": 10_000}, project.alerts()["account"][0]
+    watch(project, [label(account, "genuine")], **lenient)
+    flood = [follow(account, other, day=60) for other in project.export("accounts")["account"] if other != account]
+    watch(project, flood, **lenient)
+    assert project.alerts().filter(account=account)["status"].item() == "open"

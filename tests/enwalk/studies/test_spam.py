@@ -1,0 +1,130 @@
+import json
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from typer.testing import CliRunner
+
+import enwalk
+from detector.ensemble import stack
+from detector.evaluation import contest, kinds
+from enwalk.cli import app
+from enwalk.studies.reports import wording
+from enwalk.studies.spam import evaluate_spam
+from ingest.study_tables import read_split
+from tests.support.events import event, follow, tweet, write_lines
+
+
+@pytest.fixture
+def told(monkeypatch):
+    """The labels that each contest was given."""
+    given, begin = [], contest.Contest.__init__
+
+    def listening(self, snapshot, labels, plan):
+        given.append(set(snapshot.accounts.ids.filter(labels > 0)))
+        begin(self, snapshot, labels, plan)
+
+    monkeypatch.setattr(contest.Contest, "__init__", listening)
+    return given
+
+
+def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkeypatch):
+    monkeypatch.setattr("detector.evaluation.spam.stack", SimpleNamespace(FEATURE_GROUPS=stack.FEATURE_GROUPS[:1]))
+    monkeypatch.setattr("enwalk.studies.spam.EVASIONS", ["keep-apart"])
+    scenario = {"accounts": 300, "days": 20, "spammer_share": 0.2}
+    study = evaluate_spam(enwalk.Enwalk(), tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)
+    assert {"PR-T", "PR-TITP", "MRF", "DeepWalk", "node2vec", "ENWalk", "boosted trees"} < study.models.keys()
+    assert (study.training_accounts, study.test_accounts, study.test_spammers) == (150, 150, 30)
+    assert study.models["default detector"].ranking["roc_auc"].mean > 0.8
+    assert study.models["ENWalk"].classification["accuracy"].mean > 0.55
+    assert (list(study.without_dynamic), tuple(study.without_part)) == (
+        ["ct", "sr", "fr", "me"],
+        stack.FEATURE_GROUPS[:1],
+    )
+    evaded = study.evasions["keep-apart"]
+    assert evaded.unseen["label propagation"].change.mean < -0.1 > evaded.learned["label propagation"].change.mean
+
+    page = (tmp_path / "r.html").read_text()
+    assert "These results are simulated" in page and "silent for longer" in page and "keep apart" in page
+    assert page.count("data:image/svg+xml") == 4 and "://" not in page
+
+
+def test_on_a_published_split_of_a_bare_graph_nothing_leaks(tmp_path, told):
+    """Labels that the graph knows nothing of: a model that saw a test label would stand out."""
+    chance = np.random.default_rng(0)
+    follows = [follow(str(a), str(b)) | {"time": None} for a, b in chance.integers(400, size=(2000, 2)) if a != b]
+    labels = [event("label", str(number), label=("genuine", "spammer")[number % 2]) for number in range(400)]
+    parts = "".join(f"{n},{'Train' if n < 100 else 'val' if n < 120 else 'TEST'}\n" for n in range(400))
+    (tmp_path / "split.csv").write_text(f"id,split\n{parts}stranger,test\n")
+    with enwalk.Enwalk() as project:
+        project.ingest(write_lines(tmp_path / "e.jsonl", follows + labels))
+
+    options = f"--split {tmp_path}/split.csv --out {tmp_path}/r.html --seeds 2 --no-ablation --threads 1"
+    shown = CliRunner().invoke(app, ["evaluate", "spam", *options.split()], catch_exceptions=False).stdout
+    assert told == [set(map(str, range(100)))] * 2
+    assert "constant on this data" in shown and "common days (ct = 0), fraudulence (fr = 1), common mentions" in shown
+    study = json.loads((tmp_path / "r.json").read_text())
+    assert study["test_accounts"] == 280 and "silence alone" not in study["models"]
+    for model in study["models"].values():
+        assert model["ranking"]["roc_auc"]["mean"] == pytest.approx(0.5, abs=0.12)
+    assert study["models"]["ENWalk"]["ranking"]["auprc"]["deviation"] > 0
+
+
+def test_with_only_bans_the_unlabelled_count_as_genuine(tmp_path):
+    enwalk.simulate(tmp_path / "e.jsonl", accounts=200, days=10, spammer_share=0.2, labelled_genuine=0)
+    with enwalk.Enwalk() as project:
+        project.ingest(tmp_path / "e.jsonl")
+        study = evaluate_spam(project, seeds=1, ablation=False, threads=1)
+        assert project.models.current() is None
+    assert study.presumed_genuine == study.genuine == 200 - study.spammers
+    assert "lower bound" in wording.cautions(study)[0]
+
+
+def test_the_kinds_by_hand(tmp_path):
+    events = [
+        *(follow(fan, "star") for fan in ("flood", "ann", "watch")),
+        follow("ann", "watch"),
+        event("profile", "star", handle="TheStar"),
+        tweet("flood", "1", "buy now @thestar #big", day=1),
+        tweet("flood", "2", "buy now #BIG #small", day=4),
+        tweet("watch", "3", "buy now @star", day=1),
+        tweet("watch", "4", "hello @ann", day=11),
+    ]
+    with enwalk.Enwalk() as project:
+        project.ingest(write_lines(tmp_path / "e.jsonl", events))
+        snapshot = project.snapshot()
+        ids = snapshot.accounts.ids.to_numpy()
+        found = kinds.kinds(snapshot, np.isin(ids, ["flood", "watch"]), ids == "ann")
+    assert [(k.name, k.accounts, k.window_days, k.fraudulence, k.celebrity_mentions_per_tweet) for k in found] == [
+        ("follow-flood", 1, 3, 1, 1.5),
+        ("vigilant", 1, 10, 0.5, 0.5),
+        ("genuine", 1, None, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"train_share": 0.01}, "training accounts are . labelled spammer.*at least 10"),
+        ({"train_share": 1}, "above 0 and below 1"),
+        ({"seeds": 0}, "seeds must be"),
+        ({"split": "split.csv", "simulated": True}, "cannot go with"),
+    ],
+)
+def test_a_study_that_cannot_work_is_refused(project, options, cause):
+    with pytest.raises(enwalk.EnwalkError, match=cause):
+        evaluate_spam(project, **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("account,split\na,train\na,train\na,test\n", 'line 4: the account "a" is in two parts'),
+        ("account,split\na,maybe\n", 'line 2: the split must be .* "maybe"'),
+        ("account,fold\na,1\n", "expected the columns account,split"),
+    ],
+)
+def test_a_wrong_split_is_named(tmp_path, text, cause):
+    (tmp_path / "split.csv").write_text(text)
+    with pytest.raises(enwalk.EnwalkError, match=cause):
+        read_split(tmp_path / "split.csv")

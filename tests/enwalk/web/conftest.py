@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture
+def project(flagged_project):
+    return flagged_project

@@ -1,0 +1,179 @@
+"""After the lists change, the graph must be that of a clean ingest under the new ones."""
+
+import gzip
+import random
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import islice
+from threading import Event
+from zipfile import ZipFile
+
+import pytest
+
+from enwalk import settings
+from enwalk.operations import lists
+from graphstore import reducer
+from graphstore.records import marking, watchlist
+from graphstore.reducer import tweets as stored_tweets
+from graphstore.reducer.erasure import SWEEPS
+from graphstore.refresher import Refresher
+from ingest.content import remarking, stored_lists
+from ingest.content.stored_lists import ListsCache
+from tests.support.events import accounts, apply, batch, event, everything, follow, ingest, tangle, tweet
+from tests.support.waiting import until
+
+NEW = {"blocklist": ["x.test"], "promotional": ["world"], "violent": ["hello"]}
+POSTS = [tweet("ann", "1", "see http://bad.test/x"), tweet("bob", "1", "kauf jetzt"), follow("ann", "bob")]
+
+
+@pytest.fixture
+def named(tmp_path):
+    """Settings that name lists with these entries."""
+
+    def named(blocklist=None, promotional=None):
+        given = {}
+        if blocklist is not None:
+            (tmp_path / "bad.txt").write_text(blocklist)
+            given["blocklists"] = [tmp_path / "bad.txt"]
+        if promotional is not None:
+            (tmp_path / "words.txt").write_text(promotional)
+            given["promotional_words"] = tmp_path / "words.txt"
+        return settings.load(**given)
+
+    return named
+
+
+def in_force(store, **changes):
+    stored_lists.publish(store, changes)
+    return ListsCache(store).now()
+
+
+def settled(store):
+    lists.remark(store)
+    while store.read(lambda tx: tx.staleness()[0] or SWEEPS.all(tx)):
+        Refresher(store).settle()
+    return everything(store)
+
+
+def fraud(store):
+    return {name: row["fraud_tweets"] for name, row in accounts(store).items()}
+
+
+def without_deletes(events):
+    return [each for each in events if each["type"] != "delete"]
+
+
+def test_new_lists_give_the_graph_of_a_clean_ingest_even_if_the_work_is_cut_off(store, reference, monkeypatch):
+    monkeypatch.setattr(marking, "PAGE_ACCOUNTS", 3)
+    events = without_deletes(tangle(3, 300, 14))
+    apply(store, *events, lists=in_force(store))
+    stored_lists.publish(store, {"adult": ["hello"]})
+    assert len(list(islice(remarking.steps(store, ListsCache(store)), 2))) == 2
+    stored_lists.publish(store, NEW | {"adult": None})
+    apply(reference, *events, lists=stored_lists.assembled(NEW))
+    assert settled(store) == settled(reference)
+    assert sum(row["blocklisted_tweets"] for row in accounts(store).values()) > 0
+    assert lists.remark(store) == 0
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_any_interleaving_of_writers_changes_and_steps_ends_in_that_graph(sqlite, reference, monkeypatch, seed):
+    monkeypatch.setattr(marking, "PAGE_ACCOUNTS", 4)
+    chance, events = random.Random(seed), without_deletes(tangle(seed, 120, 12))
+    editions_seen = [replace(in_force(sqlite), newest=None)]
+    sweeps = [iter(()), iter(())]
+    for start in range(0, len(events), 10):
+        apply(sqlite, *events[max(0, start - 5) : start + 10], lists=chance.choice(editions_seen))
+        name = chance.choice(list(NEW))
+        changed = in_force(sqlite, **{name: chance.choice([NEW[name], None, ["buy now"]])})
+        editions_seen.append(replace(changed, newest=None))
+        which = chance.randrange(2)
+        if next(sweeps[which], None) is None:
+            sweeps[which] = remarking.steps(sqlite, ListsCache(sqlite))
+    stored_lists.publish(sqlite, NEW)
+    lists.remark(sqlite)
+    apply(sqlite, *events[:40], lists=editions_seen[0])
+    for sweep in sweeps:
+        list(sweep)
+    apply(reference, *events, lists=stored_lists.assembled(NEW))
+    assert settled(sqlite) == settled(reference)
+
+
+def test_a_writer_in_the_middle_of_its_transaction_is_not_missed(store):
+    written, published = Event(), Event()
+    ingest(store, POSTS[1], lists=in_force(store))
+    old = batch(POSTS, in_force(store))
+
+    def write(tx):
+        reducer.apply(tx, old)
+        written.set()
+        published.wait(0.3)  # the change must wait for this transaction, so this runs out
+
+    with ThreadPoolExecutor(1) as beside:
+        writing = beside.submit(store.write, write)
+        written.wait()
+        stored_lists.publish(store, {"blocklist": ["bad.test"]})
+        lists.remark(store)
+        published.set()
+        writing.result()
+    assert fraud(store) == {"ann": 1, "bob": 0}
+
+
+def test_a_deleted_tweet_follows_the_blocklist_and_keeps_the_marks_of_its_words(store):
+    ingest(store, tweet("ann", "1", "buy now http://x.test"), event("delete", "ann", id="1"), lists=in_force(store))
+    stored_lists.publish(store, NEW)
+    assert settled(store)[3] == {("ann", "1"): None}
+    assert [accounts(store)["ann"][f"{kind}_tweets"] for kind in ("promotional", "blocklisted", "fraud")] == [1, 1, 1]
+
+
+def test_an_account_that_is_erased_meanwhile_does_not_come_back(store):
+    ingest(store, *POSTS, tweet("cat", "1", "hello"), lists=in_force(store))
+    keys = batch([*POSTS, tweet("cat", "1")]).tweets.select("account", "id")
+    ingest(store, event("erase", "ann"))
+    apply(store, event("erase", "bob"))
+    assert store.write(lambda tx: stored_tweets.remark(tx, keys, lambda tweets: tweets["marks"] | 2, 1)) == 1
+    assert [row[0] for row in settled(store)[0]] == ["cat"]
+
+
+def test_a_new_listing_may_alert_and_new_words_are_a_backlog(sqlite):
+    ingest(sqlite, *POSTS, lists=in_force(sqlite))
+    sqlite.write(watchlist.note_reader)
+    stored_lists.publish(sqlite, {"blocklist": ["bad.test"], "promotional": ["kauf"]})
+    assert lists.remark(sqlite) == 2
+    assert sqlite.read(lambda tx: tx.staleness())[0] == 2
+    for expected in ((["ann"], True), (["bob"], False)):
+        ((key, entry),) = sqlite.read(watchlist.oldest).items()
+        assert (entry.accounts, entry.live) == expected
+        sqlite.write(lambda tx: watchlist.remove(tx, {key: entry}))  # noqa: B023
+
+
+def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(sqlite, named):
+    ingest(sqlite, *POSTS, lists=lists.in_force(named("bad.test", "kauf jetzt"), sqlite))
+    ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(named(), sqlite))
+    assert (lists.remark(sqlite), fraud(sqlite)) == (0, {"ann": 1, "bob": 1, "cat": 1})
+    lists.reset(named(promotional="kauf jetzt"), sqlite)
+    assert (lists.remark(sqlite), fraud(sqlite)) == (2, {"ann": 0, "bob": 1, "cat": 0})
+
+
+def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
+    with ZipFile(tmp_path / "urlhaus.zip", "w") as archive:
+        archive.writestr("csv.txt", '# id,url\r\n"1","http://a.test/x"\r\n')
+    (tmp_path / "hosts.gz").write_bytes(gzip.compress("\ufeff0.0.0.0 b.test".encode()))
+    found = lists.configured(settings.load(blocklists=[tmp_path / "urlhaus.zip", tmp_path / "hosts.gz"]))
+    assert found.blocklist.entries == {"a.test/x", "b.test"}
+
+
+def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, named, monkeypatch, caplog):
+    monkeypatch.setattr(lists, "_LOOK_EVERY", 0.02)
+    monkeypatch.setattr(stored_lists, "_LOOK_EVERY", 0)
+    with lists.kept_current(named("other.test"), sqlite, Event()) as live:
+        apply(sqlite, *POSTS, lists=live)
+        path = named("bad.test").blocklists[0]
+        until(lambda: fraud(sqlite)["ann"] == 1)
+        path.write_text("<html>Not found</html>")
+        until(lambda: "The list in force stays" in caplog.text)
+        path.unlink()
+        until(lambda: "cannot be read" in caplog.text)
+        assert batch(POSTS[:1], live).tweets["marks"].item() % marking.EDITION == 16
+        path.write_bytes(b"# nothing today, Andr\xe9\n")
+        until(lambda: fraud(sqlite)["ann"] == 0)

@@ -1,0 +1,1 @@
+"""Learns a vector for each node from walks, by skip-gram with negative sampling."""

@@ -1,0 +1,1 @@
+"""Samples ENWalk, node2vec and DeepWalk walks from a graph."""
