@@ -1,4 +1,4 @@
-"""Waiting for a server that is down."""
+"""This module lets long-running work wait for a server that is down."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -7,6 +7,8 @@ from threading import Event
 from time import monotonic
 from typing import TypeVar
 
+from tenacity import Retrying, retry_if_exception_type, wait_exponential
+
 from graphstore.runtime.errors import Unavailable
 
 Result = TypeVar("Result")
@@ -14,11 +16,13 @@ Result = TypeVar("Result")
 log = logging.getLogger("enwalk")
 
 _LONGEST_PAUSE = 8.0
+_RECOVERY_SECONDS = 120
+"""An attempt that ran for this long had found its server working, so its failure starts a new outage."""
 
 
 @contextmanager
 def ignore_outage_on_stop(stop: Event) -> Iterator[None]:
-    """For work that goes on until it is stopped. That a server is away just then is no failure: nothing is lost."""
+    """Suppress `Unavailable` once `stop` is set. Work that is ending anyway loses nothing by an outage."""
     try:
         yield
     except Unavailable:
@@ -27,15 +31,25 @@ def ignore_outage_on_stop(stop: Event) -> Iterator[None]:
 
 
 def retry_unavailable(work: Callable[[], Result], stop: Event) -> Result:
-    """Try again, with backoff, for as long as a server is unavailable and nobody asks to stop."""
-    pause = 0.5
-    while True:
+    """Call `work` until it no longer raises `Unavailable`, and return its result.
+
+    The pause between attempts doubles from half a second. Setting `stop` ends the pause and raises the last error.
+    """
+
+    def pause(seconds: float) -> None:
+        log.warning("%s Trying again in %.1f s.", outage, seconds)
+        if stop.wait(seconds):
+            raise outage
+
+    backoff = wait_exponential(0.5, max=_LONGEST_PAUSE)
+    for attempt in Retrying(retry=retry_if_exception_type(Unavailable), wait=backoff, sleep=pause):
         began = monotonic()
-        try:
-            return work()
-        except Unavailable as error:
-            pause = 0.5 if monotonic() - began > 120 else pause
-            log.warning("%s Trying again in %.1f s.", error, pause)
-            if stop.wait(pause):
+        with attempt:
+            try:
+                result = work()
+            except Unavailable as error:
+                outage = error
+                if monotonic() - began > _RECOVERY_SECONDS:
+                    attempt.retry_state.attempt_number = 1
                 raise
-            pause = min(2 * pause, _LONGEST_PAUSE)
+    return result
