@@ -16,6 +16,8 @@ from graphstore.store import ACCOUNT, Store
 
 _PAGE_ROWS = 500_000
 _PAGE_ACCOUNTS = 20_000
+_MAX_THREADS = 4
+"""Each thread holds whole pages, so more would raise the peak of a training's memory."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class GraphReader:
             accounts = accounts.take(order[~accounts.state["erased"][order]])
         return cls(store, accounts, ranges)
 
-    def follows(self, column: Literal["time", "dynamics"]) -> Iterator[pl.DataFrame]:
+    def follows(self, column: Literal["time", "dynamics"], threads: int = 2) -> Iterator[pl.DataFrame]:
         """Pages of the live follows between these accounts, with the rows of their ends as `a` and `b`."""
 
         def page(ends: tuple[str, str]) -> pl.DataFrame:
@@ -51,7 +53,7 @@ class GraphReader:
             a, b = np.split(positions(pl.concat([edges["follower"], edges["followed"]]), self.accounts.ids), 2)
             return edges.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
 
-        return in_threads(page, self.ranges, 2)
+        return in_threads(page, self.ranges, min(threads, _MAX_THREADS))
 
 
 def in_pages(ids: pl.Series, rows: Array, size: int = _PAGE_ROWS) -> list[pl.Series]:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from operator import methodcaller
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array
@@ -36,7 +38,9 @@ class Snapshot:
         return self  # it never changes, and scikit-learn copies an estimator's parameters
 
     @classmethod
-    def read(cls, store: Store, folder: Path | None = None, advance: OnProgress = ignore_progress) -> Self:
+    def read(
+        cls, store: Store, folder: Path | None = None, advance: OnProgress = ignore_progress, threads: int = 2
+    ) -> Self:
         """Large arrays are mapped from files in `folder`. `advance` hears how many more accounts or follows are read.
 
         Writers may go on meanwhile. A follow of an account that arrived too late is left out.
@@ -44,7 +48,7 @@ class Snapshot:
         census = GraphReader.take(store, advance)
 
         def pages() -> Iterator[Array]:
-            for edges in census.follows("time"):
+            for edges in census.follows("time", threads):
                 page = np.empty(len(edges), _FOLLOW)
                 edges = edges.select("a", "b", pl.col("time").fill_null(UNDATED)).sort(
                     pl.col("a") * 2**32 + pl.col("b")
@@ -56,8 +60,10 @@ class Snapshot:
         follows = concatenate_mapped(pages(), _FOLLOW, folder)
         if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way
             follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
+        # Each column is stored by itself, so that a sparse matrix can use it without a copy.
+        follower, followed, time = (mapped(follows[name].copy(), folder) for name in ("follower", "followed", "time"))
         accounts = replace(census.accounts, state=mapped(census.accounts.state, folder))
-        return cls(accounts, follows["follower"], follows["followed"], follows["time"], store, folder)
+        return cls(accounts, follower, followed, time, store, folder)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
@@ -75,18 +81,28 @@ class Snapshot:
 
         return dynamics(self.accounts, self.follower, self.followed)
 
-    def matrix(self, values: Array) -> Any:
-        """A scipy sparse array of followers by followed, with a value for each follow."""
-        from scipy import sparse
+    @cached_property
+    def offsets(self) -> Array:
+        """Account i makes the follows from offsets[i] up to offsets[i + 1]."""
+        return np.searchsorted(self.follower, np.arange(len(self.accounts) + 1, dtype=np.int32))
 
-        count, kind = len(self.accounts), np.int32 if len(values) < 2**31 else np.int64
-        offsets = np.searchsorted(self.follower, np.arange(count + 1, dtype=np.int32)).astype(kind)
-        return sparse.csr_array((values, np.array(self.followed), offsets), shape=(count, count))
+    def matrix(self, values: Array) -> Any:
+        """Return a scipy sparse array of followers by followed, with a value for each follow.
+
+        It shares its column indices with the snapshot, so its structure must not be changed in place.
+        """
+        return square_matrix(values, self.followed, self.offsets)
 
     @property
     def mean_degree(self) -> float:
         """Over the accounts that have a follow."""
         return 2 * len(self.follower) / max(1, int((self.accounts.degree > 0).sum()))
+
+    def totals(self) -> dict[str, int]:
+        """Count the accounts, follows, tweets and labels, under the names that the store's own totals have."""
+        state = self.accounts.state
+        tweets, labels = int(state["tweets"].sum()), int(np.count_nonzero(state["label"]))
+        return {"accounts": len(state), "follows": len(self.follower), "tweets": tweets, "labels": labels}
 
     def among(self, kept: Array) -> Self:
         """The accounts in a mask, and the follows between them."""
@@ -105,3 +121,10 @@ class Snapshot:
         if self.store is not None:
             for page in in_pages(ids, tweets):
                 yield self.store.read(methodcaller("tweets_of", page, text=False))
+
+
+def square_matrix(values: Array, columns: Array, offsets: Array) -> Any:
+    """Return a square scipy array in compressed sparse row (CSR) form that shares `values` and `columns`."""
+    # Given 64-bit offsets, scipy would copy the columns to 64 bits too.
+    index_type = np.int32 if len(columns) < 2**31 else np.int64
+    return sparse.csr_array((values, columns, offsets.astype(index_type)), shape=(len(offsets) - 1,) * 2)

@@ -11,11 +11,12 @@ from graphstore.accounts.state import Accounts
 from graphstore.columns import Array, positions
 from graphstore.dynamics import DynamicsInputs
 from graphstore.runtime.errors import EnwalkError, require
-from graphstore.runtime.threads import in_threads
-from graphstore.snapshot import Snapshot
-from walker.walks.transitions import by_steps
+from graphstore.runtime.threads import in_threads, split_by_work
+from graphstore.snapshot import Snapshot, square_matrix
 
 Weights = tuple[float, float, float, float]
+
+CHUNK_EDGES = 2**17
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Graph:
             here, steps = np.repeat(np.r_[nodes], np.diff(offsets)), slice(offsets[0], offsets[-1])
             affinity[steps] = weighted(traits.dynamics(here, self.neighbours[steps]), weights)
 
-        list(in_threads(fill, by_steps(self.offsets), threads))
+        list(in_threads(fill, split_by_work(self.offsets, CHUNK_EDGES), threads))
         return affinity
 
     def strength(self) -> Array:
@@ -54,8 +55,7 @@ class Graph:
 
     def matrix(self) -> Any:
         """The weights, as a scipy sparse array."""
-        offsets = self.offsets.astype(np.int32 if len(self.neighbours) < 2**31 else np.int64)
-        return sparse.csr_array((self.weights, self.neighbours, offsets), shape=(len(self), len(self)))
+        return square_matrix(self.weights, self.neighbours, self.offsets)
 
     @classmethod
     def of_snapshot(cls, snapshot: Snapshot, directed: bool = False) -> Self:

@@ -29,6 +29,11 @@ class GraphSize:
     remote: bool = False
     """Whether the graph is read from a server."""
 
+    @classmethod
+    def from_totals(cls, totals: dict[str, int], remote: bool = False) -> "GraphSize":
+        """Return the size that a store's totals, or a snapshot's, describe."""
+        return cls(totals["accounts"], totals["follows"], totals["tweets"], totals["labels"], remote)
+
     @property
     def entries(self) -> int:
         """In the accounts' bags, about."""

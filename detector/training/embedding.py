@@ -36,7 +36,7 @@ class Embedded:
 
 
 def embed(snapshot: Snapshot, plan: WalkPlan, means: Resources, last: Model | None = None) -> Embedded:
-    state, size = snapshot.accounts.state, size_of(snapshot)
+    state, size = snapshot.accounts.state, GraphSize.from_totals(snapshot.totals())
     shape, linked = SkipGramPlan(means.budget.dimensions(size)), np.flatnonzero(snapshot.accounts.degree)
     activity = np.column_stack([snapshot.accounts.degree, state["tweets"]]).astype(np.int32)
     machines = means.workers.machines if means.workers else 1
@@ -61,13 +61,6 @@ def embed(snapshot: Snapshot, plan: WalkPlan, means: Resources, last: Model | No
         job.spread(plan, linked) if machines > 1 and not saved and len(linked) else job.whole(plan, linked, saved)
     )
     return job.kept(space, activity, math.ceil(plan.walks * plan.length * walked.share), walked)
-
-
-def size_of(snapshot: Snapshot) -> GraphSize:
-    state = snapshot.accounts.state
-    return GraphSize(
-        len(state), len(snapshot.follower), int(state["tweets"].sum()), int(np.count_nonzero(state["label"]))
-    )
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import pairwise
 from typing import TypeVar
+
+import numpy as np
+
+from graphstore.columns import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -24,3 +29,12 @@ def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: i
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+
+
+def split_by_work(offsets: Array, size: int) -> list[slice]:
+    """Split rows into consecutive slices that each hold about `size` units of work.
+
+    Row i costs offsets[i + 1] - offsets[i]. A row is never split, and if there is no work at all, there is no slice.
+    """
+    starts = np.searchsorted(offsets, np.arange(0, offsets[-1], size))
+    return [slice(*ends) for ends in pairwise(np.unique([*starts, len(offsets) - 1]).tolist())]

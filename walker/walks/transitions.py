@@ -1,7 +1,5 @@
 """What makes a step O(1)."""
 
-from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,13 +7,13 @@ import numpy as np
 from graphstore.columns import Array
 from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import aligned, prefetch
-from graphstore.runtime.threads import in_threads
+from graphstore.runtime.threads import in_threads, split_by_work
+from walker.graph import CHUNK_EDGES
 from walker.sampling import Bits, below, fill_aliases, mix
 
 NEIGHBOUR, AFFINITY, BY_WEIGHT, BY_AFFINITY = 0, 1, 2, 4
 """The columns of `choices`. The last two start the alias tables by w and by w·S."""
 
-_STEPS_AT_ONCE = 2**17
 _NO_PAIR = np.uint64(0)
 _AHEAD = 16
 
@@ -54,19 +52,13 @@ class Tables(NamedTuple):
             _fill_choices(tables, choices.view(np.float32), biases, nodes.start, nodes.stop, *scratch)
 
         if not even:
-            list(in_threads(fill, by_steps(offsets), threads))
+            list(in_threads(fill, split_by_work(offsets, CHUNK_EDGES), threads))
         return tables
 
     def with_pairs(self) -> "Tables":
         pairs = aligned(4 * (len(self.neighbours) // 2 + 1), np.uint64)
         _fill_pairs(self.offsets, self.neighbours, pairs)
         return self._replace(pairs=pairs)
-
-
-def by_steps(offsets: Array) -> Iterator[slice]:
-    """The nodes, in runs of about equal work."""
-    bounds = np.searchsorted(offsets, np.arange(0, offsets[-1], _STEPS_AT_ONCE))
-    return (slice(*ends) for ends in pairwise(np.unique([*bounds, len(offsets) - 1]).tolist()))
 
 
 @kernel

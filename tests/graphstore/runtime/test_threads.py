@@ -1,0 +1,18 @@
+import numpy as np
+import pytest
+
+from graphstore.columns import offsets_of
+from graphstore.runtime.threads import split_by_work
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_slices_cover_every_row_once_and_pass_their_size_by_at_most_one_row(seed):
+    work = np.random.default_rng(seed).choice([0, 0, 1, 7, 250], 200)
+    slices = split_by_work(offsets_of(work), 100)
+    assert [row for rows in slices for row in range(200)[rows]] == list(range(200))
+    assert all(work[rows][:-1].sum() < 100 for rows in slices)
+    assert len(slices) <= work.sum() // 100 + 2
+
+
+def test_rows_with_no_work_give_no_slice():
+    assert split_by_work(np.zeros(4, int), 100) == []
