@@ -9,6 +9,7 @@ from pathlib import Path
 import msgspec
 from xxhash import xxh3_64
 
+from graphstore.runtime import memory_maps
 from graphstore.runtime.errors import EnwalkError
 
 FORMAT_VERSION = 3
@@ -76,6 +77,14 @@ def verify_checksums(folder: Path, large_files: bool) -> bool:
             if found != expected:
                 raise DamagedModel(folder, f"{name} is damaged: it has changed since it was saved")
         return parts.checksums is not None
+
+
+def check_files(folder: Path) -> None:
+    """Raise `DamagedModel` if a model's files are damaged, as far as that can be seen without loading it."""
+    if not verify_checksums(folder, large_files=False):
+        with reading(folder):
+            for path in folder.glob("*.npy"):
+                memory_maps.open_read_only(path)
 
 
 @contextmanager

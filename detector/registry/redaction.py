@@ -11,7 +11,7 @@ from graphstore.columns import Array
 from graphstore.records.tombstones import tombstone
 
 
-def without(model: Model, tombstones: set[str]) -> Model:
+def redact(model: Model, tombstones: set[str]) -> Model:
     """The same model if it holds none of them."""
     if model.learned is None or not tombstones:
         return model

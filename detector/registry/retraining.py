@@ -6,7 +6,8 @@ from pathlib import Path
 
 from detector.model import Model, TrainingReport
 from detector.registry import promotion
-from detector.registry.versions import Registry, Version
+from detector.registry.catalog import Version
+from detector.registry.versions import Registry
 from detector.training import pipeline
 from detector.training.budget import GraphSize
 from detector.training.resources import Resources

@@ -85,7 +85,7 @@ def test_old_versions_are_pruned_but_never_the_one_in_use(project):
     good = project.models.current()
     for _ in range(8):
         project.models.add(Model(TrainingReport("rank", 1, 0, 0, 0)), "bad")
-    assert len(list((project.settings.home / "models").iterdir())) == versions.KEPT + 1
+    assert len(list((project.settings.home / "models").iterdir())) == versions.MAX_VERSIONS + 1
     assert project.models.current() == good
     assert project.models.load().report.verified
 
@@ -99,7 +99,7 @@ def test_average_precision_is_scikit_learns():
 DIE_AT = """
 import os, signal, sys, enwalk
 from detector.registry import versions
-owner, name = {"writing": (os, "fsync"), "switching": (type(versions._CATALOG), "put"), "switched": (versions.Registry, "_abandoned")}[sys.argv[1]]
+owner, name = {"writing": (os, "fsync"), "switching": (type(versions.CATALOG), "put"), "switched": (versions.Registry, "_abandoned")}[sys.argv[1]]
 step = getattr(owner, name)
 setattr(owner, name, lambda *given: (step(*given), os.kill(os.getpid(), signal.SIGKILL)))
 models = enwalk.Enwalk().models
