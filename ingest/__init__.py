@@ -1,1 +1,1 @@
-"""The outside world into batches."""
+"""Turn files, Kafka topics and live streams into checked batches of events, and load those into a store."""

@@ -1,66 +1,64 @@
-"""Tells whether a date such as 01/02/2024 has its day, its month or its year first, from the others in its column."""
+"""Tell whether a date such as 01/02/2024 has its day, its month or its year first, from the others in its column."""
 
 import re
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import date, timedelta
 
 import polars as pl
 
-ORDERS = ("day-first", "month-first", "year-first")
-
-Layout = tuple[str, int]
-"""A date's separator, and the number of digits in its last part. Dates of one layout have the same writer."""
-Evidence = Mapping[Layout, frozenset[str]]
-"""For each layout in a column, the orders in which all of its dates can be read."""
+ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
+"""For each order, the positions of the year, the month and the day."""
 
 _DATE = r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2}))(?:[\sT,]|$)"
-_PLACES = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
-"""Where each order has the year, the month and the day."""
+"""Finds a date that does not start with a year of four digits."""
 
 
-def dates_in(texts: pl.Series) -> list[str]:
-    """Return the distinct dates in these times that do not start with a year of four digits."""
-    return texts.filter(texts.str.contains(_DATE)).str.extract(_DATE).unique().to_list()
+class DateColumn:
+    """This collects what the dates of one column show about their order.
+
+    Dates of one *layout*, which is their separator and the length of their last part, are taken to have one writer, and
+    so one order. An order that the user gives outranks the evidence.
+    """
+
+    def __init__(self, user_order: str | None = None) -> None:
+        self._user_order = user_order
+        self._possible_orders: dict[tuple[str, int], set[str]] = {}
+
+    def observe(self, times: pl.Series) -> list[str]:
+        """Rule out the orders in which some of these times cannot be read, and return the distinct dates in them."""
+        dates = _distinct_dates(times)
+        for text in dates:
+            if orders := set(_readings(text)):
+                self._possible_orders.setdefault(_layout(text), orders).intersection_update(orders)
+        return dates
+
+    def meanings(self, text: str) -> dict[date, str]:
+        """Return each day that a date may still mean, with an order that reads it so."""
+        readings = _readings(text)
+        if self._user_order in readings:
+            return {readings[self._user_order]: self._user_order}
+        orders = self._possible_orders.get(_layout(text), set()).intersection(readings) or set(readings)
+        if "." in text and "day-first" in orders:  # That is the custom wherever dates are written with dots.
+            orders = {"day-first"}
+        return {readings[order]: order for order in sorted(orders)}
+
+    def rewrite(self, times: pl.Series) -> pl.Series:
+        """Return the times with each date that has only one meaning written as 2024-05-31."""
+        meanings = {text: self.meanings(text) for text in _distinct_dates(times)}
+        iso_dates = {text: str(min(days)) for text, days in meanings.items() if len(days) == 1}
+        if not iso_dates:
+            return times
+        time = pl.col("time")
+        found = time.str.extract(_DATE)
+        around = time.str.splitn(found, 2).struct
+        rewritten = pl.concat_str(around[0], found.replace_strict(iso_dates, default=None), around[1])
+        return times.to_frame("time").select(pl.coalesce(rewritten, time)).to_series().alias(times.name)
 
 
-def narrowed(evidence: Evidence, dates: list[str]) -> Evidence:
-    """Return what is known of a column once these dates in it have been seen too."""
-    known = dict(evidence)
-    for written in dates:
-        if orders := frozenset(_readings(written)):
-            known[_layout(written)] = known.get(_layout(written), orders) & orders
-    return known
-
-
-def orders_of(written: str, evidence: Evidence, given: str | None = None) -> dict[date, str]:
-    """Return each day that a date may still mean, with an order that reads it so. `given` is the user's order."""
-    readings = _readings(written)
-    if given in readings:
-        return {readings[given]: given}
-    orders = evidence.get(_layout(written), frozenset()).intersection(readings) or frozenset(readings)
-    if "." in written and "day-first" in orders:  # the custom wherever dates are written with dots
-        return {readings["day-first"]: "day-first"}
-    return {readings[order]: order for order in sorted(orders)}
-
-
-def rewritten(texts: pl.Series, evidence: Evidence, given: str | None = None) -> pl.Series:
-    """Return the times with each date that has only one meaning written as 2024-05-31."""
-    meanings = {written: orders_of(written, evidence, given) for written in dates_in(texts)}
-    settled = {written: str(next(iter(days))) for written, days in meanings.items() if len(days) == 1}
-    if not settled:
-        return texts
-    text = pl.col("text")
-    written = text.str.extract(_DATE)
-    parts = text.str.splitn(written, 2).struct
-    standard = pl.concat_str(parts[0], written.replace_strict(settled, default=None), parts[1])
-    return texts.to_frame("text").select(pl.coalesce(standard, text)).to_series().alias(texts.name)
-
-
-def complaint(text: str) -> str | None:
-    """Say which option would settle the date in a time, or return None if it has no date of several meanings."""
-    found = re.search(_DATE, text)
-    orders = sorted(orders_of(found[1], {}).values()) if found else []
+def describe_ambiguity(time: str) -> str | None:
+    """Say which option would decide the date in a time, or return None if it has no date with several meanings."""
+    match = re.search(_DATE, time)
+    orders = sorted(DateColumn().meanings(match[1]).values()) if match else []
     if len(orders) < 2:
         return None
     firsts = " or ".join(f"the {order.removesuffix('-first')}" for order in orders)
@@ -68,16 +66,20 @@ def complaint(text: str) -> str | None:
     return f"is ambiguous, as it could have {firsts} first; write it as 2024-05-31, or give {options}"
 
 
-def _layout(written: str) -> Layout:
-    separator = written.lstrip("0123456789")[0]
-    return separator, len(re.split("[-/.]", written)[-1])
+def _distinct_dates(times: pl.Series) -> list[str]:
+    return times.filter(times.str.contains(_DATE)).str.extract(_DATE).unique().to_list()
 
 
-def _readings(written: str) -> dict[str, date]:
+def _layout(text: str) -> tuple[str, int]:
+    """Return a date's separator, and the number of digits in its last part."""
+    return text.lstrip("0123456789")[0], len(re.split("[-/.]", text)[-1])
+
+
+def _readings(text: str) -> dict[str, date]:
     """Return the day that each order makes of a date, for the orders that make one."""
-    parts, readings = re.split("[-/.]", written), {}
-    for order, places in _PLACES.items():
-        year, month, day = (parts[place] for place in places)
+    parts, readings = re.split("[-/.]", text), {}
+    for order, positions in ORDERS.items():
+        year, month, day = (parts[at] for at in positions)
         if len(year) == 1 or len(day) > 2:
             continue
         century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000

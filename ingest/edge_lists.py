@@ -1,36 +1,30 @@
-"""Edge lists for walks and embeddings, and bare lists of ids. These are read whole, so a bad line refuses the file."""
+"""Read edge lists for walks and embeddings, and bare lists of ids. These are read whole, so a bad line refuses the file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
 from graphstore.runtime.errors import EnwalkError
-from ingest import labels
-from ingest.files import column_names, tables
-from ingest.files.lines import Block
-from ingest.files.tables import Header, Shape
-from ingest.formats.table import EDGES, FOLLOWS
-from ingest.ids import IdColumns
-from ingest.inputs import opened, unrecognised
-
-_IDS = Shape("ids", ("account",), ("label",), usual_names={"account": (*column_names.ACCOUNT_IDS, "id")})
+from ingest import ids, labels
+from ingest.files import lines, sources, tables
+from ingest.files.headers import Header, Shape, find_header, find_number_pairs
+from ingest.formats.shapes import ACCOUNT_LIST, EDGES, FOLLOWS
 
 
 @dataclass(frozen=True)
 class EdgeList:
+    """An edge list has the columns source, target and perhaps weight, and knows whether its edges are follows."""
+
     edges: pl.DataFrame
-    """source, target and perhaps weight."""
     are_follows: bool
 
 
 def read_edges(path: Path) -> EdgeList:
-    first, every = opened(path)
-    header = tables.find_header(first, (EDGES, FOLLOWS)) or _bare_numbers(first)
-    if header is None:
-        raise unrecognised(path, first, "the columns source,target or source,target,weight or follower,followed")
-    edges = whole(path, tables.rows(every, header), header)
+    """Read an edge list that has a header, or two or three bare numbers on each line."""
+    expected = "the columns source,target or source,target,weight or follower,followed"
+    edges, shape = read_table(path, (EDGES, FOLLOWS), expected, _bare_edges)
     if edges.is_empty():
         raise EnwalkError(f"{path} has no edges.")
     edges = edges.rename({"follower": "source", "followed": "target"}, strict=False)
@@ -40,40 +34,45 @@ def read_edges(path: Path) -> EdgeList:
         ambiguous = text.str.contains(r"^[1-9]\d{0,2},\d{3}$")
         weight = text.str.replace(",", ".").cast(pl.Float64, strict=False)
         decimal_commas = (text.str.contains(",") & ~ambiguous).any()
-        wrong = ~(weight.is_finite() & (weight >= 0) & (decimal_commas | ~ambiguous)).fill_null(False)
-        for line, value in edges.filter(wrong).select("line", "weight").head(1).iter_rows():
+        invalid = ~(weight.is_finite() & (weight >= 0) & (decimal_commas | ~ambiguous)).fill_null(False)
+        for line, value in edges.filter(invalid).select("line", "weight").head(1).iter_rows():
             raise EnwalkError(
                 f'{path}, line {line}: a weight must be a finite number, 0 or more, such as 1.5, but it is "{value or ""}".'
             )
         edges = edges.with_columns(weight=weight)
-    return EdgeList(edges.drop("line", "time", strict=False), header.shape is FOLLOWS)
+    return EdgeList(edges.drop("line", "time", strict=False), shape is FOLLOWS)
 
 
 def read_ids(path: Path, label: str) -> pl.Series:
-    """Accounts that are all to get one label: one id a line, or a table's column of them."""
-    first, every = opened(path)
-    header = tables.find_header(first, [_IDS]) or Header(_IDS, first.first - 1, "", ",", ["account"])
-    ids = whole(path, tables.rows(every, header), header)
-    if "label" in ids.columns:
-        for line, other in ids.filter(labels.standard(pl.col("label")) != label).select("line", "label").iter_rows():
+    """Read accounts that are all to get one label, from a file with one id a line or a table with a column of them."""
+    shape = replace(ACCOUNT_LIST, optional=("label",))
+    rows, _ = read_table(path, [shape], "ids", lambda block: Header(["account"], block.first - 1, shape=shape))
+    if "label" in rows.columns:
+        for line, other in rows.filter(labels.normalise(pl.col("label")) != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
-    return with_sound_accounts(path, ids.filter(~pl.col("account").str.starts_with("# ")))["account"]
+    return with_sound_accounts(path, rows.filter(~pl.col("account").str.starts_with("# ")))["account"]
 
 
-def with_sound_accounts(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
-    """Mend the column `account` as an ingest would, and refuse the file at the first id that it would reject."""
-    rows, faults = IdColumns().mended(rows.rename({"line": "row"}))
-    if faults:
-        raise EnwalkError(f"{path}, line {min(faults)}: {faults[min(faults)]}.")
-    return rows.rename({"row": "line"})
+def read_table(
+    path: Path,
+    shapes: Iterable[Shape],
+    expected: str,
+    fallback: Callable[[lines.Block], Header | None] = lambda _: None,
+) -> tuple[pl.DataFrame, Shape]:
+    """Return all rows of a table, each with its `line`, and the table's shape.
 
-
-def _bare_numbers(first: Block) -> Header | None:
-    header = tables.bare_numbers(first)
-    return header and replace(header, shape=EDGES, cells=["source", "target", "weight"][: len(header.cells)])
+    `fallback` makes the header for a table that has no header line. `expected` describes the shapes in the error.
+    """
+    source = sources.file(path)
+    first = lines.first_block(source)
+    header = find_header(first, shapes) or fallback(first)
+    if header is None:
+        raise first.unrecognised(path, expected)
+    return whole(path, tables.rows(lines.blocks(source.text()), header), header), header.shape
 
 
 def whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
+    """Join the parts of a table, and refuse it at the first row that is broken or lacks a required field."""
     frames = [pl.DataFrame(schema={"line": pl.Int64, **dict.fromkeys(header.columns, pl.String)})]
     for part in parts:
         faults = dict(part.unreadable)
@@ -83,3 +82,17 @@ def whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFr
             raise EnwalkError(f"{path}, line {part.block.first + min(faults)}: {faults[min(faults)]}.")
         frames.append(part.cells.select((pl.col("row") + part.block.first).alias("line"), *header.columns))
     return pl.concat(frames)
+
+
+def with_sound_accounts(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
+    """Repair the column `account` as an ingest would, and refuse the file at the first id that it would reject."""
+    rows, faults = ids.IdColumns().repair(rows.rename({"line": "row"}))
+    if faults:
+        raise EnwalkError(f"{path}, line {min(faults)}: {faults[min(faults)]}.")
+    return rows.rename({"row": "line"})
+
+
+def _bare_edges(block: lines.Block) -> Header | None:
+    """Return a header for lines of a source, a target and perhaps a weight, as graph collections publish them."""
+    header = find_number_pairs(block)
+    return header and replace(header, shape=EDGES, titles=["source", "target", "weight"][: len(header.titles)])

@@ -1,143 +1,135 @@
-"""All the files that one command names, recognised before any of them is read."""
+"""Recognise all the files that one command names, and then read them in turn."""
 
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from os import PathLike
 from pathlib import PurePath
 
 import polars as pl
 
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.runtime.progress import OnProgress, ignore_progress
-from ingest import formats
 from ingest.events import RawEvents
-from ingest.files import sources, workbooks
-from ingest.files.lines import Block, blocks
-from ingest.files.sources import Source, Unrecognised
-from ingest.files.tables import first_block, unrecognised
-from ingest.formats import ReadOptions, file_dates, kwak
-from ingest.formats.recognition import NAMES, PAIRS, Input, recognise
+from ingest.files import (
+    lines,  # TRANSITION
+    sources,
+    workbooks,
+)
+from ingest.files.sources import PathName, Source, Unrecognised
+from ingest.formats import file_dates, kwak, registry
+from ingest.formats.options import ReadOptions
+from ingest.formats.recognition import Input, recognise
 
-__all__ = ["Inputs", "opened", "read", "unrecognised"]
-
-Place = str | PathLike[str]
-
-_PROSE = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|rst|html|ipynb)")
-"""Its examples may look like data."""
-
-
-def _nobody() -> pl.Series:
-    return pl.Series(dtype=pl.String)
+_DOCUMENTATION = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|rst|html|ipynb)")
+"""In a folder or an archive, files with these names are skipped, since their examples may look like data."""
 
 
 class Inputs:
-    """Whatever cannot be read is refused here, before anything is stored or sent.
+    """This holds a command's files. It refuses what cannot be read when it is made, before anything is stored or sent.
 
-    `stored_authors` gives the accounts that have tweets already. It is asked only if an edge list is joined to them.
+    `stored_authors` returns the accounts that have tweets already. It is called only to join an edge list to them.
     """
 
     def __init__(
-        self, places: Iterable[Place], options: ReadOptions, stored_authors: Callable[[], pl.Series] = _nobody
+        self,
+        paths: Iterable[PathName],
+        options: ReadOptions,
+        stored_authors: Callable[[], pl.Series] = lambda: pl.Series(dtype=pl.String),
     ) -> None:
-        self._options = formats.checked(options)
-        self._join = kwak.Join(options, stored_authors)
-        self.skipped: list[str] = []
-        """Why each file of no known kind was passed over. These lay in a folder or archive beside known ones."""
-        found = [each for pattern in places for place in sources.matching(pattern) for each in self._within(place)]
-        # An edge list is joined to the names, and those to the tweets.
-        self.each = sorted(found, key=lambda one: {NAMES: 1, PAIRS: 2}.get(one.format, 0))
-        self._ignored = {id(one): dict.fromkeys(one.ignored) for one in found}
-        kinds = {one.format for one in found}
-        self._joining = NAMES in kinds or options.only_with_tweets
-        if PAIRS not in kinds and NAMES in kinds:
+        self._options = registry.check_options(options)
+        self._skipped: list[str] = []
+        files = [
+            file for pattern in paths for path in sources.expand_pattern(pattern) for file in self._recognise(path)
+        ]
+        # An edge list is joined to the table of names, and that to the tweets, so they are read in the reverse order.
+        self.each = sorted(files, key=lambda file: {kwak.NAMES: 1, kwak.PAIRS: 2}.get(file.format, 0))
+        self.size = sum(file.source.size for file in files)
+        self.title = files[0].source.path.name if len(files) == 1 else f"{len(files):,} files"
+        self._formats = {file.format for file in files}
+        has_names, has_pairs = kwak.NAMES in self._formats, kwak.PAIRS in self._formats
+        if has_names and not has_pairs:
             raise EnwalkError(f"{self.each[-1].source} has ids and handles, which are read only with an edge list.")
-        if PAIRS not in kinds and options.only_with_tweets:
+        if options.only_with_tweets and not has_pairs:
             raise UsageError("--only-with-tweets prunes an edge list of bare numbers, but none was given.")
-        for ours, theirs in options.columns.items():
-            if not any(one.columns.get(ours, "").lower() == theirs.lower() for one in found):
+        needs_join = has_names or options.only_with_tweets
+        self._join = kwak.Join(has_names, options.only_with_tweets, stored_authors) if needs_join else None
+        for name, title in options.columns.items():
+            if not any(file.columns.get(name, "").lower() == title.lower() for file in files):
                 raise UsageError(
-                    f'--columns reads {ours} from "{theirs}", but no file has that column, or its events have no {ours}.'
+                    f'--columns reads {name} from "{title}", but no file has that column, or its events have no {name}.'
                 )
 
-    @property
-    def size(self) -> int:
-        return sum(one.source.size for one in self.each)
-
-    @property
-    def title(self) -> str:
-        return self.each[0].source.path.name if len(self.each) == 1 else f"{len(self.each):,} files"
-
     def read(self, advance: OnProgress = ignore_progress) -> Iterator[tuple[Input, RawEvents]]:
-        for one in self.each:
-            parts = one.read(advance)
-            if one.format not in formats.READERS:  # a platform writes its dates in one plain way
-                again = None if one.source.is_pipe else partial(one.read, ignore_progress)
-                parts = file_dates.settled(parts, self._options.dates, again)
+        """Yield each part of each file, with its file, and call `advance` with how many more bytes have been read."""
+        for file in self.each:
+            parts = file.read(advance)
+            if file.format not in registry.MESSAGE_FORMATS:  # A platform's dates are never ambiguous.
+                read_again = None if isinstance(file.source, sources.Pipe) else partial(file.read, ignore_progress)
+                parts = file_dates.resolve_dates(parts, self._options.dates, read_again)
             for part in parts:
-                self._ignored[id(one)] |= dict.fromkeys(part.ignored)
-                yield one, self._join.hear(part) if self._joining else part
+                file.ignored = list(dict.fromkeys([*file.ignored, *part.ignored]))
+                yield file, self._join.apply(file.format, part) if self._join else part
 
     def notes(self) -> list[str]:
-        """What the user should know, once all is read."""
-        notes = [f"Passed over: {reason}" for reason in self.skipped[:3]]
-        if len(self.skipped) > 3:
-            notes.append(f"Passed over {len(self.skipped) - 3:,} more files of no known kind.")
-        if not self._joining and {"twitter7", PAIRS} <= {one.format for one in self.each}:
+        """Return what the user should know once all files are read, such as which files and columns were left out."""
+        notes = [f"Passed over: {reason}" for reason in self._skipped[:3]]
+        if len(self._skipped) > 3:
+            notes.append(f"Passed over {len(self._skipped) - 3:,} more files of no known kind.")
+        if self._join:
+            notes += self._join.notes()
+        elif {"twitter7", kwak.PAIRS} <= self._formats:
             notes.append(
                 "The edge list has numbers and the tweets have handles: give numeric2screen too, to join them."
             )
-        return notes + list(filter(None, [self._join.report()])) + self._notes_on_reading()
+        alike: dict[str, list[Source]] = defaultdict(list)
+        for file in self.each:
+            if file.ignored:
+                noun = "field" if file.format in registry.message_format_names() else "column"
+                names = ", ".join(name[:80] for name in file.ignored)
+                alike[f"ignored the {noun}{'s' * (len(file.ignored) > 1)} {names}."].append(file.source)
+            if (encoding := file.source.encoding) and not encoding.lower().startswith("utf"):
+                note = f"read as {encoding}, since it is not UTF-8. If that is wrong, save it as UTF-8."
+                alike[note].append(file.source)
+        for note, (first, *others) in alike.items():
+            notes.append(f"{first}{f' and {len(others):,} more' if others else ''}: {note}")
+        return notes
 
-    def ignored(self, one: Input) -> list[str]:
+    def ignored(self, file: Input) -> list[str]:  # TRANSITION
         """Return the columns or fields of a file that have not been read."""
-        return list(self._ignored[id(one)])
+        return file.ignored  # TRANSITION
 
-    def _notes_on_reading(self) -> list[str]:
-        """Name what was ignored and each encoding that was guessed, once for all the files that are alike."""
-        files: dict[str, list[Source]] = defaultdict(list)
-        for one in self.each:
-            if ignored := self.ignored(one):
-                noun = "field" if one.format in formats.OF_MESSAGES else "column"
-                names = ", ".join(name[:80] for name in ignored)
-                files[f"ignored the {noun}{'s' * (len(ignored) > 1)} {names}."].append(one.source)
-            if (encoding := one.source.encoding) and not encoding.lower().startswith("utf"):
-                files[f"read as {encoding}, since it is not UTF-8. If that is wrong, save it as UTF-8."].append(
-                    one.source
-                )
-        return [
-            f"{first}{f' and {len(others):,} more' if others else ''}: {note}"
-            for note, (first, *others) in files.items()
-        ]
-
-    def _within(self, place: Place) -> list[Input]:
-        found, unknown = [], []
-        for source in sources.within(place):
+    def _recognise(self, path: PathName) -> list[Input]:
+        """Return the inputs at a path, skipping those of no known kind unless all of them are."""
+        files, errors = [], []
+        for source in sources.walk(path):
             try:
-                if source.path != PurePath(place) and _PROSE.fullmatch(source.path.name):
+                if source.path != PurePath(path) and _DOCUMENTATION.fullmatch(source.path.name):
                     raise Unrecognised(f"{source} is documentation.")
-                tables: Iterable[Source] = list(workbooks.sheets(source)) if sources.is_zip(source) else [source]
+                for table in list(workbooks.sheets(source)) if sources.is_zip(source) else [source]:
+                    try:
+                        files.append(recognise(table, self._options))
+                    except Unrecognised as error:
+                        errors.append(error)
             except Unrecognised as error:
-                unknown.append(error)
-                continue
-            for each in tables:
-                try:
-                    found.append(recognise(each, self._options, self._join))
-                except Unrecognised as error:
-                    unknown.append(error)
-        if not found:
-            raise unknown[0] if unknown else EnwalkError(f"{place} is empty.")
-        self.skipped += map(str, unknown)
-        return found
+                errors.append(error)
+        if not files:
+            raise errors[0] if errors else EnwalkError(f"{path} is empty.")
+        self._skipped += map(str, errors)
+        return files
 
 
-def read(place: Place, options: ReadOptions | None = None) -> Iterator[RawEvents]:
-    """What is of no known kind is refused by this call itself, before anything is read from the result."""
-    return (part for _, part in Inputs([place], options or ReadOptions()).read())
+def read(path: PathName, options: ReadOptions) -> Iterator[RawEvents]:  # TRANSITION
+    """Yield the parts of one file."""
+    return (part for _, part in Inputs([path], options).read())  # TRANSITION
 
 
-def opened(place: Place) -> tuple[Block, Iterator[Block]]:
-    """For one table that holds no events: its first block that has text, and all its blocks."""
-    source = sources.file(place)
-    return first_block(source), blocks(source.text())
+def opened(path: PathName) -> tuple[lines.Block, Iterator[lines.Block]]:  # TRANSITION
+    """Return a table's first block that has text, and all its blocks."""
+    source = sources.file(path)  # TRANSITION
+    return lines.first_block(source), lines.blocks(source.text())  # TRANSITION
+
+
+def unrecognised(path: PathName, first: lines.Block, expected: str) -> Unrecognised:  # TRANSITION
+    """Return the error for a table that does not start as expected."""
+    return first.unrecognised(path, expected)  # TRANSITION

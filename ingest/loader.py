@@ -1,4 +1,4 @@
-"""Takes readers' events into a store, in large batches, checking the next while the last is written."""
+"""Write events to a store in large batches, and read the next batch while the last one is written."""
 
 import logging
 from collections import Counter
@@ -8,36 +8,35 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-import polars as pl
-
 from graphstore import reducer
 from graphstore.batch import Batch, Reject
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.store import Store
 from ingest.content.checks import Lists
-from ingest.events import RawEvents, check
+from ingest.events import EVENT_TYPE, RawEvents, check
 from ingest.files import jsonl
 
 log = logging.getLogger("enwalk.loader")
 
 BATCH_BYTES = 2**26
+"""A batch is written once it holds this much, even if it has few events."""
 _EVENTS_PER_ACCOUNT = 4
-_EXAMPLES = 5
+_MAX_FIRST_REJECTS = 5
 
 
 @dataclass
 class FileSummary:
-    """What one file was found to hold."""
+    """This describes what one file was found to hold."""
 
     name: str
     format: str
     columns: dict[str, str]
     """For each of our fields, the column or path that it was read from."""
     events: Counter[str] = field(default_factory=Counter)
-    """The sound ones, by type."""
+    """The number of valid events of each type."""
     passed: Counter[str] = field(default_factory=Counter)
-    """What is no event, such as likes, by kind."""
+    """How many things of each kind, such as likes, were understood but are no events."""
     rejected: int = 0
     first_reject: Reject | None = None
     examples: dict[str, str] = field(default_factory=dict)
@@ -46,66 +45,72 @@ class FileSummary:
     """The columns or fields that were not read."""
 
     def add(self, part: RawEvents, batch: Batch) -> None:
+        """Count a part of the file, given the batch that checking it gave."""
         follows = int(batch.follows["live"].sum())
         sizes = {name.removesuffix("s"): len(frame) for name, frame in batch.frames.items()}
         self.events += Counter(sizes | {"follow": follows, "unfollow": len(batch.follows) - follows})
-        self.passed.update(part.passed)
+        self.passed.update(part.non_events)
         self.rejected += len(batch.rejects)
         self.first_reject = self.first_reject or next(iter(batch.rejects), None)
         for kind in sorted(self.events.keys() - self.examples.keys()):
-            first = part.events.filter(pl.col("type").str.strip_chars().str.to_lowercase() == kind).head(1)
-            self.examples[kind] = jsonl.written(first)[0].decode()
+            self.examples[kind] = jsonl.written(part.events.filter(EVENT_TYPE.eq(kind)).head(1))[0].decode()
 
 
 @dataclass
 class IngestSummary:
+    """This counts the events that an ingest stored, rejected and dropped."""
+
     stored: int = 0
-    """Events that the graph now reflects, repeats among them."""
+    """The number of events that the graph now reflects, including repeats."""
     rejected: int = 0
     dropped: int = 0
-    """Events that named an erased account."""
+    """The number of events that named an erased account."""
     first_rejects: list[Reject] = field(default_factory=list)
     files: list[FileSummary] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """Such as which files were passed over, and how well an edge list matched the tweets."""
+    """Remarks for the user, such as which files were skipped and how well an edge list matched the tweets."""
 
     def add(self, other: "IngestSummary") -> None:
+        """Add the counts of another summary, and keep the first few rejects."""
         self.stored += other.stored
         self.rejected += other.rejected
         self.dropped += other.dropped
-        self.first_rejects = (self.first_rejects + other.first_rejects[:_EXAMPLES])[:_EXAMPLES]
+        self.first_rejects = (self.first_rejects + other.first_rejects[:_MAX_FIRST_REJECTS])[:_MAX_FIRST_REJECTS]
 
     @classmethod
     def of(cls, batch: Batch, dropped: int) -> "IngestSummary":
+        """Return the summary of one batch, of whose events `dropped` named an erased account."""
         return cls(len(batch) - dropped, len(batch.rejects), dropped, batch.rejects)
 
 
 def load(store: Store, events: Iterable[RawEvents], lists: Lists) -> IngestSummary:
+    """Check raw events and store them."""
     return load_batches(store, (check(part, lists) for part in events))
 
 
 def load_batches(store: Store, parts: Iterator[Batch]) -> IngestSummary:
-    """If reading fails part way, what came before is stored, and then the failure is raised."""
-    with closing(_ahead(_gathered(parts, store))) as batches:
+    """Merge the parts into large batches and store them. If reading fails, store what came before, and then raise."""
+    with closing(_prefetch(_merge_parts(parts, store))) as batches:
         return store_batches(store, batches)
 
 
 def store_batches(store: Store, batches: Iterable[Batch]) -> IngestSummary:
+    """Store each batch in one transaction, or in several smaller ones if the store finds it too large."""
     summary = IngestSummary()
     for batch in batches:
         try:
             summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=batch))))
             log.debug("Stored %d events.", len(batch))
-        except TransactionTooLarge as refusal:
-            store.take_less_than(len(batch), refusal)
+        except TransactionTooLarge as error:
+            store.take_less_than(len(batch), error)
             summary.add(store_batches(store, batch.slices(store.batch_events // 2)))
     return summary
 
 
-def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
-    """A batch writes each account that it names once, so in a large store only a large batch is efficient."""
+def _merge_parts(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
+    """Cut and merge the parts into batches of the size that the store wants."""
     waiting: list[Batch] = []
-    events, size, growth = 0, 0, _growth(store)
+    events, size, growth = 0, 0, _batch_growth(store)
     try:
         for part in parts:
             for piece in part.slices(store.batch_events):
@@ -113,7 +118,7 @@ def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
                 if waiting and (events > growth * store.batch_events or size > growth * BATCH_BYTES):
                     yield Batch.concat(waiting)
                     waiting, events, size = [], len(piece) + len(piece.rejects), piece.size
-                    growth = _growth(store)
+                    growth = _batch_growth(store)
                 waiting.append(piece)
     except EnwalkError:
         if waiting:
@@ -123,15 +128,20 @@ def _gathered(parts: Iterator[Batch], store: Store) -> Iterator[Batch]:
         yield Batch.concat(waiting)
 
 
-def _growth(store: Store) -> float:
+def _batch_growth(store: Store) -> float:
+    """Return how many times its usual size a batch may be.
+
+    A batch writes each account that it names once, so in a large store only a large batch is efficient.
+    """
     if store.most_events <= store.batch_events:
         return 1
     return max(1, min(store.most_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"]) / store.batch_events)
 
 
-def _ahead(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+def _prefetch(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
+    """Yield the batches, while a thread reads the next one."""
     with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = reader.submit(next, batches, None)
+        future = reader.submit(next, batches, None)
+        while (batch := future.result()) is not None:
+            future = reader.submit(next, batches, None)
             yield batch

@@ -1,80 +1,82 @@
-"""Reads kept rejects again: a time may no longer lie ahead, a field map may be mended, a release may understand more."""
+"""Read stored rejects again, since a time may no longer lie ahead, a field map may be fixed, or a release may read more.
+
+A reject that has a header is a row of a table, and the table formats are asked to recognise that header again. One
+whose options name a line format goes to that format. Any other is a JSON message.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 
-from msgspec import json, structs
+from msgspec import structs
 
 from graphstore import reducer
 from graphstore.batch import KAFKA, Batch, Reject
 from graphstore.records import rejects
 from graphstore.store import Store
-from ingest import formats, ids
+from ingest import events, ids
 from ingest.content.checks import Lists
-from ingest.events import RawEvents, check
-from ingest.files import tables
-from ingest.files.lines import Block
-from ingest.formats import ReadOptions, account_list, cresci, file_dates, table, twitter7
-from ingest.formats.options import AS_EVENT
+from ingest.files import lines, sources
+from ingest.formats import file_dates, messages, registry
+from ingest.formats.options import EVENT_OPTIONS, ReadOptions
 from ingest.loader import IngestSummary
 
-Reading = Callable[[str | None], ReadOptions]
-"""What the settings now say about a topic, or with None about files."""
+CurrentOptions = Callable[[str | None], ReadOptions]
+"""Returns the options that the settings now give for a topic or, given None, for files."""
 
 
-def replay(store: Store, lists: Lists, discard: bool, reading: Reading) -> IngestSummary:
+def replay(store: Store, lists: Lists, discard: bool, current_options: CurrentOptions) -> IngestSummary:
+    """Store the events of the rejects that can now be read. With `discard`, delete the rejects that still cannot."""
     summary = IngestSummary()
     for page in (list(found.values()) for found in rejects.REJECTS.pages(store)):
-        final = [old for old in page if _is_final(old)]
-        whole = [old for old in page if not _is_final(old)]
-        batch = Batch.concat([Batch(rejects=final), *(check(part, lists) for part in _read_again(whole, reading))])
-        kept = replace(batch, rejects=[]) if discard else batch
-        summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=kept, replayed=page))))
+        parts = _read_again([reject for reject in page if not _is_final(reject)], current_options)
+        final = Batch(rejects=list(filter(_is_final, page)))
+        batch = Batch.concat([final, *(events.check(part, lists) for part in parts)])
+        to_store = replace(batch, rejects=[]) if discard else batch
+        summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=to_store, replayed=page))))
     return summary
 
 
-def _is_final(old: Reject) -> bool:
+def _is_final(reject: Reject) -> bool:
     """Tell whether a reject is only a line's start, or was judged by the rest of its column, which a replay lacks."""
-    return old.reason in formats.CUT or old.reason.endswith(ids.STANDS_FOR_NONE)
+    return reject.reason in messages.TRUNCATED or reject.reason.endswith(ids.MISSING_ID)
 
 
-def _read_again(page: list[Reject], reading: Reading) -> Iterator[RawEvents]:
-    messages: dict[str | None, list[Reject]] = defaultdict(list)
-    for old in page:
-        options = _options(old, reading)
-        if old.header is not None:
-            yield from file_dates.settled(_row(old, old.header, options), options.dates)
-        elif options.format == "twitter7":
-            yield from twitter7.read([Block(old.position, old.payload.split(b"\n"))], old.source)
+def _read_again(page: list[Reject], current_options: CurrentOptions) -> Iterator[events.RawEvents]:
+    """Yield the events of rejects. Messages that have the same options are read together."""
+    groups: dict[str | None, list[Reject]] = defaultdict(list)
+    for reject in page:
+        options = _replay_options(reject, current_options)
+        blocks = [lines.Block(reject.position, reject.payload.split(b"\n"))]
+        if reject.header is not None:
+            yield from file_dates.resolve_dates(_read_row(reject, reject.header, blocks, options), options.dates)
+        elif options.format in registry.LINE_FORMATS:
+            yield from registry.LINE_FORMATS[options.format].read(blocks, reject.source, options)
         else:
-            messages[options.kept()].append(old)
-    for alike in messages.values():
-        places = [(old.source, old.position) for old in alike]
-        options = _options(alike[0], reading)
-        found = formats.read([old.payload for old in alike], options, places.__getitem__)
-        yield from file_dates.settled([found], options.dates) if options.dates else [found]
+            groups[options.to_json()].append(reject)
+    for options_json, group in groups.items():
+        options, places = ReadOptions.from_json(options_json), [(reject.source, reject.position) for reject in group]
+        part = messages.read([reject.payload for reject in group], options, places.__getitem__)
+        yield from file_dates.resolve_dates([part], options.dates) if options.dates else [part]
 
 
-def _options(old: Reject, reading: Reading) -> ReadOptions:
-    if old.source.startswith(KAFKA) and old.options != AS_EVENT:
-        return reading(old.source.removeprefix(KAFKA).rpartition("/")[0])
-    given, now = json.decode(old.options or "{}", type=ReadOptions), reading(None)
-    if old.options == AS_EVENT:
-        return given
-    return structs.replace(given, spam_labels=now.spam_labels, erase_deleted=now.erase_deleted)
+def _replay_options(reject: Reject, current_options: CurrentOptions) -> ReadOptions:
+    """Return a topic's current options, or a file's stored ones with the current settings for labels and erasure."""
+    if reject.options == EVENT_OPTIONS:
+        return ReadOptions.from_json(EVENT_OPTIONS)
+    if reject.source.startswith(KAFKA):
+        return current_options(reject.source.removeprefix(KAFKA).rpartition("/")[0])
+    stored, current = ReadOptions.from_json(reject.options), current_options(None)
+    return structs.replace(stored, spam_labels=current.spam_labels, erase_deleted=current.erase_deleted)
 
 
-def _row(old: Reject, titles: str, options: ReadOptions) -> Iterator[RawEvents]:
-    above, is_cresci = Block(old.position - 1, [titles.encode()]), options.format == "cresci"
-    header = (
-        cresci.find_header(above, directed=True)
-        if is_cresci
-        else tables.find_header(above, table.shapes(options), options.columns)
-    )
-    row = [Block(old.position, old.payload.split(b"\n"))]
-    if not header and (listed := account_list.find_header(above, options)):
-        return account_list.read(row, listed, old.source, options)
-    assert header  # it was recognised when the row was rejected
-    return (cresci.read if is_cresci else table.read)(row, header, old.source, options)
+def _read_row(reject: Reject, titles: str, row: list[lines.Block], options: ReadOptions) -> Iterator[events.RawEvents]:
+    """Read a rejected row with the first table format that recognises its header line."""
+    source = sources.in_memory(PurePath(reject.source), b"")
+    above = lines.Block(reject.position - 1, [titles.encode()])
+    for format in registry.TABLE_FORMATS.values():
+        if header := format.recognise(source, above, options):
+            return format.read(row, replace(header, line=above.first), reject.source, options)
+    raise AssertionError("The header was recognised when the row was rejected.")

@@ -1,1 +1,1 @@
-"""Turns files as people save them into lines, table rows and JSON messages."""
+"""Turn files, as people save them, into lines, table rows and JSON messages."""

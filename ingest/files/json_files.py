@@ -1,7 +1,12 @@
-"""A file of JSON as messages, in bounded memory: a value a line, an array of any length, or indented values."""
+"""Split a file of JSON into messages, in bounded memory.
+
+The file may hold a value a line, an array a line, one array of any length, or indented values. The last two are split
+by counting brackets with numpy, without decoding, so that a broken value spoils no other.
+"""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 
@@ -9,142 +14,136 @@ import msgspec
 import numpy as np
 
 from graphstore.runtime.errors import EnwalkError
-from ingest.files import json_repair
-from ingest.files.jsonl import UNDECODABLE
+from ingest.files import json_repair, jsonl
 from ingest.files.lines import blocks
 
 MAX_MESSAGE_BYTES = 2**24
-"""A platform's page holds hundreds of posts."""
+"""This is more than the limit of a line, since a platform's page holds hundreds of posts."""
+JSON_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|\d+\s*,|$))')
+"""Matches the start of a file of JSON objects or arrays."""
 
 _QUOTE, _NEWLINE, _OPEN, _CLOSE = 1, 2, 3, 4
 _KINDS = bytes(
     {'"': _QUOTE, "\n": _NEWLINE, "{": _OPEN, "[": _OPEN, "}": _CLOSE, "]": _CLOSE}.get(chr(n), 0) for n in range(256)
 )
-_BETWEEN = b" \t\r\n,[]"
-_START = re.compile(rb'\s*(?:\{\s*(?:["}]|$)|\[\s*(?:[\[\]{"]|\d+\s*,|$))')
+_SEPARATORS = b" \t\r\n,[]"
 _OBJECT_LINE = re.compile(rb"\[?\s*(\{.*\})\s*[,\]]?", re.DOTALL)
 
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
-_any_value = msgspec.json.Decoder(msgspec.Raw).decode
-_elements = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_decode_any = msgspec.json.Decoder(msgspec.Raw).decode
+_decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 @dataclass(frozen=True)
 class Messages:
+    """This holds the JSON values of one part of a file, not yet decoded."""
+
     values: Sequence[bytes]
     lines: Sequence[int]
-    """Where each begins."""
+    """The number of the line on which each begins."""
 
 
 Splitter = Callable[[Iterable[bytes]], Iterator[Messages]]
+"""Turns the chunks of a file into its messages."""
 
 
-def starts_as_json(head: bytes) -> bool:
-    return _START.match(head) is not None
-
-
-def outline(value: bytes) -> dict[str, msgspec.Raw]:
-    """The members of an object, not decoded. Any other value has none."""
+def top_level_fields(value: bytes) -> dict[str, msgspec.Raw]:
+    """Return the fields of a JSON object, with their values not decoded. Any other message has none."""
     try:
-        return json_repair.decoded(_members, value)
-    except UNDECODABLE:
+        return json_repair.decoded(_decode_fields, value)
+    except jsonl.UNDECODABLE:
         return {}
 
 
 def splitter(head: bytes, name: str) -> Splitter:
-    """How to split the file that starts so. Lines are preferred, since a broken one spoils no other."""
+    """Return the splitter for a file that starts so. Lines are preferred, since a broken one spoils no other."""
     lines = list(islice(filter(None, map(bytes.strip, head.splitlines())), 30))
     if not head.lstrip().startswith(b"["):
-        return (lambda chunks: _nested(chunks, 0, name)) if _is_indented(lines) else in_lines
+        return (lambda chunks: _split_by_brackets(chunks, 0, name)) if _is_indented(lines) else split_lines
     if len(lines) > 1 and lines[1].startswith(b"[") and (is_json(lines[0]) or is_json(lines[1])):
-        return _arrays_in_lines
+        return _split_array_lines
     objects = [match and is_json(match[1]) for match in map(_OBJECT_LINE.fullmatch, lines)]
     if sum(map(bool, objects)) > 1 and all(line.startswith((b"{", b"[", b"]")) for line in lines):
-        return _array_of_lines
-    return lambda chunks: _nested(chunks, 1, name)
+        return lambda chunks: split_lines(chunks, is_array=True)
+    return lambda chunks: _split_by_brackets(chunks, 1, name)
 
 
 def spread(values: Sequence[bytes]) -> tuple[list[bytes], list[int]]:
-    """Each array's elements in its place, and the index of the value that each came from."""
-    found, origins = [], []
+    """Return the values with each array replaced by its elements, and the index of the value that each came from."""
+    flat, origins = [], []
     for index, value in enumerate(values):
-        try:
-            is_array = value.lstrip().startswith(b"[") and len(value) <= MAX_MESSAGE_BYTES
-            inner = elements(value) if is_array else [value]
-        except UNDECODABLE:
-            inner = [value]
-        found += inner
+        inner = [value]
+        if value.lstrip().startswith(b"[") and len(value) <= MAX_MESSAGE_BYTES:
+            with suppress(*jsonl.UNDECODABLE):
+                inner = array_elements(value)
+        flat += inner
         origins += [index] * len(inner)
-    return found, origins
+    return flat, origins
 
 
-def elements(array: bytes) -> list[bytes]:
+def array_elements(array: bytes) -> list[bytes]:
     """Return the elements of a JSON array as they were written, also those that need a repair to be read."""
     try:
-        return list(map(bytes, _elements(array)))
+        return list(map(bytes, _decode_array(array)))
     except msgspec.DecodeError:
-        _elements(json_repair.repaired(array))
-    return [value for messages in _nested([array], 1, "The array") for value in messages.values]
+        _decode_array(json_repair.repair(array))
+    return [value for messages in _split_by_brackets([array], 1, "The array") for value in messages.values]
 
 
 def is_json(value: bytes) -> bool:
+    """Tell whether a message is valid JSON, or can be repaired."""
     try:
-        json_repair.decoded(_any_value, value)
-    except UNDECODABLE:
+        json_repair.decoded(_decode_any, value)
+    except jsonl.UNDECODABLE:
         return False
     return True
 
 
 def _is_indented(lines: list[bytes]) -> bool:
-    """Whether the first line goes on in the next, and is not merely cut short."""
+    """Tell whether the first line goes on in the next, and is not merely cut short."""
     if len(lines) < 2 or is_json(lines[0]):
         return False
     if any(line.startswith((b"}", b"]")) for line in lines):
         return True
-    return not any(map(outline, lines)) and (lines[0].endswith(b"[") or not lines[1].startswith(b"{"))
+    return not any(map(top_level_fields, lines)) and (lines[0].endswith(b"[") or not lines[1].startswith(b"{"))
 
 
-def in_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
+def split_lines(chunks: Iterable[bytes], is_array: bool = False) -> Iterator[Messages]:
+    """Yield each line that is not blank as a message. If the lines are one array, remove its brackets and commas."""
     for block in blocks(chunks, MAX_MESSAGE_BYTES):
-        yield _unless_blank(block.lines, block.first)
+        lines = [line.strip(_SEPARATORS) for line in block.lines] if is_array else block.lines
+        if all(lines) and not any(map(bytes.isspace, lines)):
+            yield Messages(lines, range(block.first, block.first + len(lines)))
+        else:
+            filled = [index for index, line in enumerate(lines) if line.strip()]
+            yield Messages([lines[index] for index in filled], [block.first + index for index in filled])
 
 
-def _array_of_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
-    for block in blocks(chunks, MAX_MESSAGE_BYTES):
-        yield _unless_blank([line.strip(_BETWEEN) for line in block.lines], block.first)
-
-
-def _arrays_in_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
-    for messages in in_lines(chunks):
+def _split_array_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
+    """Yield the elements of the array on each line."""
+    for messages in split_lines(chunks):
         values, origins = spread(messages.values)
         yield Messages(values, [messages.lines[index] for index in origins])
 
 
-def _unless_blank(lines: list[bytes], first: int) -> Messages:
-    if all(lines) and not any(map(bytes.isspace, lines)):
-        return Messages(lines, range(first, first + len(lines)))
-    kept = [index for index, line in enumerate(lines) if line.strip()]
-    return Messages([lines[index] for index in kept], [first + index for index in kept])
-
-
-def _nested(chunks: Iterable[bytes], level: int, name: str) -> Iterator[Messages]:
-    """The values that lie within `level` brackets, and any stray text between them. Only brackets are looked at."""
+def _split_by_brackets(chunks: Iterable[bytes], level: int, name: str) -> Iterator[Messages]:
+    """Yield the values that lie within `level` brackets, and any stray text between them."""
     rest, text, line, depth = b"", b"", 1, 0
     for chunk in chain(chunks, [None]):
         text += chunk or b""
-        if chunk is not None and len(text) < 2 * len(rest):  # so that a long value is scanned only a few times
+        if chunk is not None and len(text) < 2 * len(rest):  # So a long value is scanned only a few times.
             continue
-        places, opening, newlines = _brackets(text)
+        positions, opening, newlines = _find_brackets(text)
         depths = depth + np.cumsum(np.where(opening, 1, -1))
         outer = depths - opening
-        is_square = np.isin(np.frombuffer(text, np.uint8)[places], list(b"[]"))
-        wrong = np.flatnonzero((outer < 0) | (outer < level) & ~is_square)
-        sound = wrong[0] if len(wrong) else len(places)
-        bounds = (places + ~opening)[:sound][outer[:sound] == level].tolist()
+        is_square = np.isin(np.frombuffer(text, np.uint8)[positions], list(b"[]"))
+        mismatched = np.flatnonzero((outer < 0) | (outer < level) & ~is_square)
+        valid = mismatched[0] if len(mismatched) else len(positions)
+        bounds = (positions + ~opening)[:valid][outer[:valid] == level].tolist()
 
         values, starts, end = [], [], 0
         for start, stop in zip(bounds[::2], bounds[1::2], strict=False):
-            if stray := text[end:start].strip(_BETWEEN):
+            if stray := text[end:start].strip(_SEPARATORS):
                 values.append(stray)
                 starts.append(text.index(stray, end))
             values.append(text[start:stop])
@@ -152,25 +151,25 @@ def _nested(chunks: Iterable[bytes], level: int, name: str) -> Iterator[Messages
             end = stop
         yield Messages(values, (line + np.searchsorted(newlines, starts)).tolist())
 
-        if len(wrong):
-            at = line + np.searchsorted(newlines, places[sound])
+        if len(mismatched):
+            at = line + np.searchsorted(newlines, positions[valid])
             raise EnwalkError(f"{name}, line {at}: the brackets do not match, so the rest cannot be read.")
         rest, line, depth = text[end:], line + int(np.searchsorted(newlines, end)), level if end else depth
         text = rest
         if len(rest) > MAX_MESSAGE_BYTES:
             raise EnwalkError(f"{name}, line {line}: a value is over 16 MiB, or a bracket is not closed.")
-    if stray := rest.strip(_BETWEEN):
+    if stray := rest.strip(_SEPARATORS):
         yield Messages([stray], [line + rest.count(b"\n", 0, rest.index(stray))])
 
 
-def _brackets(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Where the brackets outside strings are, which of them open, and where the lines end."""
+def _find_brackets(text: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return where the brackets outside strings are, which of them open, and where the lines end."""
     unescaped = text.replace(b"\\\\", b"  ").replace(b'\\"', b"  ")
     kinds = np.frombuffer(unescaped.translate(_KINDS), np.uint8)
-    places = np.flatnonzero(kinds != 0)
-    kinds = kinds[places]
+    positions = np.flatnonzero(kinds != 0)
+    kinds = kinds[positions]
     quotes, is_newline = np.cumsum(kinds == _QUOTE, dtype=np.int32), kinds == _NEWLINE
     # No string goes over a line end, so one that is cut short does not turn the rest inside out.
     outside = (quotes - np.maximum.accumulate(quotes * is_newline)) & 1 == 0
     brackets = (kinds >= _OPEN) & outside
-    return places[brackets], kinds[brackets] == _OPEN, places[is_newline]
+    return positions[brackets], kinds[brackets] == _OPEN, positions[is_newline]

@@ -1,10 +1,10 @@
-"""An Excel workbook's sheets, each as a file of comma-separated text."""
+"""Present the sheets of an Excel workbook as files of comma-separated text."""
 
 import re
 from collections.abc import Iterator
-from itertools import chain
 from pathlib import PurePath
 
+import fastexcel
 import polars as pl
 
 from graphstore.runtime.errors import EnwalkError
@@ -12,7 +12,7 @@ from ingest.files import sources
 from ingest.files.sources import Source, Unrecognised
 
 MAX_CELLS = 50_000_000
-"""A sheet is held whole, with every empty cell up to its last row and column."""
+"""The limit is needed since a sheet is held in memory, with every empty cell up to its last row and column."""
 
 _COLUMN = re.compile(rb"""\br=["']([A-Z]{1,3})\d""")
 _ROW = re.compile(rb"""\br=["'][A-Z]{0,3}(\d{1,10})["']""")
@@ -22,17 +22,15 @@ _LONG_NUMBER = re.compile(
 
 
 def sheets(workbook: Source) -> Iterator[Source]:
-    import fastexcel
-
+    """Yield each visible sheet that is not empty as a source."""
     parts = sources.members(workbook)
     if PurePath("xl/workbook.xml") not in parts:
         raise Unrecognised(f"{workbook} is an Office file, but no xlsx workbook.")
-    rounded = [
-        number for name, part in parts.items() if name.is_relative_to("xl/worksheets") for number in _survey(part)
-    ]
+    worksheets = [part for name, part in parts.items() if name.is_relative_to("xl/worksheets")]
+    rounded = [number for part in worksheets for number in _scan_sheet(part)]
 
     try:
-        reader = fastexcel.read_excel(workbook.on_disk())
+        reader = fastexcel.read_excel(workbook.disk_path)
         for name in reader.sheet_names:
             sheet = reader.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
             if sheet.visible == "visible" and sheet.width:
@@ -42,13 +40,13 @@ def sheets(workbook: Source) -> Iterator[Source]:
         raise EnwalkError(f"{workbook} cannot be read as a workbook: {str(error).partition(chr(10))[0]}.") from error
 
 
-def _survey(sheet: Source) -> Iterator[str]:
-    """Refuses a sheet that is too large, and yields the numbers in it that have more digits than Excel keeps."""
+def _scan_sheet(sheet: Source) -> Iterator[str]:
+    """Refuse a sheet that is too large, and yield the numbers in it that have more digits than Excel keeps."""
     rows = columns = 0
     tail = b""
     for chunk in sheet.chunks():
         text, tail = tail + chunk, chunk[-200:]
-        rows = max(chain([rows], map(int, _ROW.findall(text))))
+        rows = max([rows, *map(int, _ROW.findall(text))])
         for letters in set(_COLUMN.findall(text)):
             columns = max(columns, sum((code - 64) * 26**power for power, code in enumerate(reversed(letters))))
         if rows * columns > MAX_CELLS:
@@ -57,10 +55,9 @@ def _survey(sheet: Source) -> Iterator[str]:
 
 
 def _as_csv(cells: pl.DataFrame, rounded: list[str]) -> bytes:
-    """A rounded number is written as Excel shows it, so that it is not taken for an id."""
+    """Return a sheet as CSV. A rounded number is written as Excel shows it, so that it is not taken for an id."""
     if rounded:
-        shown = pl.all().str.replace(r"^(\d)(\d{5})\d+$", "${1}.${2}E+") + (pl.all().str.len_bytes() - 1).cast(
-            pl.String
-        )
+        exponent = (pl.all().str.len_bytes() - 1).cast(pl.String)
+        shown = pl.all().str.replace(r"^(\d)(\d{5})\d+$", "${1}.${2}E+") + exponent
         cells = cells.select(pl.when(pl.all().is_in(rounded)).then(shown).otherwise(pl.all()).name.keep())
     return cells.write_csv(include_header=False).encode()

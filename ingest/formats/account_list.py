@@ -1,59 +1,55 @@
-"""A table that only lists accounts, such as the following_accounts.csv that Mastodon exports."""
+"""Read a table that only lists accounts, such as the following_accounts.csv that Mastodon exports, as follows."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import polars as pl
+from msgspec import structs
 
 from graphstore.runtime.errors import EnwalkError
 from ingest.events import RawEvents
-from ingest.files import column_names, tables
-from ingest.files.lines import Block
-from ingest.files.sources import Source, Unrecognised
-from ingest.files.tables import Header, Shape
-from ingest.formats import mastodon, table
+from ingest.files import headers, lines, sources, tables
+from ingest.formats import mastodon, shapes, table
 from ingest.formats.options import ReadOptions
-from ingest.ids import IdColumns
 
-_ADDRESSES = Shape("addresses", ("account",), usual_names={"account": ("accountaddress",)})
-_IDS = Shape("ids", ("account",), usual_names={"account": (*column_names.ACCOUNT_IDS, "id")})
-_OF_MUTES = "hide notifications"
+_ADDRESSES = headers.Shape("follow", ("account",), aliases={"account": ("accountaddress",)})
+_IDS = replace(shapes.ACCOUNT_LIST, name="follow")
 
 
-def find_header(block: Block, options: ReadOptions) -> Header | None:
-    """Find the header of Mastodon's export or, if the user has said whose list it is, of a lone column of ids."""
-    header = tables.find_header(block, [_ADDRESSES])
-    if header and header.names["account"] != "account":
-        return header
-    header = tables.find_header(block, [_IDS]) if options.followers_of or options.followed_by else None
-    return header if header and not header.ignored else None
-
-
-def check(source: Source, header: Header, options: ReadOptions) -> None:
-    """Refuse a list that holds no follows, or whose owner is not known."""
-    if _OF_MUTES in header.cells:
-        raise Unrecognised(f"{source} lists muted accounts, which are no follows.")
-    if not (owner := options.followers_of or options.followed_by):
-        raise Unrecognised(
+def recognise(source: sources.Source, block: lines.Block, options: ReadOptions) -> headers.Header | None:
+    """Return the header of Mastodon's export or, if the user has said whose list it is, of a lone column of ids."""
+    owner = options.followers_of or options.followed_by
+    header = headers.find_header(block, [_ADDRESSES])
+    if not header or header.names["account"] == "account":
+        header = headers.find_header(block, [_IDS])
+        if not header or header.ignored or not owner:
+            return None
+    if "hide notifications" in header.lower_titles:
+        raise sources.Unrecognised(f"{source} lists muted accounts, which are no follows.")
+    if not owner:
+        raise sources.Unrecognised(
             f"{source}: this list of accounts does not say whose it is, so give --followed-by ACCOUNT "
             "(as for Mastodon's following_accounts.csv) or --followers-of ACCOUNT."
         )
     if header.shape is _ADDRESSES and not mastodon.account_id(owner):
         raise EnwalkError(f'{source} lists Mastodon accounts, so its owner must be user@domain, not "{owner}".')
+    return replace(header, summary_name="table")
 
 
-def read(blocks: Iterable[Block], header: Header, source: str, options: ReadOptions) -> Iterator[RawEvents]:
+def read(
+    blocks: Iterable[lines.Block], header: headers.Header, source: str, options: ReadOptions
+) -> Iterator[RawEvents]:
     """Yield a follow between the owner and each account. Addresses become ids as in Mastodon's other formats."""
-    owner, are_addresses = options.followers_of or options.followed_by or "", header.shape is _ADDRESSES
-    owners_end, members_end = ("followed", "follower") if options.followers_of else ("follower", "followed")
-    id_columns = IdColumns()
-    for rows in tables.rows(blocks, header):
-        members, unreadable = rows.cells["account"], rows.unreadable
-        if are_addresses:
+    owner_end, member_end = ("followed", "follower") if options.followers_of else ("follower", "followed")
+
+    def to_follows(rows: tables.Rows) -> None:
+        owner, members = options.followers_of or options.followed_by, rows.cells["account"]
+        if header.shape is _ADDRESSES:
+            owner = mastodon.account_id(owner or "")
             members = pl.Series([mastodon.account_id(address) for address in members], dtype=pl.String)
-            wrong = rows.cells["row"].filter(members.is_null())
-            unreadable = unreadable | dict.fromkeys(wrong, "not an account's address with its server's domain")
-        owners = pl.lit(mastodon.account_id(owner) if are_addresses else owner)
-        follows = rows.cells.select("row", owners.alias(owners_end), members.alias(members_end)).drop_nulls()
-        as_follows = replace(rows, cells=follows, unreadable=unreadable)
-        yield table.of_rows(as_follows, source, options, id_columns, table.FOLLOWS)
+            invalid = rows.cells["row"].filter(members.is_null())
+            rows.unreadable |= dict.fromkeys(invalid, "not an account's address with its server's domain")
+        rows.cells = rows.cells.select("row", pl.lit(owner).alias(owner_end), members.alias(member_end)).drop_nulls()
+
+    # A list holds no posts, so a quotation mark in it always encloses a cell.
+    return table.read(blocks, header, source, structs.replace(options, unquoted=False), to_follows)

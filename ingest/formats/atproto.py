@@ -1,4 +1,4 @@
-"""Labels and detailed profile views, wherever they lie in an answer of an atproto or Bluesky API."""
+"""Read the labels and detailed profile views that lie anywhere in a response of an atproto or Bluesky API."""
 
 from collections.abc import Set
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from msgspec import Struct, ValidationError, convert, json
 from ingest.formats.collector import EventCollector, Unreadable
 
 _PROFILE_RECORD = "/app.bsky.actor.profile/self"
-_ANSWERS = ("labels", "profiles", "feed", "posts", "thread", "actors", "followers", "follows", "mutes", "blocks")
+_RESPONSE_KEYS = ("labels", "profiles", "feed", "posts", "thread", "actors", "followers", "follows", "mutes", "blocks")
 
 
 class _Label(Struct, gc=False):
@@ -35,49 +35,57 @@ class _Labels(Struct, gc=False, forbid_unknown_fields=True):
     seq: int | None = None
 
 
-_labels = json.Decoder(_Labels).decode
+_decode_labels = json.Decoder(_Labels).decode
 
 
-def recognises(keys: Set[str]) -> bool:
-    is_answer = not keys.isdisjoint(_ANSWERS) and keys <= {*_ANSWERS, "cursor", "seq", "subject", "$type"}
-    return is_answer or keys >= {"src", "uri", "val"} or keys >= {"did", "handle"}
+def recognise(keys: Set[str]) -> bool:
+    """Tell whether these are the keys of a response, a label or a profile."""
+    is_response = not keys.isdisjoint(_RESPONSE_KEYS) and keys <= {*_RESPONSE_KEYS, "cursor", "seq", "subject", "$type"}
+    return is_response or keys >= {"src", "uri", "val"} or keys >= {"did", "handle"}
 
 
-def read(message: bytes, found: EventCollector) -> None:
+def read(message: bytes, collector: EventCollector) -> None:
+    """Collect the labels and profiles in a message. A plain page of labels is decoded directly, which is faster."""
     try:
-        for label in _labels(message).labels:
-            _read_label(label, found)
+        for label in _decode_labels(message).labels:
+            _read_label(label, collector)
     except ValidationError:
-        _search(json.decode(message), found)
+        _search_response(json.decode(message), collector)
 
 
-def _search(answer: object, found: EventCollector) -> None:
-    if not isinstance(answer, dict) or not recognises(answer.keys()):
+def _search_response(response: object, collector: EventCollector) -> None:
+    """Collect the labels and profiles at any depth of a decoded response."""
+    if not isinstance(response, dict) or not recognise(response.keys()):
         raise Unreadable("not an atproto label or profile, nor an answer that holds them")
-    waiting: list[Any] = [answer]
-    while waiting:
-        value = waiting.pop()
+    stack: list[Any] = [response]
+    while stack:
+        value = stack.pop()
         if type(value) is list:
-            waiting += value
+            stack += value
         elif type(value) is dict:
             if "val" in value and "src" in value:
-                _read_label(convert(value, _Label), found)
+                _read_label(convert(value, _Label), collector)
                 continue
             if "followersCount" in value:
                 view = convert(value, _Profile)
-                found.profile(view.did, None, view.handle, view.followers_count, view.follows_count, view.created_at)
-            if "cid" in value:  # the view of a record, which is whatever its author wrote, and may look like a label
+                collector.profile(
+                    view.did, None, view.handle, view.followers_count, view.follows_count, view.created_at
+                )
+            if "cid" in value:  # A record is whatever its author wrote, and may imitate a label, so it is not searched.
                 value["record"] = value["value"] = None
-            waiting += value.values()
+            stack += value.values()
 
 
-def _read_label(label: _Label, found: EventCollector) -> None:
+def _read_label(label: _Label, collector: EventCollector) -> None:
+    """Collect a label on an account, or its withdrawal if it is negated or has expired."""
     subject = label.uri.removeprefix("at://").removesuffix(_PROFILE_RECORD)
     if "/" in subject:
-        found.pass_over("label on a post")
+        collector.skip("label on a post")
         return
     expired = label.exp is not None and label.exp.replace(tzinfo=label.exp.tzinfo or UTC) <= datetime.now(UTC)
-    if (label.neg or expired) and label.val not in found.options.spam_labels:
-        found.pass_over("withdrawn label")
+    if (label.neg or expired) and label.val not in collector.options.spam_labels:
+        collector.skip("withdrawn label")
     # An expiry keeps the label's own time, so that it cannot outrank a renewal.
-    found.judged(subject, label.cts, label.val, f"atproto:{label.src}", stands=not (label.neg or expired))
+    collector.platform_label(
+        subject, label.cts, label.val, f"atproto:{label.src}", is_active=not (label.neg or expired)
+    )

@@ -1,66 +1,52 @@
-"""Reads the dates of a whole file in one order, such as month first, which the user gives or the file shows."""
+"""Read the ambiguous dates of a whole file in one order, such as month first, which the user gives or the file shows."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
-from msgspec import json, structs
+from msgspec import structs
 
 from graphstore.batch import Reject
 from graphstore.runtime.errors import EnwalkError
-from ingest import date_order
-from ingest.date_order import Evidence
-from ingest.events import RawEvents
+from ingest.date_order import DateColumn, describe_ambiguity
+from ingest.events import MakeReject, RawEvents
 from ingest.formats.options import ReadOptions
 
-_COLUMNS = ("time", "created")
 
-
-def settled(
-    parts: Iterable[RawEvents], given: str | None, read_again: Callable[[], Iterable[RawEvents]] | None = None
+def resolve_dates(
+    parts: Iterable[RawEvents], user_order: str | None, read_again: Callable[[], Iterable[RawEvents]] | None = None
 ) -> Iterator[RawEvents]:
     """Yield the parts of a file with the dates written as 2024-05-31 wherever their order is known.
 
-    The date that settles a column may be its last. So the first date that needs settling has the whole file read once
+    The date that decides a column's order may be its last. So the first ambiguous date has the whole file read once
     more, through `read_again`. Without that, as for a pipe, only the parts up to the present one are evidence.
     """
-    evidence: dict[str, Evidence] = {name: {} for name in _COLUMNS}
+    columns = {name: DateColumn(user_order) for name in ("time", "created")}
+
+    def observe(part: RawEvents) -> dict[str, list[str]]:
+        dates = {name: column.observe(part.events[name]) for name, column in columns.items() if name in part.events}
+        return {name: some for name, some in dates.items() if some}
+
     for part in parts:
-        dates = _note(part, evidence)
-        if not dates:
-            yield part
-            continue
-        if read_again and not given and any(date_order.complaint(each) for some in dates.values() for each in some):
-            with suppress(EnwalkError):  # a damaged file fails at the same place when it is read in earnest
+        dates = observe(part)
+        ambiguous = [(name, date) for name in dates for date in dates[name] if describe_ambiguity(date)]
+        if ambiguous and read_again and not user_order:
+            with suppress(EnwalkError):  # A damaged file fails at the same place when it is read to be stored.
                 for other in read_again():
-                    _note(other, evidence)
+                    observe(other)
             read_again = None
-        yield _rewritten(part, dates, evidence, given)
+        if dates:
+            events = part.events.with_columns(columns[name].rewrite(part.events[name]) for name in dates)
+            orders = {order for name, date in ambiguous for order in columns[name].meanings(date).values()}
+            reject = partial(_reject_with_order, part.reject, min(orders)) if len(orders) == 1 else part.reject
+            part = replace(part, events=events, as_json=None, reject=reject)
+        yield part
 
 
-def _note(part: RawEvents, evidence: dict[str, Evidence]) -> dict[str, list[str]]:
-    """Add a part's dates to the evidence, and return them by column."""
-    dates = {name: date_order.dates_in(part.events[name]) for name in _COLUMNS if name in part.events}
-    evidence |= {name: date_order.narrowed(evidence[name], some) for name, some in dates.items()}
-    return {name: some for name, some in dates.items() if some}
-
-
-def _rewritten(
-    part: RawEvents, dates: dict[str, list[str]], evidence: dict[str, Evidence], given: str | None
-) -> RawEvents:
-    columns = [date_order.rewritten(part.events[name], evidence[name], given) for name in dates]
-    orders = {
-        order
-        for name, some in dates.items()
-        for written in filter(date_order.complaint, some)
-        for order in date_order.orders_of(written, evidence[name], given).values()
-    }
-
-    def reject(row: int, reason: str) -> Reject:
-        """Keep the order with the reject, since a replay sees its row alone."""
-        kept = part.reject(row, reason)
-        options = json.decode(kept.options or "{}", type=ReadOptions)
-        return structs.replace(kept, options=structs.replace(options, dates=min(orders)).kept())
-
-    events = part.events.with_columns(columns)
-    return replace(part, events=events, as_json=None, reject=reject if len(orders) == 1 else part.reject)
+def _reject_with_order(make_reject: MakeReject, order: str, row: int, reason: str) -> Reject:
+    """Store the order of the file's dates with a reject, since a replay sees its row alone."""
+    reject = make_reject(row, reason)
+    return structs.replace(
+        reject, options=structs.replace(ReadOptions.from_json(reject.options), dates=order).to_json()
+    )

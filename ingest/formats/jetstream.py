@@ -1,4 +1,4 @@
-"""Bluesky's Jetstream, in both its wire formats. An account is its DID."""
+"""Read Bluesky's Jetstream, in both its wire formats. An account's id is its DID."""
 
 from collections.abc import Set
 
@@ -7,7 +7,7 @@ from msgspec import Raw, Struct, field, json
 from ingest.formats.collector import EventCollector, Time, Unreadable
 
 POST, REPOST, FOLLOW = COLLECTIONS = ("app.bsky.feed.post", "app.bsky.feed.repost", "app.bsky.graph.follow")
-"""The collections that hold events."""
+"""These are the collections that hold events."""
 
 _TAKEDOWNS = ("takendown", "suspended")
 
@@ -55,7 +55,7 @@ class _Commit(Struct, gc=False):
     operation: str | None = None
     collection: str | None = None
     rkey: str | None = None
-    record: Raw = Raw(b"null")  # any application may define a collection, so its shape is known only from that
+    record: Raw = Raw(b"null")  # Its shape depends on the collection, which any application may define.
 
 
 class _Identity(Struct, gc=False):
@@ -68,7 +68,7 @@ class _Account(Struct, gc=False):
 
 
 class _Frame(_Commit):
-    """Version 1 has a `commit`. Version 2 has a `payload`, with a commit's fields directly in it."""
+    """A frame of version 1 has a `commit`. One of version 2 has a `payload`, with a commit's fields directly in it."""
 
     type: str = field(name="$type", default="")
     payload: "_Frame | None" = None
@@ -81,53 +81,54 @@ class _Frame(_Commit):
     account: _Account | None = None
 
 
-_frame = json.Decoder(_Frame).decode
-_post = json.Decoder(_Post).decode
-_repost = json.Decoder(_Repost).decode
-_follow = json.Decoder(_Follow).decode
+_decode_frame = json.Decoder(_Frame).decode
+_decode_post = json.Decoder(_Post).decode
+_decode_repost = json.Decoder(_Repost).decode
+_decode_follow = json.Decoder(_Follow).decode
 
 
-def recognises(keys: Set[str]) -> bool:
+def recognise(keys: Set[str]) -> bool:
+    """Tell whether these are the keys of a frame of either version."""
     return keys >= {"did", "time_us"} or ("$type" in keys and not keys.isdisjoint(("payload", "error", "seq")))
 
 
-def read(message: bytes, found: EventCollector) -> None:
-    """Events are dated by the server, since a client may write any time into its record."""
-    frame = _frame(message)
+def read(message: bytes, collector: EventCollector) -> None:
+    """Collect the event in a frame. It gets the server's time, since a client may write any time into its record."""
+    frame = _decode_frame(message)
     frame = frame.payload or frame
     time, commit = frame.time_us or frame.time, frame.commit or frame
     if commit.collection:
-        _read_commit(frame.did, time, commit, found)
+        _read_commit(frame.did, time, commit, collector)
     elif frame.identity and frame.identity.handle not in (None, "handle.invalid"):
-        found.profile(frame.did, time, frame.identity.handle)
+        collector.profile(frame.did, time, frame.identity.handle)
     elif frame.account:
-        _read_account(frame.did, time, frame.account, found)
+        _read_account(frame.did, time, frame.account, collector)
     elif (kind := frame.kind or frame.type.rpartition("#")[2]) and kind != "commit":
-        found.pass_over(kind)
+        collector.skip(kind)
     else:
         raise Unreadable("not a Jetstream event")
 
 
-def _read_commit(did: str | None, time: Time, commit: _Commit, found: EventCollector) -> None:
+def _read_commit(did: str | None, time: Time, commit: _Commit, collector: EventCollector) -> None:
     collection, deleted = commit.collection, commit.operation == "delete"
     if collection not in COLLECTIONS:
-        found.pass_over(str(collection))
+        collector.skip(str(collection))
     elif not commit.rkey:
         raise Unreadable("rkey is missing")
     elif collection == FOLLOW and deleted:
-        found.unfollow(did, None, time, commit.rkey)
+        collector.follow(did, None, time, commit.rkey, "unfollow")
     elif collection == FOLLOW:
-        found.follow(did, _follow(commit.record).subject, time, commit.rkey)
+        collector.follow(did, _decode_follow(commit.record).subject, time, commit.rkey)
     elif deleted:
-        found.delete(did, f"{collection}/{commit.rkey}")
+        collector.delete(did, f"{collection}/{commit.rkey}")
     elif collection == REPOST:
-        author = _author(_repost(commit.record).subject)
-        found.tweet(did, f"{collection}/{commit.rkey}", time, None, [author], repost=True)
+        author = _author(_decode_repost(commit.record).subject)
+        collector.tweet(did, f"{collection}/{commit.rkey}", time, None, [author], repost=True)
     else:
-        _read_post(did, f"{collection}/{commit.rkey}", time, _post(commit.record), found)
+        _read_post(did, f"{collection}/{commit.rkey}", time, _decode_post(commit.record), collector)
 
 
-def _read_post(did: str | None, id: str, time: Time, post: _Post, found: EventCollector) -> None:
+def _read_post(did: str | None, id: str, time: Time, post: _Post, collector: EventCollector) -> None:
     features = [feature for facet in post.facets or () for feature in facet.features]
     mentions = [feature.did for feature in features if feature.did]
     tags = [feature.tag for feature in features if feature.tag] + (post.tags or [])
@@ -137,22 +138,24 @@ def _read_post(did: str | None, id: str, time: Time, post: _Post, found: EventCo
         mentions.append(parent)
     if post.embed and (card := (post.embed.media or post.embed).external) and card.uri not in urls:
         urls.append(card.uri)
-    found.tweet(did, id, time, post.text, mentions or None, tags or None, urls or None, repost=False)
+    collector.tweet(did, id, time, post.text, mentions or None, tags or None, urls or None, repost=False)
 
 
-def _read_account(did: str | None, time: Time, account: _Account, found: EventCollector) -> None:
+def _read_account(did: str | None, time: Time, account: _Account, collector: EventCollector) -> None:
+    """Collect a takedown, the withdrawal of takedowns from an active account, or a deletion."""
     if account.active:
         for status in _TAKEDOWNS:
-            found.judged(did, time, status, "atproto", stands=False)
-        if found.options.spam_labels.isdisjoint(_TAKEDOWNS):
-            found.pass_over("active account")
+            collector.platform_label(did, time, status, "atproto", is_active=False)
+        if collector.options.spam_labels.isdisjoint(_TAKEDOWNS):
+            collector.skip("active account")
     elif account.status in _TAKEDOWNS:
-        found.judged(did, time, account.status, "atproto")
+        collector.platform_label(did, time, account.status, "atproto")
     elif account.status == "deleted":
-        found.account_deleted(did)
+        collector.account_deleted(did)
     else:
-        found.pass_over(f"{account.status or 'inactive'} account")
+        collector.skip(f"{account.status or 'inactive'} account")
 
 
 def _author(record: _Link) -> str:
+    """Return the DID in the address of a record."""
     return record.uri.removeprefix("at://").partition("/")[0]

@@ -1,6 +1,7 @@
-"""Bare pairs of numbers, as in the follow graph of Kwak and others, and its table of ids and handles.
+"""Read bare pairs of numbers, as in the follow graph of Kwak and others, and that graph's table of ids and handles.
 
-The table joins the graph to twitter7, whose accounts are handles.
+The graph names accounts by number, and the tweets of twitter7 name them by handle. `Join` uses the table of names to
+turn the numbers into handles, and can drop the follows of accounts that have no tweets.
 """
 
 import re
@@ -14,127 +15,135 @@ from msgspec import structs
 
 from graphstore.batch import Reject
 from graphstore.runtime.errors import EnwalkError
-from ingest.events import RawEvents
-from ingest.files import jsonl, tables
-from ingest.files.lines import Block
-from ingest.files.tables import Header, Shape
-from ingest.formats import table
-from ingest.formats.options import ReadOptions, kept_as_event
+from ingest.events import EVENT_TYPE, RawEvents
+from ingest.files import jsonl, lines, sources, tables
+from ingest.files.headers import Header, Shape, find_header, find_number_pairs
+from ingest.formats import shapes, table
+from ingest.formats.options import ReadOptions, event_reject
 
-_NAMES = Shape("names", ("id", "handle"))
-_NAMED = re.compile(r"\d+([\t ])\s*(\w{1,20})\s*")
+NAMES, PAIRS = "kwak names", "edge list"
+"""What the summary of an ingest calls the two kinds of file."""
+
+_NAME_LINE = re.compile(r"\d+([\t ])\s*(\w{1,20})\s*")
 
 
-def names_header(block: Block) -> Header | None:
-    """A number and a handle on each line. Labels look alike, but repeat."""
-    opening = tables.opening(block)
-    found = [match for _, line in opening if (match := _NAMED.fullmatch(line))]
-    handles = [match[2] for match in found if not match[2].isdigit()]
-    if len(found) * 10 < len(opening) * 6 or len(handles) * 2 < len(found) or len(set(handles)) < len(handles):
+def recognise(source: sources.Source, block: lines.Block, options: ReadOptions) -> Header | None:
+    """Return the header of a table of names or of an edge list, and refuse an edge list whose direction is unknown."""
+    if header := find_header(block, shapes.UNDIRECTED):
+        raise shapes.undirected_error(f"{source}, line {header.line}", header)
+    opening = block.opening_lines()
+    matches = [match for _, line in opening if (match := _NAME_LINE.fullmatch(line))]
+    handles = [match[2] for match in matches if not match[2].isdigit()]
+    # A table of labels also has a number and a word on most lines, but its words repeat.
+    if len(matches) * 10 >= len(opening) * 6 and len(handles) * 2 >= len(matches) and len(set(handles)) == len(handles):
+        shape = Shape("names", ("id", "handle"))
+        return Header(["id", "handle"], opening[0][0] - 1, "", matches[0][1], shape, summary_name=NAMES)
+    if not (header := find_number_pairs(block)):
         return None
-    return Header(_NAMES, opening[0][0] - 1, "", found[0][1], ["id", "handle"])
+    order = options.edges or ("followed,follower" if options.format in ("twitter7", "kwak") else None)
+    if order is None:
+        raise EnwalkError(
+            f"{source}: pairs of numbers do not say who follows whom; give --edges follower,followed "
+            "or, as for the graph of Kwak and others, --edges followed,follower."
+        )
+    mapped = {name: at for at, name in enumerate(order.split(","))}
+    return replace(header, shape=shapes.FOLLOWS, mapped=mapped, summary_name=PAIRS)
+
+
+def read(blocks: Iterable[lines.Block], header: Header, source: str, options: ReadOptions) -> Iterator[RawEvents]:
+    """Yield the follows of an edge list. For a table of names, yield each `id` and `account` for `Join` to take."""
+    if header.summary_name == PAIRS:
+        yield from table.read(blocks, header, source, ReadOptions(columns=header.names))
+        return
+    for rows in tables.rows(blocks, header):
+        id, handle = pl.col("id").cast(pl.Int64, strict=False), pl.col("handle").str.to_lowercase()
+        names = rows.cells.select("row", id, account=handle)
+        broken = dict.fromkeys(names.filter(pl.any_horizontal(pl.all().is_null()))["row"], "not an id and a handle")
+        yield RawEvents(names.drop_nulls(), partial(_reject_name, rows, source), broken | rows.unreadable)
 
 
 class Join:
-    """Hears of every tweet and name in a command's files, and then reads its edge lists."""
+    """A join collects the authors and the names in a command's files, and then rewrites the command's edge lists."""
 
-    def __init__(self, options: ReadOptions, stored_authors: Callable[[], pl.Series]) -> None:
-        self._options, self._stored_authors = options, stored_authors
-        self._heard = [pl.Series(dtype=pl.String)]
+    def __init__(self, has_names: bool, only_with_tweets: bool, stored_authors: Callable[[], pl.Series]) -> None:
+        self._has_names, self._only_with_tweets, self._stored_authors = has_names, only_with_tweets, stored_authors
+        self._new_authors = [pl.Series(dtype=pl.String)]
         self._names: list[pl.DataFrame] = []
-        self._named = False
         self._edges = self._between_authors = 0
 
-    def hear(self, part: RawEvents) -> RawEvents:
+    def apply(self, format: str, part: RawEvents) -> RawEvents:
+        """Return a part of a file as it is to be stored. All other files must come before the first edge list."""
+        if format == PAIRS:
+            return self._join_edges(part)
+        if format == NAMES:
+            self._names.append(part.events.drop("row"))
+            return RawEvents(reject=part.reject, unreadable=part.unreadable)
         if "type" in part.events and "account" in part.events:
-            is_tweet = pl.col("type").str.strip_chars().str.to_lowercase() == "tweet"
-            self._heard.append(part.events.filter(is_tweet)["account"].drop_nulls().unique())
-            if sum(map(len, self._heard[1:])) > len(self._heard[0]):
-                # Adding nothing copies them, so that they do not keep their blocks of text in memory.
-                self._heard = [pl.concat(self._heard).unique() + ""]
+            self._new_authors.append(part.events.filter(EVENT_TYPE == "tweet")["account"].drop_nulls().unique())
+            if sum(map(len, self._new_authors[1:])) > len(self._new_authors[0]):
+                # Adding an empty string copies the ids, so that they do not keep their blocks of text in memory.
+                self._new_authors = [pl.concat(self._new_authors).unique() + ""]
         return part
 
-    def read_names(self, blocks: Iterable[Block], header: Header, source: str) -> Iterator[RawEvents]:
-        self._named = True
-        for rows in tables.rows(blocks, header):
-            names = rows.cells.select(
-                "row", pl.col("id").cast(pl.Int64, strict=False), account=pl.col("handle").str.to_lowercase()
-            )
-            broken = dict.fromkeys(names.filter(pl.any_horizontal(pl.all().is_null()))["row"], "not an id and a handle")
-            self._names.append(names.drop_nulls().drop("row"))
-            yield RawEvents(reject=partial(_reject_name, rows, source), unreadable=broken | rows.unreadable)
-
-    def read_edges(
-        self, blocks: Iterable[Block], header: Header, source: str, options: ReadOptions
-    ) -> Iterator[RawEvents]:
-        for part in table.read(blocks, header, source, options):
-            yield self._joined(part) if self._named or self._options.only_with_tweets else part
-
-    def report(self) -> str | None:
+    def notes(self) -> list[str]:
+        """Return a note on how many accounts and follows were matched, if any edge was read."""
         if not self._edges:
-            return None
+            return []
         authors, matched = len(self._authors), self._table["account"].filter(self._table["has_tweets"]).n_unique()
         if not authors:
-            return "No account has tweets yet, so there is nothing to match the table of names with."
-        kept = " Only those were kept." if self._options.only_with_tweets else ""
-        named = (
-            f"The table of names has {matched:,} of the {authors:,} accounts with tweets ({matched / authors:.1%}). "
-        )
+            return ["No account has tweets yet, so there is nothing to match the table of names with."]
+        named = f"The table of names has {matched:,} of the {authors:,} accounts with tweets ({matched / authors:.1%})."
         share = f"{self._between_authors:,} of {self._edges:,} follows ({self._between_authors / self._edges:.1%})"
-        return f"{named if self._named else ''}{share} are between accounts with tweets.{kept}"
+        note = f"{share} are between accounts with tweets.{' Only those were kept.' if self._only_with_tweets else ''}"
+        return [f"{named} {note}" if self._has_names else note]
 
     @cached_property
     def _authors(self) -> pl.Series:
-        authors = pl.concat([*self._heard, self._stored_authors()]).unique()
-        if authors.is_empty() and self._options.only_with_tweets:
+        """Return the accounts that have tweets, in these files or in the store."""
+        authors = pl.concat([*self._new_authors, self._stored_authors()]).unique()
+        if authors.is_empty() and self._only_with_tweets:
             raise EnwalkError("--only-with-tweets would keep nothing: give the tweets too, or ingest them first.")
         return authors
 
     @cached_property
     def _table(self) -> pl.DataFrame:
-        """Sorted by id, and never empty."""
-        numbered = self._authors.to_frame("account").select(
-            id=pl.col("account").cast(pl.Int64, strict=False), account="account"
-        )
+        """Return each `id` with its `account` and `has_tweets`, sorted by id. A dummy row keeps it from being empty."""
+        numbered = pl.DataFrame({"id": self._authors.cast(pl.Int64, strict=False), "account": self._authors})
         known = pl.concat([*(self._names or [numbered.drop_nulls()]), pl.DataFrame({"id": [-1], "account": [""]})])
         self._names = []
         known = known.with_columns(has_tweets=pl.col("account").is_in(self._authors.implode()))
         return known.sort("id", "account").rechunk()
 
-    def _joined(self, part: RawEvents) -> RawEvents:
-        follows, both = part.events, np.ones(len(part.events), bool)
-        ids, has_tweets = self._columns
-        rows = {}
+    def _join_edges(self, part: RawEvents) -> RawEvents:
+        """Replace the numbers in follows by handles, and drop the follows of accounts without tweets if asked to."""
+        follows, between_authors = part.events, np.ones(len(part.events), bool)
+        ids, positions = self._table["id"].to_numpy(), {}
         for end in ("account", "target"):
             numbers = follows[end].cast(pl.Int64, strict=False).fill_null(-2).to_numpy()
             at = np.minimum(np.searchsorted(ids, numbers), len(ids) - 1)
-            rows[end] = pl.Series(at).set(pl.Series(ids[at] != numbers), None)
-            both &= (ids[at] == numbers) & has_tweets[at]
+            positions[end] = pl.Series(at).set(pl.Series(ids[at] != numbers), None)
+            between_authors &= self._table["has_tweets"].gather(positions[end]).fill_null(False).to_numpy()
         self._edges += len(follows)
-        self._between_authors += int(both.sum())
+        self._between_authors += int(between_authors.sum())
         # A row that lacks an end stays, to be rejected.
-        whole = (follows["account"].is_not_null() & follows["target"].is_not_null()).to_numpy()
-        kept = both | ~whole | (not self._options.only_with_tweets)
-        # A handle may be all digits, so an id that has none is marked.
-        follows = follows.filter(kept).with_columns(
-            pl.coalesce(self._table["account"].gather(at.filter(kept)), "id:" + pl.col(end)).alias(end)
-            for end, at in rows.items()
+        lacks_end = (follows["account"].is_null() | follows["target"].is_null()).to_numpy()
+        keep = between_authors | lacks_end | (not self._only_with_tweets)
+        # A handle may be all digits, so an id that has no handle gets a prefix.
+        follows = follows.filter(keep).with_columns(
+            pl.coalesce(self._table["account"].gather(at.filter(keep)), "id:" + pl.col(end)).alias(end)
+            for end, at in positions.items()
         )
 
         def reject(row: int, reason: str) -> Reject:
             line = part.reject(row, reason)
             if row in part.unreadable:
                 return line
-            return kept_as_event(line.source, line.position, reason, jsonl.written(follows.filter(row=row))[0])
+            return event_reject(line.source, line.position, reason, jsonl.written(follows.filter(row=row))[0])
 
-        pruned = {"follow of an account without tweets": count} if (count := int((~kept).sum())) else {}
-        return replace(part, events=follows, reject=reject, passed={**part.passed, **pruned})
-
-    @cached_property
-    def _columns(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._table["id"].to_numpy(), self._table["has_tweets"].to_numpy()
+        pruned = {} if keep.all() else {"follow of an account without tweets": len(keep) - len(follows)}
+        return replace(part, events=follows, reject=reject, non_events={**part.non_events, **pruned})
 
 
 def _reject_name(rows: tables.Rows, source: str, row: int, reason: str) -> Reject:
-    """Without a header, since by itself such a line is no event of any kind."""
+    """Return a reject without a header, since by itself a line of the table of names is no event of any kind."""
     return structs.replace(rows.reject(source, row, reason), header=None)

@@ -1,4 +1,4 @@
-"""TwiBot-20: for each user a profile, recent tweets, a sample of neighbours, and perhaps a label."""
+"""Read TwiBot-20, which has for each user a profile, recent tweets, a sample of neighbours, and perhaps a label."""
 
 from collections.abc import Set
 from itertools import count
@@ -6,7 +6,7 @@ from itertools import count
 from msgspec import Struct, field, json
 
 from ingest.formats.collector import EventCollector, Id, Unreadable
-from ingest.formats.twitter_v1 import unescaped
+from ingest.formats.twitter_v1 import unescape
 
 _LABELS = {"1": "spammer", "0": "genuine"}
 
@@ -31,32 +31,34 @@ class _User(Struct, gc=False):
     label: Id = None
 
 
-_user = json.Decoder(_User).decode
+_decode_user = json.Decoder(_User).decode
 
 
-def recognises(keys: Set[str]) -> bool:
+def recognise(keys: Set[str]) -> bool:
+    """Tell whether these are the keys of a user."""
     return keys >= {"ID", "profile"}
 
 
-def read(message: bytes, found: EventCollector) -> None:
-    user = _user(message)
+def read(message: bytes, collector: EventCollector) -> None:
+    """Collect one user's label, profile, tweets and follows."""
+    user = _decode_user(message)
     if user.label is not None:
         if str(user.label) not in _LABELS:
             raise Unreadable(f'label "{str(user.label)[:60]}" is neither 0 nor 1')
-        found.label(user.id, None, _LABELS[str(user.label)], "twibot-20")
+        collector.label(user.id, None, _LABELS[str(user.label)], "twibot-20")
     if profile := user.profile:
         fields = profile.screen_name, profile.followers_count, profile.friends_count, profile.created_at
-        found.profile(user.id, None, *map(_bare, fields))
+        collector.profile(user.id, None, *map(_unpad, fields))
     # Tweets have no ids, and a user may repeat a text, so each is known by its place in the list.
-    texts = [unescaped((text or "").removesuffix("\n")) for text in user.tweet or ()]
-    found.bare_tweets(user.id, zip(map(str, count()), texts, strict=False))
+    texts = [unescape((text or "").removesuffix("\n")) for text in user.tweet or ()]
+    collector.plain_tweets(user.id, zip(map(str, count()), texts, strict=False))
     if neighbours := user.neighbor:
         for followed in neighbours.following or ():
-            found.follow(user.id, followed)
+            collector.follow(user.id, followed)
         for follower in neighbours.follower or ():
-            found.follow(follower, user.id)
+            collector.follow(follower, user.id)
 
 
-def _bare(value: Id) -> str | None:
-    """Each value was printed by Python, with a space after it."""
+def _unpad(value: Id) -> str | None:
+    """Return a value of a profile, which Python printed with a space after it, and as None if it was missing."""
     return None if (text := str(value).strip()) == "None" else text

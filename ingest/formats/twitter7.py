@@ -1,4 +1,4 @@
-"""SNAP's twitter7: a record is a line each of T (time), U (the author's page) and W (text), and an empty one.
+"""Read SNAP's twitter7, where a record is a line each of T (time), U (the author's page) and W (text), and an empty one.
 
 It has no ids, so an account is its handle in lower case, and a tweet is known by its time and text.
 """
@@ -14,44 +14,48 @@ from graphstore.columns import hashes
 from ingest import times
 from ingest.events import RawEvents
 from ingest.files import scrubbing
-from ingest.files.lines import MAX_LINE_BYTES, Block, decoded
+from ingest.files.lines import MAX_LINE_BYTES, Block
 from ingest.formats.options import ReadOptions
 
 _RECORD = re.compile(rb"T[\t ]+\d[^\r\n]*+\s+U[\t ]+https?://")
 _START = re.compile(rb"\s*(?:(?:total number: ?)?\d+\s+)?(?:[TUW][\t ][^\r\n]*+\s+){0,3}" + _RECORD.pattern)
 _AUTHOR = r"^U[\t ]+https?://[^/\s]+/(?:#!/)?([^/\s]+)/?\s*$"
 _NO_TEXT = "No Post Title"
-_MAX_LINES = 1_000
+_MAX_RECORD_LINES = 1_000
 
 
-def recognises(head: bytes, anywhere: bool) -> bool:
-    return (_RECORD.search(head, 0, 2**14) if anywhere else _START.match(head)) is not None
+def recognise(head: bytes, options: ReadOptions) -> bool:
+    """Tell whether a file starts with a record or, if the user has named this data set, has one near its start."""
+    if options.format in ("twitter7", "kwak"):
+        return _RECORD.search(head, 0, 2**14) is not None
+    return options.format is None and _START.match(head) is not None
 
 
-def read(blocks: Iterable[Block], source: str) -> Iterator[RawEvents]:
-    carried = Block(1, [])
+def read(blocks: Iterable[Block], source: str, options: ReadOptions) -> Iterator[RawEvents]:
+    """Yield the tweets in the blocks. The last record of each block waits for the next, in which it may go on."""
+    pending = Block(1, [])
     for block in chain(blocks, [None]):
-        joined = Block(block.first - len(carried.lines), carried.lines + block.lines) if block else carried
-        used = _last_start(joined.lines) if block else len(joined.lines)
-        carried = Block(joined.first + used, joined.lines[used:])
+        joined = Block(block.first - len(pending.lines), pending.lines + block.lines) if block else pending
+        used = _last_record_start(joined.lines) if block else len(joined.lines)
+        pending = Block(joined.first + used, joined.lines[used:])
         if used:
-            yield _records(Block(joined.first, joined.lines[:used]), source)
+            yield _read_records(Block(joined.first, joined.lines[:used]), source)
 
 
-def _last_start(lines: list[bytes]) -> int:
-    """The last record may go on in the next block."""
-    for row in range(len(lines) - 2, max(-1, len(lines) - _MAX_LINES), -1):
+def _last_record_start(lines: list[bytes]) -> int:
+    """Return the index of the line at which the last record starts."""
+    for row in range(len(lines) - 2, max(-1, len(lines) - _MAX_RECORD_LINES), -1):
         if _RECORD.match(b"\n".join(lines[row : row + 2])):
             return row
-    return max(0, len(lines) - 2) if len(lines) > _MAX_LINES else 0
+    return max(0, len(lines) - 2) if len(lines) > _MAX_RECORD_LINES else 0
 
 
-def _records(block: Block, source: str) -> RawEvents:
-    texts, spoiled = decoded(block.lines)
+def _read_records(block: Block, source: str) -> RawEvents:
+    """Return the tweets in a block of complete records. A record's row is the index of its first line."""
+    lines, not_text = block.decode()
     line, row = pl.col("line"), pl.col("row")
-    lines = texts.to_frame("line").with_row_index("row").with_columns(row.cast(pl.Int64))
     is_count = line.str.starts_with("total number:") | (row + block.first == 1) & line.str.contains(r"^\d+\s*$")
-    lines = lines.filter((line.str.strip_chars() != "") & ~is_count | row.is_in(list(spoiled)))
+    lines = lines.filter((line.str.strip_chars() != "") & ~is_count | row.is_in(list(not_text)))
     lines = lines.with_columns(is_time=line.str.contains(r"^T[\t ]+\d"), is_author=line.str.contains(r"^U[\t ]+http"))
     is_time, is_author, after_gap = pl.col("is_time"), pl.col("is_author"), row.diff().ne_missing(1)
     # Text may run over several lines, and one of those may start with a T. A record that is cut short starts one too.
@@ -77,26 +81,26 @@ def _records(block: Block, source: str) -> RawEvents:
 
     broken = records.filter(pl.any_horizontal(pl.all().is_null()))["row"]
     unreadable = dict.fromkeys(broken, "not a record of the lines T, U and W")
-    unreadable |= {start: spoiled[at] for at, start in lines.filter(row.is_in(list(spoiled)))["row", "record"].rows()}
+    unreadable |= {start: not_text[at] for at, start in lines.filter(row.is_in(list(not_text)))["row", "record"].rows()}
     ends = records["row"].shift(-1, fill_value=len(block.lines))
 
     def reject(start: int, reason: str) -> Reject:
         payload = b"\n".join(block.lines[start : ends[records["row"].search_sorted(start)]]).strip()
-        payload = scrubbing.scrubbed(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
-        return Reject(source, block.first + start, reason, payload, options=ReadOptions(format="twitter7").kept())
+        payload = scrubbing.scrub_message(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
+        return Reject(source, block.first + start, reason, payload, options=ReadOptions(format="twitter7").to_json())
 
     text = pl.col("text").str.strip_chars()
     for escaped, sign in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
         text = text.str.replace_all(escaped, sign, literal=True)
     tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
-    ids = pl.Series(hashes(_as_published(tweets["time"]) + tweets["text"])).cast(pl.String)
+    ids = pl.Series(hashes(_canonical_times(tweets["time"]) + tweets["text"])).cast(pl.String)
     return RawEvents(
         tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids), reject, unreadable
     )
 
 
-def _as_published(written: pl.Series) -> pl.Series:
-    """So that a tweet's id does not depend on how its time was spelled."""
-    rows = (~written.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")).arg_true()
-    spelled = times.parse(written.gather(rows))[0].cast(pl.Datetime("us")).dt.strftime("%Y-%m-%d %H:%M:%S")
-    return written.clone().scatter(rows, spelled.fill_null(written.gather(rows)))
+def _canonical_times(texts: pl.Series) -> pl.Series:
+    """Return times as the data set writes them, so that a tweet's id does not depend on how its time was spelled."""
+    rows = (~texts.str.contains(r"^\d{4}-\d\d-\d\d \d\d:\d\d:\d\d$")).arg_true()
+    canonical = times.parse(texts.gather(rows))[0].cast(pl.Datetime("us")).dt.strftime("%Y-%m-%d %H:%M:%S")
+    return texts.clone().scatter(rows, canonical.fill_null(texts.gather(rows)))

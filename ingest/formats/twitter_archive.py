@@ -1,19 +1,20 @@
-"""The archive that Twitter gives an account's owner. Its files are scripts, but only the array in each is read."""
+"""Read the archive that Twitter gives an account's owner. Its files are scripts, of which only the array is read."""
 
 import re
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Set
 
 from msgspec import Struct, json
 
 from ingest.formats import twitter_v1
-from ingest.formats.collector import EventCollector, Unowned, Unreadable
+from ingest.formats.collector import NO_OWNER, EventCollector, Unreadable
 
-_SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
-_WITH_EVENTS = ("account", "tweet", "tweets", "follower", "following")
+SCRIPT = re.compile(rb"\s*window\.YTD\.(\w+)\.part\d+\s*=")
+"""Matches the start of one of the archive's files, and captures the name of its part."""
+PARTS_WITH_EVENTS = ("account", "tweet", "tweets", "follower", "following")
 
 
 class _Account(Struct, gc=False, rename="camel"):
-    """Its email address and phone number are never decoded."""
+    """An account's email address and phone number are left out, so that they are never decoded."""
 
     account_id: str
     username: str | None = None
@@ -33,7 +34,7 @@ class _Tweet(twitter_v1.Tweet):
 
 
 class _Entry(_Tweet):
-    """The oldest archives have their tweets bare."""
+    """An entry wraps one item, except in the oldest archives, where it is itself a tweet."""
 
     tweet: _Tweet | None = None
     account: _Account | None = None
@@ -41,47 +42,40 @@ class _Entry(_Tweet):
     following: _Account | None = None
 
 
-_entry = json.Decoder(_Entry).decode
+_decode_entry = json.Decoder(_Entry).decode
 
 
-def part(head: bytes) -> str | None:
-    """Which of an archive's files starts so, if any."""
-    return match[1].decode() if (match := _SCRIPT.match(head)) else None
+def strip_script(head: bytes) -> bytes:
+    """Remove the assignment before the array, but not its line ends, so that the line numbers stay right."""
+    script = SCRIPT.match(head)
+    return b"\n" * script[0].count(b"\n") + head[script.end() :] if script else head
 
 
-def has_events(part: str) -> bool:
-    return part in _WITH_EVENTS
-
-
-def array(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    for number, chunk in enumerate(chunks):
-        script = None if number else _SCRIPT.match(chunk)
-        yield b"\n" * script[0].count(b"\n") + chunk[script.end() :] if script else chunk
-
-
-def owner(entry: bytes) -> str | None:
-    """From the entry in account.js."""
-    account = _entry(entry).account
+def read_owner(entry: bytes) -> str | None:
+    """Return the id in the entry of account.js."""
+    account = _decode_entry(entry).account
     return account.account_id if account else None
 
 
-def recognises(keys: Set[str]) -> bool:
+def recognise(keys: Set[str]) -> bool:
+    """Tell whether these are the keys of an entry."""
     return len(keys) == 1 and keys <= {"tweet", "follower", "following"}
 
 
-def read(message: bytes, found: EventCollector) -> None:
-    entry, owner = _entry(message), found.options.owner
+def read(message: bytes, collector: EventCollector) -> None:
+    """Collect the account's profile, or a tweet or a follow of the owner whom the options name."""
+    entry, owner = _decode_entry(message), collector.options.owner
     tweet = entry.tweet or entry
     if entry.account:
-        found.profile(entry.account.account_id, None, entry.account.username, created=entry.account.created_at)
+        collector.profile(entry.account.account_id, None, entry.account.username, created=entry.account.created_at)
     elif not (entry.follower or entry.following or tweet.full_text is not None):
         raise Unreadable("not a tweet, follower, following or account of a Twitter archive")
     elif not owner:
-        raise Unowned("put the archive's account.js beside this file, or give --owner ACCOUNT")
+        raise Unreadable(f"{NO_OWNER}: put the archive's account.js beside this file, or give --owner ACCOUNT")
     elif entry.follower:
-        found.follow(entry.follower.account_id, owner)
+        collector.follow(entry.follower.account_id, owner)
     elif entry.following:
-        found.follow(owner, entry.following.account_id)
+        collector.follow(owner, entry.following.account_id)
     else:
         first_version = tweet.edit_info.edit.initial_tweet_id if tweet.edit_info and tweet.edit_info.edit else None
-        twitter_v1.read_tweet(tweet, owner, first_version or tweet.key, found)
+        twitter_v1.read_tweet(tweet, owner, first_version or tweet.exact_id, collector)

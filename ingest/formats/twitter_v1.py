@@ -1,35 +1,35 @@
-"""Twitter's API 1.1: tweets, users, pages of either, and a stream's notices."""
+"""Read Twitter's API 1.1: tweets, users, pages of either, and the notices and events of a stream."""
 
 import re
 from collections.abc import Set
 
 from msgspec import Struct, json
 
-from ingest.files.json_files import outline
+from ingest.files.json_files import top_level_fields
 from ingest.formats.collector import Count, EventCollector, Id, Time, Unreadable
 
 _NOTICES = ("limit", "scrub_geo", "status_withheld", "user_withheld", "warning", "disconnect", "direct_message")
 _RETWEET = re.compile(r"RT @(\w+): ")
 
 
-class _Named(Struct, gc=False):
+class _Identified(Struct, gc=False):
     id: str | int | float | None = None
     id_str: str | None = None
 
     @property
-    def key(self) -> Id:
-        """The number may have been rounded on its way, and if it is a float, it was."""
+    def exact_id(self) -> Id:
+        """Return the id. The text is preferred, since the number may have been rounded, as a float surely was."""
         return self.id_str or (None if isinstance(self.id, float) else self.id)
 
 
-class _User(_Named):
+class _User(_Identified):
     screen_name: str | None = None
     followers_count: Count = None
     friends_count: Count = None
     created_at: str | None = None
 
 
-class _Mention(_Named):
+class _Mention(_Identified):
     screen_name: str = ""
 
 
@@ -53,6 +53,8 @@ class _Edits(Struct, gc=False):
 
 
 class Tweet(_User):
+    """A tweet has these fields in API 1.1 and in an archive."""
+
     text: str | None = None
     full_text: str | None = None
     entities: _Entities | None = None
@@ -62,7 +64,7 @@ class Tweet(_User):
     edit_history: _Edits | None = None
 
 
-class _Deleted(_Named):
+class _Deleted(_Identified):
     user_id: Id = None
     user_id_str: str | None = None
 
@@ -72,7 +74,7 @@ class _Delete(Struct, gc=False):
 
 
 class _Message(Tweet):
-    """A tweet, a user, a page, a notice or an event."""
+    """A message is a tweet, a user, a page, a notice or an event."""
 
     statuses: list[Tweet] | None = None
     results: list[Tweet] | None = None
@@ -84,10 +86,11 @@ class _Message(Tweet):
     target: _User | str | int | None = None
 
 
-_message = json.Decoder(_Message, strict=False).decode
+_decode_message = json.Decoder(_Message, strict=False).decode
 
 
-def recognises(keys: Set[str]) -> bool:
+def recognise(keys: Set[str]) -> bool:
+    """Tell whether these are the keys of a message of API 1.1."""
     if "created_at" in keys and "user" in keys:
         return "text" in keys or "full_text" in keys
     if len(keys) == 1 and keys <= {*_NOTICES, "delete", "friends", "ids", "users"}:
@@ -96,93 +99,99 @@ def recognises(keys: Set[str]) -> bool:
     return "statuses" in keys or any(keys >= set(some) for some in (*pairs, ("id", "screen_name"), ("event", "target")))
 
 
-def read(message: bytes, found: EventCollector) -> None:
-    it = _message(message)
-    if it.text is not None or it.full_text is not None:
-        _read_authored(it, found)
-    elif it.delete and (status := it.delete.status):
-        found.delete(status.user_id_str or status.user_id, status.key)
-    elif it.event:
-        _read_event(it.event, it.source, it.target, it.created_at, found)
-    elif it.statuses is not None or it.results is not None:
-        for tweet in it.statuses or it.results or ():
-            _read_authored(tweet, found)
-    elif it.ids is not None:
-        found.listed(it.ids)
-    elif it.users is not None:
-        found.listed(user.key for user in it.users)
-        for user in it.users:
-            _read_user(user, None, found)
-    elif it.screen_name:
-        if found.options.followers_of or found.options.followed_by:
-            found.listed([it.key])
-        _read_user(it, None, found)
+def read(message: bytes, collector: EventCollector) -> None:
+    """Collect the events in a message, whose kind shows in the fields that it has."""
+    decoded = _decode_message(message)
+    if decoded.text is not None or decoded.full_text is not None:
+        _read_tweet_and_author(decoded, collector)
+    elif decoded.delete and (status := decoded.delete.status):
+        collector.delete(status.user_id_str or status.user_id, status.exact_id)
+    elif decoded.event:
+        _read_event(decoded.event, decoded.source, decoded.target, decoded.created_at, collector)
+    elif decoded.statuses is not None or decoded.results is not None:
+        for tweet in decoded.statuses or decoded.results or ():
+            _read_tweet_and_author(tweet, collector)
+    elif decoded.ids is not None:
+        collector.list_members(decoded.ids)
+    elif decoded.users is not None:
+        collector.list_members(user.exact_id for user in decoded.users)
+        for user in decoded.users:
+            _read_user(user, None, collector)
+    elif decoded.screen_name:
+        if collector.options.followers_of or collector.options.followed_by:
+            collector.list_members([decoded.exact_id])
+        _read_user(decoded, None, collector)
     else:
-        _read_notice(message, found)
+        _read_notice(message, collector)
 
 
-def read_tweet(tweet: Tweet, account: Id, id: Id, found: EventCollector) -> None:
+def read_tweet(tweet: Tweet, account: Id, id: Id, collector: EventCollector) -> None:
+    """Collect a tweet under the given account and id. A retweet gets the full text and links of its original."""
     original = tweet.retweeted_status
-    whole = (original or tweet).extended_tweet or original or tweet
-    text, entities = whole.full_text or whole.text or "", whole.entities
-    author = retweeted(tweet.full_text or tweet.text) if original else []
-    if entities is None:
-        found.tweet(account, id, tweet.created_at, unescaped(text, author), repost=True if original else None)
+    full = (original or tweet).extended_tweet or original or tweet
+    author = retweeted_handle(tweet.full_text or tweet.text) if original else []
+    text, repost = unescape(full.full_text or full.text or "", author), True if original else None
+    if (entities := full.entities) is None:
+        collector.tweet(account, id, tweet.created_at, text, repost=repost)
         return
     # A tweet that was cut links to itself.
-    own = f"/i/web/status/{(original or tweet).key}"
+    own = f"/i/web/status/{(original or tweet).exact_id}"
     urls = [url for link in entities.urls or () if (url := link.expanded_url or link.url) and not url.endswith(own)]
     mentions = author + [mention.screen_name for mention in entities.user_mentions or () if mention.id_str != "-1"]
     tags = [tag.text for tag in entities.hashtags or ()]
-    found.tweet(
-        account, id, tweet.created_at, unescaped(text, author), mentions, tags, urls, True if original else None
-    )
+    collector.tweet(account, id, tweet.created_at, text, mentions, tags, urls, repost)
 
 
-def retweeted(text: str | None) -> list[str]:
-    """The handle that a retweet's text starts with, or none."""
+def retweeted_handle(text: str | None) -> list[str]:
+    """Return a list with the handle that a retweet's text starts with, or an empty list."""
     return [match[1]] if (match := _RETWEET.match(text or "")) else []
 
 
-def unescaped(text: str, retweeted: list[str] | None = None) -> str:
-    """Twitter escapes these three and no others. A retweet's own text is cut, so it is made anew from the original's."""
+def unescape(text: str, author: list[str] | None = None) -> str:
+    """Undo the three escapes that Twitter makes.
+
+    A retweet's own text is cut, so it is rebuilt from the original's text and `author`, which `retweeted_handle` gives.
+    """
     if "&" in text:
         text = text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
-    return f"RT @{retweeted[0]}: {text}" if retweeted else text
+    return f"RT @{author[0]}: {text}" if author else text
 
 
-def _read_authored(tweet: Tweet, found: EventCollector) -> None:
+def _read_tweet_and_author(tweet: Tweet, collector: EventCollector) -> None:
     first_version = tweet.edit_history.initial_tweet_id if tweet.edit_history else None
-    read_tweet(tweet, _read_user(tweet.user, tweet.created_at, found), first_version or tweet.key, found)
+    read_tweet(tweet, _read_user(tweet.user, tweet.created_at, collector), first_version or tweet.exact_id, collector)
 
 
-def _read_user(user: _User | Id, time: Time, found: EventCollector) -> Id:
+def _read_user(user: _User | Id, time: Time, collector: EventCollector) -> Id:
+    """Collect a user's profile if the message has more than an id, and return the id."""
     if not isinstance(user, _User):
         return user
     if user.screen_name:
-        found.profile(user.key, time, user.screen_name, user.followers_count, user.friends_count, user.created_at)
-    return user.key
+        collector.profile(
+            user.exact_id, time, user.screen_name, user.followers_count, user.friends_count, user.created_at
+        )
+    return user.exact_id
 
 
-def _read_event(event: str, source: _User | Id, target: _User | Id, time: Time, found: EventCollector) -> None:
+def _read_event(event: str, source: _User | Id, target: _User | Id, time: Time, collector: EventCollector) -> None:
     if event in ("follow", "unfollow"):
-        ends = _read_user(source, time, found), _read_user(target, time, found)
-        (found.follow if event == "follow" else found.unfollow)(*ends, time)
+        collector.follow(_read_user(source, time, collector), _read_user(target, time, collector), time, type=event)
     elif event in ("user_suspend", "user_unsuspend"):
-        found.judged(_read_user(target, time, found), time, "suspended", "twitter", stands=event == "user_suspend")
+        account = _read_user(target, time, collector)
+        collector.platform_label(account, time, "suspended", "twitter", is_active=event == "user_suspend")
     elif event == "user_delete":
-        found.account_deleted(target.key if isinstance(target, _User) else target)
+        collector.account_deleted(target.exact_id if isinstance(target, _User) else target)
     else:
-        found.pass_over(event)
+        collector.skip(event)
 
 
-def _read_notice(message: bytes, found: EventCollector) -> None:
-    notice = outline(message)
-    if "friends" in notice:  # opens a user stream, with the accounts that its user follows
-        found.listed(json.decode(notice["friends"], type=list[str | int]))
+def _read_notice(message: bytes, collector: EventCollector) -> None:
+    notice = top_level_fields(message)
+    if "friends" in notice:  # A user stream opens with the accounts that its user follows.
+        collector.list_members(json.decode(notice["friends"], type=list[str | int]))
     elif "delete" in notice:
-        found.pass_over("deleted direct_message")
+        collector.skip("deleted direct_message")
     elif kinds := notice.keys() & _NOTICES:
-        found.pass_over(min(kinds))
+        collector.skip(min(kinds))
     else:
         raise Unreadable("not a tweet, user, page or notice of Twitter's API 1.1")

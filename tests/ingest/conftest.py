@@ -2,9 +2,9 @@ import pytest
 
 from enwalk import Enwalk
 from graphstore.batch import Batch
-from ingest import inputs
 from ingest.events import check
-from ingest.formats import ReadOptions
+from ingest.formats.options import ReadOptions
+from tests.ingest.helpers import read_parts
 from tests.support.events import LISTS
 
 
@@ -27,10 +27,10 @@ def save(tmp_path):
 
 @pytest.fixture
 def checked_file(save):
-    """Saves a file, and gives its checked events without storing them."""
+    """Save a file, and return its checked events without storing them."""
 
     def checked_file(content, **options):
-        parts = inputs.read(save("file", content), ReadOptions(**options))
+        parts = read_parts(save("file", content), ReadOptions(**options))
         return Batch.concat([Batch(), *(check(part, LISTS) for part in parts)])
 
     return checked_file

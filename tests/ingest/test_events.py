@@ -1,10 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
-import polars as pl
 import pytest
 
 from graphstore.batch import Mark
-from ingest import times
 from ingest.content.blocklists import Blocklist
 from ingest.content.checks import Lists
 from tests.support.events import batch, event, follow, tweet
@@ -47,25 +45,6 @@ def test_a_bad_event_is_rejected_alone_with_its_reason(bad, reason):
 
 def test_a_number_is_read_as_its_digits():
     assert batch([follow(2**70 + 1, "007")]).follows.row(0)[:2] == ("1180591620717411303425", "007")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("2020-05-31T14:30:00Z", "2020-05-31T16:30:00.000+02:00", "2020-05-31 14:30:00", "2020-05-31T14:30"),
-        *("20200531T143000Z", "2020/05/31 14:30", "31.05.2020 14:30", "5/31/2020 2:30 PM", "31 May 2020 15:30 GMT+1"),
-        *("Sun May 31 14:30:00 +0000 2020", "1590935400", "1590935400000", " 2020-05-31 14:30:00 UTC "),
-    ],
-)
-def test_spellings_of_one_time(text):
-    assert times.parse(pl.Series([text]))[0].item() == 1_590_935_400_000_000
-
-
-@pytest.mark.parametrize("text", ["01/02/2020", "01-02-03", "May 2020", "43982", "2020-02-30", "2020-05-31 14:30 XYZ"])
-def test_a_time_that_would_need_a_guess_is_refused(text):
-    time, fault = times.parse(pl.Series([text]))
-    assert time.item() is None
-    assert "write it as" in fault.item()
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,12 @@
-"""Which columns of a table are read, what becomes of their labels and ids, and how the others are named."""
+"""Which columns of a table are read, what becomes of their labels, and how the others are named."""
 
 import io
-import json
 
 import polars as pl
 import pytest
 
-import enwalk
 from graphstore.runtime.errors import EnwalkError
-from ingest.edge_lists import read_edges, read_ids
-from ingest.files import sources
-from tests.support.events import accounts, follow, follows, tweet
+from tests.support.events import accounts, follow, tweet
 from tests.support.platforms import ISO_TIME, TIME_US, json_lines
 
 
@@ -120,73 +116,3 @@ def test_ambiguous_labels_are_read_with_the_option_that_the_message_gives(projec
         project.ingest(file)
     project.ingest(file, values=str(refusal.value).partition("--values ")[2].split()[0])
     assert project.export("accounts")["account", "label"].rows() == [("a", "spammer"), ("b", "genuine")]
-
-
-def test_ids_written_as_floats_are_mended_among_numbers_only(checked_file):
-    assert pairs(checked_file("follower;followed\n1001.0;1002\n1003,00;1004.0\n")) == [
-        ("1001", "1002"),
-        ("1003", "1004"),
-    ]
-    assert pairs(checked_file("follower,followed\n2.0,ann\nbob,NA\n1e5,null\n")) == [
-        ("2.0", "ann"),
-        ("bob", "NA"),
-        ("1e5", "null"),
-    ]
-    mapped = checked_file(json.dumps({"a": 1001.0, "b": "NA"}), columns={"follower": "a", "followed": "b"})
-    assert pairs(mapped) == [("1001", "NA")]
-
-
-@pytest.mark.parametrize("missing", ["NULL", "nan", "NA", "None", "\\N", "#N/A", "<NA>"])
-def test_a_missing_id_among_numbers_is_rejected_and_a_replay_does_not_store_it(project, save, missing):
-    summary = project.ingest(save("file", f"follower,followed\nann,1002\nbob,{missing}\n"))
-    assert (summary.rejected, project.replay().stored, follows(project.store)) == (1, 0, [("ann", "1002")])
-
-
-def test_a_column_is_known_to_hold_numbers_in_its_later_parts_too(checked_file, monkeypatch):
-    monkeypatch.setattr(sources, "_CHUNK_BYTES", 30)
-    found = checked_file("id,account,text\n1,1001,x\n2,1002,x\n" + "3,NULL,x\n" * 20)
-    assert (len(found.tweets), len(found.rejects)) == (2, 20)
-
-
-ROUNDED = ["4.0211873355021E+017", "8.76543e+17", "8,76543E+17", "1.2E18", "1E+18", "4e17", "1168529001599533056.0", "1,234,567", "1.234.567"]  # fmt: skip
-
-
-@pytest.mark.parametrize("id", ROUNDED)
-def test_a_rounded_id_is_rejected_however_it_is_spelled(checked_file, project, save, id):
-    found = checked_file(f"follower;followed\n{id};1002\n1001;1002\n")
-    assert (pairs(found), ["may be rounded" in each.reason for each in found.rejects]) == ([("1001", "1002")], [True])
-    with pytest.raises(EnwalkError, match=r"line 2: .*may be rounded"):
-        project.label(label="spammer", file=save("bans", f'1001\n"{id}"\n'))
-    assert project.status()["accounts"] == 0
-
-
-def test_a_list_of_ids_is_mended_and_an_edge_list_is_not(save):
-    assert read_ids(save("bans", "User ID,label\n1001.0,bot\n1002,spam\n"), "spammer").to_list() == ["1001", "1002"]
-    for header in ("source,target", "follower,followed"):
-        edges = read_edges(save("edges", f"{header}\n1001.0,NULL\n8.76543E+17,1002\n")).edges
-        assert edges.rows() == [("1001.0", "NULL"), ("8.76543E+17", "1002")]
-
-
-def test_mastodons_export_of_followed_accounts(project, save):
-    rows = ["User@One.example,true", "@b@Bücher.example,true", "nodomain,true"]
-    file = save("in/following_accounts.csv", "\n".join(["Account address,Show boosts", *rows]))
-    save("in/muted_accounts.csv", "Account address,Hide notifications\nloud@one.example,true\n")
-    with pytest.raises(EnwalkError, match="--followed-by ACCOUNT"):
-        project.ingest(file)
-    with pytest.raises(EnwalkError, match="user@domain"):
-        project.ingest(file, followed_by="me", format="mastodon")
-    assert (project.ingest("in", followed_by="@Me@Home.example").rejected, project.replay().rejected) == (1, 1)
-    assert follows(project.store) == [
-        ("me@home.example", each) for each in ("b@xn--bcher-kva.example", "user@one.example")
-    ]
-
-
-def test_a_lone_column_of_ids_is_a_list_if_its_owner_is_given(checked_file):
-    assert pairs(checked_file("user_id\n1\n2\n", followers_of="Ann")) == [("1", "Ann"), ("2", "Ann")]
-
-
-@pytest.mark.parametrize("directed", [False, True])
-def test_embed_says_how_many_accounts_have_no_edge(project, save, caplog, directed):
-    project.ingest(save("file", json_lines(follow("a", "b"), tweet("c", "1"), tweet("d", "1"))))
-    enwalk.embed(project, directed=directed, dimensions=16)
-    assert "2 of 4 accounts have no edge" in caplog.text

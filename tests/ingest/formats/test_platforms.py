@@ -7,10 +7,10 @@ import pytest
 import enwalk
 from graphstore.batch import Batch, Mark
 from graphstore.runtime.errors import EnwalkError
-from ingest import inputs
 from ingest.events import check
 from ingest.files import sources
-from ingest.formats import ReadOptions, mastodon
+from ingest.formats.options import ReadOptions
+from tests.ingest.helpers import read_parts
 from tests.support import platforms as p
 from tests.support.events import LISTS
 from tests.support.platforms import TIME_US, json_lines
@@ -24,13 +24,13 @@ def read(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
         return Batch.concat(
-            [Batch(), *(check(part, LISTS) for part in inputs.read(tmp_path / name, ReadOptions(**options)))]
+            [Batch(), *(check(part, LISTS) for part in read_parts(tmp_path / name, ReadOptions(**options)))]
         )
 
     return read
 
 
-def said(batch):
+def tweet_rows(batch):
     return batch.tweets["account", "id", "text", "urls", "names"].rows()
 
 
@@ -43,13 +43,15 @@ def labels(batch):
 
 
 def test_a_retweet_has_the_whole_text_and_links_of_its_original(read):
-    whole = {
+    full = {
         "full_text": "Cheap &amp; good https://t.co/short @cy",
         "entities": p.v1_entities(["https://a.test/"], ["cy"]),
     }
-    original = p.v1_tweet("2", "20", "Cheap…", extended_tweet=whole)
+    original = p.v1_tweet("2", "20", "Cheap…", extended_tweet=full)
     found = read(json_lines(p.v1_tweet("1", "10", "RT @bob: Che…", retweeted_status=original)))
-    assert said(found) == [("1", "10", "RT @bob: Cheap & good https://t.co/short @cy", "https://a.test/", "@bob @cy")]
+    assert tweet_rows(found) == [
+        ("1", "10", "RT @bob: Cheap & good https://t.co/short @cy", "https://a.test/", "@bob @cy")
+    ]
     assert found.tweets["time", "marks"].rows() == [(TIME_US, Mark.REPOST)]
     assert found.profiles.rows() == [("1", TIME_US, "Ann", 12, 340, TIME_US)]
 
@@ -57,7 +59,7 @@ def test_a_retweet_has_the_whole_text_and_links_of_its_original(read):
 def test_a_rounded_id_a_picture_and_a_link_to_itself_are_not_taken(read):
     cut = p.v1_entities(["https://twitter.com/i/web/status/1168529001599533057"])
     tweet = p.v1_tweet("1", "1168529001599533057", "https://t.co/picture", entities=cut) | {"id": 1.168529001599533e18}
-    assert said(read([tweet])) == [("1", "1168529001599533057", "https://t.co/picture", None, None)]
+    assert tweet_rows(read([tweet])) == [("1", "1168529001599533057", "https://t.co/picture", None, None)]
 
 
 def test_a_stream_gives_deletes_and_follows_and_a_list_in_it_is_rejected_alone(read):
@@ -83,11 +85,11 @@ def test_a_page_gives_its_tweets_but_not_those_that_it_includes(read):
     includes = {"tweets": [original], "users": [p.v2_user("1"), p.v2_user("2")]}
     found = read({"data": [retweet, edit, {"id": "13", "text": "Whose?"}], "includes": includes})
     expected = [("1", "10", "RT @bob: All of it", "https://a.test/", "@bob #t"), ("1", "11", "Long", None, None)]
-    assert (said(found), set(found.profiles["account"])) == (expected, {"1"})
+    assert (tweet_rows(found), set(found.profiles["account"])) == (expected, {"1"})
     assert [reject.reason for reject in found.rejects] == ["account is missing"]
 
     flattened = retweet | {"author": p.v2_user("1"), "referenced_tweets": [original | {"type": "retweeted"}]}
-    assert said(read(json_lines(flattened, {"data": edit, "matching_rules": []}))) == expected
+    assert tweet_rows(read(json_lines(flattened, {"data": edit, "matching_rules": []}))) == expected
 
 
 @pytest.mark.parametrize("word", ["tweet", "post"])
@@ -101,8 +103,8 @@ def test_both_spellings_of_api_2_give_whole_posts_reposts_and_edits(read, word):
     repost = post("1", "10", "RT @bob: Al…", **{f"referenced_{word}s": [{"type": "retweeted", "id": "20"}]})
     edit = post("1", "12", "Cut", ["11"], **{f"note_{word}": {"text": "Long"}})
     expected = [("1", "10", "RT @bob: All of it", "https://a.test/", "@bob"), ("1", "11", "Long", None, None)]
-    assert said(read({"data": [repost, edit], "includes": {f"{word}s": [original], "users": None}})) == expected
-    assert said(read(json_lines(edit, {"data": edit, "includes": None}))) == expected[1:] * 2
+    assert tweet_rows(read({"data": [repost, edit], "includes": {f"{word}s": [original], "users": None}})) == expected
+    assert tweet_rows(read(json_lines(edit, {"data": edit, "includes": None}))) == expected[1:] * 2
 
 
 @pytest.mark.parametrize(
@@ -133,7 +135,7 @@ def test_an_archive_takes_its_owner_from_the_account_beside_it(read):
     tweets = p.archive_file("tweets", [p.archive_tweet("10", "RT @bob: 1 &lt; 2")])
     with pytest.raises(EnwalkError, match=r"account\.js beside this file, or give --owner"):
         read(tweets, "tweets.js")
-    assert said(read(tweets, "tweets.js", owner="7"))[0][0] == "7"
+    assert tweet_rows(read(tweets, "tweets.js", owner="7"))[0][0] == "7"
 
     account = {"account": {"accountId": "1", "username": "Ann", "email": "ann@mail.test", "createdAt": p.ISO_TIME}}
     assert read(p.archive_file("account", [account]), "account.js").profiles.rows() == [("1", None, "Ann", None, None, TIME_US)]  # fmt: skip
@@ -205,7 +207,7 @@ def test_jetstream_commits(read, version):
         ("org.example.other", "k", {"text": ["of another shape"]}),
     ]
     found = read(json_lines(*(p.commit("did:ann", *each, version) for each in commits)))
-    assert said(found) == [
+    assert tweet_rows(found) == [
         ("did:ann", f"{POST}/k", "Look", "https://a.test/ https://b.test/", "@did:cy @did:bob #t"),
         ("did:ann", f"{REPOST}/k", "", None, "@did:bob"),
     ]
@@ -247,7 +249,7 @@ def test_a_status_is_read_from_its_html(read):
     )
     original = p.status("Ann@bücher.example", "1", html, mentions=[p.mastodon_account("bob")], tags=[{"name": "deal"}])
     text, urls = "@bob 1 < 2\n#Deal https://a.test\n#fun", "https://a.test/?x=1&y=2 https://hidden.test/"
-    assert said(read([original, p.status("cy", "2", "", reblog=original)])) == [
+    assert tweet_rows(read([original, p.status("cy", "2", "", reblog=original)])) == [
         ("ann@xn--bcher-kva.example", "1", text, urls, "@bob@home.example #deal"),
         ("cy@home.example", "2", text, urls, "@ann@xn--bcher-kva.example @bob@home.example #deal"),
     ]
@@ -263,7 +265,7 @@ def test_both_of_mastodons_streams_give_the_same(read):
         ("notification", json.dumps(followed)),
     ]
     sent = ":thump\n" + "".join(f"event: {event}\ndata: {data}\n\n" for event, data in events)
-    for stream in (sent, b"\n".join(mastodon.frame(*event) for event in events).decode()):
+    for stream in (sent, json_lines(*({"event": event, "payload": data} for event, data in events))):
         found = read(stream, followers_of="@ann@home.example")
         assert found.tweets["text", "time"].rows() == [("Old", TIME_US), ("New", TIME_US + 10**6)]
         assert (found.deletes.rows(), pairs(found)) == ([(None, "7")], [("bob@home.example", "ann@home.example")])
@@ -294,7 +296,7 @@ def test_a_users_own_json_is_read_through_paths(read):
         "urls": "it.links.to",
     }
     found = read(log, columns=columns, values={"posted": "tweet", "subscribed": "follow", "liked": "skip"})
-    assert (said(found), pairs(found)) == ([("1", "10", "Hi", "https://a.test/x,y", None)], [("1", "2")])
+    assert (tweet_rows(found), pairs(found)) == ([("1", "10", "Hi", "https://a.test/x,y", None)], [("1", "2")])
     assert [(r.position, r.reason) for r in found.rejects] == [(4, "id is mapped to an object, not to one value")]
 
 

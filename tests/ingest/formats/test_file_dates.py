@@ -1,19 +1,18 @@
-"""Times as databases and spreadsheets write them, and the order of the day and the month."""
+"""The order of the day and the month, which the other dates of a file decide."""
 
 import io
 import random
 import sys
 from datetime import UTC, date, datetime, timedelta
 
-import polars as pl
 import pytest
 
 from enwalk.review import times as stored_times
 from graphstore.runtime.errors import EnwalkError
-from ingest import events, times
+from ingest import events
 from ingest.files import sources
 from tests.support.events import follow
-from tests.support.platforms import TIME_US, json_lines
+from tests.support.platforms import json_lines
 
 
 def table(*cells):
@@ -22,36 +21,6 @@ def table(*cells):
 
 def days(batch):
     return [str(stored_times.moment(time).date()) for time in batch.follows["time"]]
-
-
-@pytest.mark.parametrize(
-    "text",
-    ["202405311430", "20240531143000", "202405311430.0", "1717165800.0", "1717165800000.0", "1.7171658E+12", "1717165800000000000"],
-)  # fmt: skip
-def test_a_time_written_as_a_number(text):
-    assert times.parse(pl.Series([text]))[0].item() == TIME_US
-
-
-@pytest.mark.parametrize("text", ["202413311430", "240513", "1.71717E+12", "2.02405E+11", "24-05-13", "13/05/24"])
-def test_a_time_that_could_mean_several_is_refused(text):
-    time, fault = times.parse(pl.Series([text]))
-    assert (time.item(), "write it as" in fault.item()) == (None, True)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        *("NULL", "nan", "NaT", "None", "\\N", "0", "0.0", "-62135596800", "0000-00-00 00:00:00", "0001-01-01"),
-        *("0001-01-01T00:00:00+01:00", "0001-01-01T00:00:00Z", "1/1/0001 12:00:00 AM", "1970-01-01T00:00:00Z"),
-        *("1970-01-01 01:00:00", "1900-01-01", "9999-12-31T23:59:59Z"),
-    ],
-)
-def test_an_unset_time_is_no_time(text):
-    assert [each.item() for each in times.parse(pl.Series([text]))] == [None, None]
-
-
-def test_an_old_time_that_is_no_placeholder_is_kept():
-    assert times.parse(pl.Series(["1970-01-01T00:00:05Z"]))[0].item() == 5_000_000
 
 
 @pytest.mark.parametrize(
@@ -72,8 +41,8 @@ def test_one_cell_settles_its_column(checked_file, cells, expected):
 @pytest.mark.parametrize("form", ["%m/%d/%Y", "%d/%m/%Y"])
 def test_the_cell_that_settles_a_column_may_be_far_below(checked_file, monkeypatch, form):
     monkeypatch.setattr(sources, "_CHUNK_BYTES", 100)
-    chance = random.Random(0)
-    written = [*(date(2024, chance.randint(1, 12), chance.randint(1, 12)) for _ in range(50)), date(2024, 5, 31)]
+    rng = random.Random(0)
+    written = [*(date(2024, rng.randint(1, 12), rng.randint(1, 12)) for _ in range(50)), date(2024, 5, 31)]
     assert days(checked_file(table(*(day.strftime(form) for day in written)))) == list(map(str, written))
 
 
