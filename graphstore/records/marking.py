@@ -1,7 +1,9 @@
-"""Keeps the marks of stored tweets true to the lists in force, whoever is writing meanwhile.
+"""This module keeps the marks of stored tweets consistent with the lists in force, while writers go on writing.
 
-The lists have an edition, which changes only while no writer is at work. A sweep then visits every tweet. A writer
-whose tweets were marked under another edition leaves a note, so that those accounts are visited again.
+A *mark* is a content flag that a word list or a blocklist gives to a tweet. The lists in force have a *version*, which
+changes only while no writer is at work. After a change, a *re-marking pass* visits every stored tweet. A writer may
+still store tweets that it marked under an older version. It then records their authors as *late*, so that those are
+visited again. ingest/content/remarking.py runs the passes.
 """
 
 import secrets
@@ -15,59 +17,65 @@ from graphstore.accounts.state import states
 from graphstore.records.collection import METADATA, RecordCollection, Singleton
 from graphstore.store import Transaction
 
-EDITION = 2**16
-"""On their way to the store, a tweet's marks carry their edition, in multiples of this."""
+VERSION_UNIT = 2**16
+"""On their way to the store, a tweet's marks carry the number of their lists version, in multiples of this."""
 LATE = RecordCollection(
     "marked late",
     list[str],
     accounts=lambda _, ids: ids,
     redact=lambda ids, erased: [account for account in ids if account not in erased] or None,
 )
-"""Records of the accounts that were written under another edition."""
+"""The accounts whose tweets were marked under another version than the one in force, a page to each record."""
 PAGE_ACCOUNTS = 5_000
 
 _PAGE_TWEETS = 20_000
 
 
 class ListsVersion(msgspec.Struct):
+    """This record says which lists are in force, and how far stored tweets have been marked by them."""
+
     number: int = 0
+    """It rises with each change of a list, and is 0 until lists are first put in force."""
     digests: dict[str, str] = {}
-    """Of each thing that marks depend on."""
-    inherited: int = 0
-    """Marks that lists of an earlier release gave. Those lists are unknown, so the marks stay until others are named."""
+    """The digest of each stored list, and that of the release's own lists and matching rules."""
     due: int = 0
-    """The marks that the next sweep is for."""
-    sweeping: int = 0
-    """The marks that the sweep under way is for."""
-    sweeps: int = 0
-    """How many have begun."""
+    """The marks that the next pass is for, as bits."""
+    running: int = msgspec.field(default=0, name="sweeping")
+    """The marks that the pass under way is for, or 0 if there is none."""
+    passes: int = msgspec.field(default=0, name="sweeps")
+    """The number of passes that have begun."""
     after: str = ""
-    """The last account that the sweep under way has visited."""
+    """The id of the last account that the pass under way has visited."""
 
 
-_IN_FORCE = Singleton(RecordCollection(METADATA.kind, ListsVersion, accounts=None), "lists")
+LISTS_VERSION = Singleton(RecordCollection(METADATA.kind, ListsVersion, accounts=None), "lists")
+"""The version in force.
+
+Its `after` is an account's id. The record shares its kind with records of other types, so erasure cannot scan for it,
+and reaches it through `stored_lists.remove_erased` instead.
+"""
 
 
-def edition(tx: Transaction, lock: bool = False) -> ListsVersion:
-    return _IN_FORCE.get(tx, lock) or ListsVersion()
+def lists_version(tx: Transaction, lock: bool = False) -> ListsVersion:
+    """Return the version of the lists in force. With `lock`, no other transaction can change it."""
+    return LISTS_VERSION.get(tx, lock) or ListsVersion()
 
 
-def keep(tx: Transaction, edition: ListsVersion) -> None:
-    _IN_FORCE.put(tx, edition)
+def strip_version(tx: Transaction, tweets: pl.DataFrame) -> pl.DataFrame:
+    """Return the tweets without the version in their marks, and record as late the authors of those with an old one.
+
+    The caller must hold a shard of the totals, which keeps the version from changing, and the authors' locks.
+    """
+    if number := lists_version(tx).number:
+        late = tweets.filter(pl.col("marks") // VERSION_UNIT != number).select("account").unique()
+        pages = {secrets.token_hex(8): page["account"].to_list() for page in late.iter_slices(PAGE_ACCOUNTS)}
+        LATE.put(tx, pages, check_erased=False)
+    return tweets.with_columns(pl.col("marks") % VERSION_UNIT)
 
 
-def admit(tx: Transaction, tweets: pl.DataFrame, in_force: ListsVersion) -> pl.DataFrame:
-    """The tweets with their bare marks. The writer must hold a shard of the totals, which holds the edition still."""
-    if in_force.number:
-        late = tweets.filter(pl.col("marks") // EDITION != in_force.number)["account"].unique()
-        notes = (late[at : at + PAGE_ACCOUNTS].to_list() for at in range(0, len(late), PAGE_ACCOUNTS))
-        LATE.put(tx, {secrets.token_hex(8): ids for ids in notes}, check_erased=False)
-    return tweets.with_columns(pl.col("marks") % EDITION)
-
-
-def authors(rows: pl.DataFrame, with_links: bool) -> Iterator[pl.Series]:
-    """Of these ACCOUNT rows, the ids that have tweets, or tweets with links, in groups whose tweets fit in memory."""
+def author_groups(rows: pl.DataFrame, with_links: bool) -> Iterator[pl.Series]:
+    """Yield the ids of the ACCOUNT rows that have tweets, or tweets with links, in groups whose tweets fit in memory."""
     state = states(rows)
-    wanted = state["link_tweets" if with_links else "tweets"] > 0
-    groups = rows.filter(wanted).select("id", group=np.cumsum(state["tweets"][wanted]) // _PAGE_TWEETS)
+    is_author = state["link_tweets" if with_links else "tweets"] > 0
+    groups = rows.filter(is_author).select("id", group=np.cumsum(state["tweets"][is_author]) // _PAGE_TWEETS)
     return (group["id"] for group in groups.partition_by("group", maintain_order=True))

@@ -1,4 +1,8 @@
-"""Tweets, edits and deletes."""
+"""This module stores tweets, their edits and their deletes, and keeps their authors' counts in step.
+
+Of two versions of a tweet the later one wins, or at the same time the one with the larger digest, so their order of
+arrival does not matter. A deleted tweet loses its text, but stays in its author's counts.
+"""
 
 from collections.abc import Callable
 
@@ -15,90 +19,88 @@ from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import Transaction
 
 DELETED = RecordCollection("deleted", str, accounts=in_key_prefix)
-"""Tombstones of deletes, under their account, or under "" for a delete that gave none."""
+"""Each delete is recorded under its account and its tweet's id. One that gave no account is under the account ""."""
 
 _KEY = ["account", "id"]
 
 
-def reduce(claim: LockedAccounts, tweets: pl.DataFrame) -> None:
+def reduce(locked: LockedAccounts, tweets: pl.DataFrame) -> None:
+    """Store the tweets that are new or that replace a stored version, and add them to their authors' counts."""
     if tweets.is_empty():
         return
-    in_force = marking.edition(claim.tx)
-    tweets = marking.admit(claim.tx, tweets, in_force).sort("time", "digest").unique(_KEY, keep="last").sort(_KEY)
-    may_exist = claim.accounts.state["tweets"][claim.rows(tweets["account"])] > 0
-    stored = claim.tx.tweets(tweets.filter(may_exist).select(_KEY))
-    tweets = tweets.join(
-        stored.drop("text", "urls", "names"), on=_KEY, how="left", suffix="_was", maintain_order="left"
-    )
+    tweets = marking.strip_version(locked.tx, tweets).sort("time", "digest").unique(_KEY, keep="last").sort(_KEY)
+    may_exist = locked.accounts.state["tweets"][locked.rows(tweets["account"])] > 0
+    stored = locked.tx.tweets(tweets.filter(may_exist).select(_KEY)).drop("text", "urls", "names")
+    tweets = tweets.join(stored, on=_KEY, how="left", suffix="_was", maintain_order="left")
 
     time, time_was = pl.col("time").fill_null(UNDATED), pl.col("time_was").fill_null(UNDATED)
     digest, digest_was = pl.col("digest"), pl.col("digest_was")
-    inherited = pl.when(digest == digest_was).then(pl.col("marks_was") & in_force.inherited).otherwise(0)
-    tweets = tweets.with_columns(pl.col("marks") | inherited)
-    remarked = (digest == digest_was) & (pl.col("marks") != pl.col("marks_was"))  # read again with other lists
-    fresh = digest_was.is_null()
-    tweets = tweets.filter(fresh | (time > time_was) | (time == time_was) & ((digest > digest_was) | remarked))
-    edits = tweets.filter(~fresh)
-    claim.tx.remove_tweets(edits.select(_KEY))
-    claim.tx.add_tweets(_without_deleted_text(claim.tx, tweets.select(TWEET.names())))
-
+    remarked = (digest == digest_was) & (pl.col("marks") != pl.col("marks_was"))  # It was read with other lists.
+    is_new = digest_was.is_null()
+    tweets = tweets.filter(is_new | (time > time_was) | (time == time_was) & ((digest > digest_was) | remarked))
+    edits = tweets.filter(~is_new)
     tweets = tweets.select(TWEET.names())
+    locked.tx.remove_tweets(edits.select(_KEY))
+    locked.tx.add_tweets(_without_deleted_text(locked.tx, tweets))
+
     if not edits.is_empty():
         # A set cannot give back what an edited tweet put in, so these accounts are summed again from all their tweets.
         editors = edits["account"].unique()
-        claim.rebuilt[claim.rows(editors)] = True
-        claim.accounts.forget_tweets(claim.rebuilt)
-        tweets = pl.concat(
-            [tweets.filter(~pl.col("account").is_in(editors.implode())), claim.tx.tweets_of(editors, text=False)]
-        )
-    add_tweets(claim.accounts, tweets)
+        locked.rebuilt[locked.rows(editors)] = True
+        locked.accounts.forget_tweets(locked.rebuilt)
+        others = tweets.filter(~pl.col("account").is_in(editors.implode()))
+        tweets = pl.concat([others, locked.tx.tweets_of(editors, text=False)])
+    add_tweets(locked.accounts, tweets)
 
 
-def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame], pl.Series], edition: int) -> int:
-    """Give these stored tweets the marks of an edition, and their authors the counts. Says how many changed."""
-    ledger = TotalsUpdate(tx)
-    claim = LockedAccounts(tx, ledger, keys["account"])
-    claim.absent |= claim.created
-    gone = claim.accounts.ids.filter(claim.absent | claim.accounts.state["erased"])
+def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame], pl.Series], version: int) -> int:
+    """Give these stored tweets the marks of a lists version, update their authors' counts, and return how many changed."""
+    totals = TotalsUpdate(tx)
+    locked = LockedAccounts(tx, totals, keys["account"])
+    locked.absent |= locked.created
+    gone = locked.accounts.ids.filter(locked.absent | locked.accounts.state["erased"])
     stored = tx.tweets(keys.filter(~pl.col("account").is_in(gone.implode())))
-    tweets = stored.with_columns(was="marks", marks=marks_of(stored) + edition * marking.EDITION)
-    tweets = marking.admit(tx, tweets, marking.edition(tx)).filter(pl.col("marks") != pl.col("was"))
+    tweets = stored.with_columns(was="marks", marks=marks_of(stored) + version * marking.VERSION_UNIT)
+    tweets = marking.strip_version(tx, tweets).filter(pl.col("marks") != pl.col("was"))
     tx.remove_tweets(tweets.select(_KEY))
     tx.add_tweets(tweets.select(TWEET.names()))
-    rows = claim.rows(tweets["account"])
-    count_marks(claim.accounts, rows, tweets["was"].to_numpy(), -1)
-    count_marks(claim.accounts, rows, tweets["marks"].to_numpy())
-    claim.save()
-    # A link that has just been listed is news, and may raise an alert. A change of words is a backlog.
+    rows = locked.rows(tweets["account"])
+    count_marks(locked.accounts, rows, tweets["was"].to_numpy(), -1)
+    count_marks(locked.accounts, rows, tweets["marks"].to_numpy())
+    locked.save()
+    # A link that has just been listed may raise an alert. A change of words counts as a backlog, which raises none.
     listed = (pl.col("marks") & Mark.BLOCKLISTED.value) > (pl.col("was") & Mark.BLOCKLISTED.value)
     for (live,), authors in tweets.group_by("account").agg(live=listed.any()).group_by("live"):
         watchlist.add(tx, authors["account"].to_list(), bool(live))
-    ledger.save()
+    totals.save()
     return len(tweets)
 
 
 def with_authors(tx: Transaction, deletes: pl.DataFrame) -> pl.DataFrame:
-    """The (account, id) of every tweet that these deletes may mean."""
+    """Return the account and id of every tweet that these deletes may mean. A delete may name no account."""
     anonymous = deletes.filter(pl.col("account").is_null()).select("id").unique()
     return pl.concat([deletes.drop_nulls(), tx.tweets(anonymous).select(_KEY)]).unique()
 
 
-def bury(claim: LockedAccounts, deletes: pl.DataFrame) -> None:
+def bury(locked: LockedAccounts, deletes: pl.DataFrame) -> None:
+    """Record these deletes, so that a tweet that arrives after its delete is stored without its text."""
     keys = (account_key(account or "", tweet) for account, tweet in deletes.iter_rows())
-    DELETED.put(claim.tx, dict.fromkeys(keys, ""), check_erased=False)
+    DELETED.put(locked.tx, dict.fromkeys(keys, ""), check_erased=False)
 
 
-def strip_text(claim: LockedAccounts, deletes: pl.DataFrame) -> None:
-    tweets = claim.tx.tweets(deletes).drop_nulls("text")
-    claim.tx.remove_tweets(tweets.select(_KEY))
-    claim.tx.add_tweets(tweets.with_columns(text=pl.lit(None, pl.String)))
+def strip_text(locked: LockedAccounts, deletes: pl.DataFrame) -> None:
+    """Remove the text of the stored tweets that these deletes name."""
+    tweets = locked.tx.tweets(deletes).drop_nulls("text")
+    locked.tx.remove_tweets(tweets.select(_KEY))
+    locked.tx.add_tweets(tweets.with_columns(text=pl.lit(None, pl.String)))
 
 
 def _without_deleted_text(tx: Transaction, tweets: pl.DataFrame) -> pl.DataFrame:
+    """Return the tweets with a null text for each one whose delete has been recorded."""
     if DELETED.is_empty(tx):
         return tweets
     own = [account_key(account, tweet) for account, tweet in tweets.select(_KEY).iter_rows()]
-    anyones = [account_key("", tweet) for tweet in tweets["id"]]
-    buried = DELETED.get(tx, {*own, *anyones})
-    kept = pl.Series([a not in buried and b not in buried for a, b in zip(own, anyones, strict=True)], dtype=pl.Boolean)
-    return tweets.with_columns(text=pl.when(kept).then("text"))
+    anonymous = [account_key("", tweet) for tweet in tweets["id"]]
+    deleted = DELETED.get(tx, {*own, *anonymous})
+    keeps_text = [a not in deleted and b not in deleted for a, b in zip(own, anonymous, strict=True)]
+    return tweets.with_columns(text=pl.when(pl.Series(keeps_text, dtype=pl.Boolean)).then("text"))

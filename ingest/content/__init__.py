@@ -1,1 +1,1 @@
-"""Checks the text and the links of tweets against word lists and blocklists."""
+"""This package checks the text and the links of tweets against word lists and blocklists."""

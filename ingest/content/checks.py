@@ -1,4 +1,9 @@
-"""What a tweet says: its links, the names in it, the listed words that it holds, and its wording."""
+"""This module finds a tweet's links, mentions and hashtags, and gives it its marks.
+
+A *mark* is a flag for a listed word, a blocklisted link or a repost. A tweet's *prose* is its text without links and
+HTML entities. Words are matched in that prose, without its mentions and once it has been normalised. A tweet's
+*wording* is a hash of those words, by which repeated texts are counted.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -9,12 +14,12 @@ import polars as pl
 
 from graphstore.batch import TWEET, Mark
 from graphstore.columns import hashes
-from graphstore.records.marking import EDITION
+from graphstore.records.marking import VERSION_UNIT
 from ingest.content import homoglyphs
 from ingest.content.blocklists import Blocklist
 
 MATCHING = 3
-"""Rises with each release that marks some tweet differently, so that stored tweets are marked again."""
+"""This number rises with each release that marks some tweet differently, so that stored tweets are marked again."""
 WORD_LISTS = {"promotional": Mark.PROMOTIONAL, "adult": Mark.ADULT, "violent": Mark.VIOLENT}
 
 _LINK = r"""(?i-u:https?://|\bwww\.)[^\s<>"]*[^\s<>".,;:!?')\]…]"""
@@ -28,33 +33,35 @@ _FILLERS = r"[\u115f\u1160\u3164\uffa0]"
 
 
 def entries(lines: Iterable[str]) -> tuple[str, ...]:
-    """A word list's words and phrases: one a line, and "# " starts a comment."""
+    """Return the words and phrases of a word list, which has one on each line. "# " starts a comment."""
     return tuple(entry for line in lines if (entry := line.strip()) and not entry.startswith(("# ", "##")))
 
 
-def _built_in(name: str) -> tuple[str, ...]:
+def _read_built_in(name: str) -> tuple[str, ...]:
     return entries(files(__package__).joinpath("words", f"{name}.txt").read_text("utf-8").splitlines())
 
 
 @dataclass(frozen=True)
 class Lists:
-    promotional: tuple[str, ...] = field(default_factory=partial(_built_in, "promotional"))
-    adult: tuple[str, ...] = field(default_factory=partial(_built_in, "adult"))
-    violent: tuple[str, ...] = field(default_factory=partial(_built_in, "violent"))
+    """These are the word lists and the blocklist that tweets are checked against. The defaults are built in."""
+
+    promotional: tuple[str, ...] = field(default_factory=partial(_read_built_in, "promotional"))
+    adult: tuple[str, ...] = field(default_factory=partial(_read_built_in, "adult"))
+    violent: tuple[str, ...] = field(default_factory=partial(_read_built_in, "violent"))
     blocklist: Blocklist = field(default_factory=Blocklist)
-    edition: int = 0
-    """Of the store that these came from, if any."""
-    newest: "Callable[[], Lists] | None" = field(default=None, compare=False)
-    """Gives the lists that have replaced these, so that a writer that runs for long need not start again."""
+    version: int = 0
+    """The number of the store's lists version, or 0 if these did not come from a store."""
+    latest: "Callable[[], Lists] | None" = field(default=None, compare=False)
+    """It returns the lists that have replaced these, so that a long-running writer need not start again."""
 
 
 def check_content(tweets: pl.DataFrame, lists: Lists) -> pl.DataFrame:
-    """TWEET rows from tweet events. Links and names that an event leaves out come from its text."""
+    """Turn tweet events into TWEET rows with marks. Links and names that an event leaves out come from its text."""
     if tweets.is_empty():
         return pl.DataFrame(schema=TWEET)
-    lists = lists.newest() if lists.newest else lists
+    lists = lists.latest() if lists.latest else lists
     text, prose = pl.col("text"), pl.col("prose")
-    tweets = _with_words(tweets.with_columns(text.fill_null("")))
+    tweets = _with_words(tweets)
     names = pl.concat_str(
         pl.col("mentions").fill_null(prose.str.extract_all(_MENTION).list.join(" ")),
         pl.col("hashtags").fill_null(prose.str.extract_all(_HASHTAG).list.join(" ")),
@@ -66,59 +73,64 @@ def check_content(tweets: pl.DataFrame, lists: Lists) -> pl.DataFrame:
         repost=pl.col("repost").fill_null(text.str.starts_with("RT @")),
     )
     content = pl.concat_str("repost", "text", pl.col("urls", "names").fill_null(""), separator="\n")
-    worded = ~pl.col("repost") & (pl.col("words") != "")
+    has_wording = ~pl.col("repost") & (pl.col("words") != "")
+    marks = _marks(tweets, lists) + pl.col("repost").cast(pl.Int64) * Mark.REPOST.value
     return tweets.with_columns(
-        marks=_marks(tweets, lists) + pl.col("repost").cast(pl.Int64) * Mark.REPOST.value + lists.edition * EDITION,
+        marks=marks + lists.version * VERSION_UNIT,
         digest=hashes(tweets.select(content).to_series()).view("i8"),
-        wording=pl.when(worded).then(pl.Series(hashes(tweets["words"]) >> 32, dtype=pl.Int64)),
+        wording=pl.when(has_wording).then(pl.Series(hashes(tweets["words"]) >> 32, dtype=pl.Int64)),
     ).select(TWEET.names())
 
 
-def marks_now(stored: pl.DataFrame, lists: Lists) -> pl.Series:
-    """The marks that these lists give to stored tweets. One whose text is gone keeps the marks of its words."""
-    tweets = _with_words(stored.with_columns(pl.col("text").fill_null("")))
-    kept = pl.when(stored["text"].is_null()).then(~Mark.BLOCKLISTED.value).otherwise(Mark.REPOST.value)
-    return tweets.select(pl.col("marks") & kept | _marks(tweets, lists)).to_series()
+def recompute_marks(stored: pl.DataFrame, lists: Lists) -> pl.Series:
+    """Return the marks that these lists give to stored tweets. One whose text is gone keeps the marks of its words."""
+    tweets = _with_words(stored)
+    fixed_marks = pl.when(stored["text"].is_null()).then(~Mark.BLOCKLISTED.value).otherwise(Mark.REPOST.value)
+    return tweets.select(pl.col("marks") & fixed_marks | _marks(tweets, lists)).to_series()
 
 
 def _with_words(tweets: pl.DataFrame) -> pl.DataFrame:
-    tweets = tweets.with_columns(prose=pl.col("text").str.replace_all(f"{_LINK}|{_ENTITY}", " "))
-    bare = _bare(tweets["prose"].str.replace_all(_MENTION, " "))
-    return tweets.with_columns(bare=bare, words=_words(bare))
+    """Add the columns `prose`, `normalized` and `words`, and make a missing text an empty one."""
+    text = pl.col("text").fill_null("")
+    tweets = tweets.with_columns(text, prose=text.str.replace_all(f"{_LINK}|{_ENTITY}", " "))
+    normalized = _normalize(tweets["prose"].str.replace_all(_MENTION, " "))
+    return tweets.with_columns(normalized=normalized, words=_lower_words(normalized))
 
 
 def _marks(tweets: pl.DataFrame, lists: Lists) -> pl.Expr:
-    bare, words, prose = tweets["bare"], tweets["words"], tweets["prose"]
+    """Return the marks for the listed words and links in tweets that `_with_words` has prepared."""
+    normalized, words, prose = tweets["normalized"], tweets["words"], tweets["prose"]
     if len(rows := prose.str.contains(_FILLERS).arg_true()):
-        blanked = _bare(prose.gather(rows).str.replace_all(f"{_MENTION}|{_FILLERS}", " "))
-        both = bare.gather(rows) + " 0 " + blanked  # the digit keeps a phrase from running on into the second reading
-        bare, words = bare.clone().scatter(rows, both), words.clone().scatter(rows, _words(both))
-    readings = homoglyphs.readings(bare, lists.promotional + lists.adult + lists.violent)
+        with_spaces = _normalize(prose.gather(rows).str.replace_all(f"{_MENTION}|{_FILLERS}", " "))
+        # The digit keeps a phrase from running on into the second reading.
+        both = normalized.gather(rows) + " 0 " + with_spaces
+        normalized, words = normalized.clone().scatter(rows, both), words.clone().scatter(rows, _lower_words(both))
+    readings = homoglyphs.alternative_readings(normalized, lists.promotional + lists.adult + lists.violent)
     if readings.count():
-        words = words + ("  " + _words(readings)).fill_null("")
-    spaced = (" " + homoglyphs.unadorned(words) + " ").str
+        words = words + ("  " + _lower_words(readings)).fill_null("")
+    spaced = (" " + homoglyphs.to_plain_latin(words) + " ").str
     found = {mark: spaced.contains_any(_patterns(getattr(lists, name))) for name, mark in WORD_LISTS.items()}
     found[Mark.BLOCKLISTED] = _blocklisted(tweets["urls"], lists.blocklist)
     return pl.sum_horizontal(hit.cast(pl.Int64).alias(str(mark)) * mark.value for mark, hit in found.items())
 
 
-def _bare(texts: pl.Series) -> pl.Series:
-    """Without accents, widths, styles or invisible characters."""
-    rows = homoglyphs.beyond_ascii(texts).arg_true()
+def _normalize(texts: pl.Series) -> pl.Series:
+    """Return the texts without accents, widths, styles or invisible characters."""
+    rows = homoglyphs.has_non_ascii(texts).arg_true()
     if rows.is_empty():
         return texts
     return texts.clone().scatter(rows, texts.gather(rows).str.normalize("NFKD").str.replace_all(_INVISIBLE, ""))
 
 
-def _words(bare: pl.Series) -> pl.Series:
-    """Lower-case words, one space between each."""
-    return bare.str.to_lowercase().str.replace_all(r"[^\pL\pN]{2,}|[^\pL\pN ]", " ").str.strip_chars(" ")
+def _lower_words(normalized: pl.Series) -> pl.Series:
+    """Return each text's words in lower case, with one space between them."""
+    return normalized.str.to_lowercase().str.replace_all(r"[^\pL\pN]{2,}|[^\pL\pN ]", " ").str.strip_chars(" ")
 
 
 @lru_cache(8)
 def _patterns(phrases: tuple[str, ...]) -> pl.Expr:
-    """Each phrase between spaces, so that only whole words match, unless its script has no spaces."""
-    plain = homoglyphs.unadorned(_words(_bare(pl.Series(phrases, dtype=pl.String))))
+    """Return each phrase between spaces, so that only whole words match, unless its script has no spaces."""
+    plain = homoglyphs.to_plain_latin(_lower_words(_normalize(pl.Series(phrases, dtype=pl.String))))
     words = plain.to_frame("words").filter(pl.col("words") != "")
     unspaced = pl.col("words").str.contains(_UNSPACED)
     spaced = words.select(pl.when(unspaced).then("words").otherwise(" " + pl.col("words") + " "))
@@ -126,6 +138,7 @@ def _patterns(phrases: tuple[str, ...]) -> pl.Expr:
 
 
 def _blocklisted(urls: pl.Series, blocklist: Blocklist) -> pl.Series:
+    """Return which tweets have a blocklisted link. Each value holds a tweet's links, with spaces between them."""
     candidates = urls.drop_nulls().unique() if blocklist.entries else urls.clear()
-    listed = [together for together in candidates if any(url in blocklist for url in together.split(" "))]
+    listed = [links for links in candidates if any(url in blocklist for url in links.split(" "))]
     return urls.is_in(listed).fill_null(False)

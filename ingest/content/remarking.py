@@ -1,4 +1,7 @@
-"""Marks stored tweets again after their lists have changed, in short steps that any process can take up."""
+"""This module marks stored tweets again after their lists have changed, in short steps that any process can take up.
+
+graphstore/records/marking.py explains lists versions, re-marking passes and late accounts.
+"""
 
 import math
 from collections.abc import Iterator
@@ -13,60 +16,63 @@ from graphstore.store import Store, Transaction
 from ingest.content import checks
 from ingest.content.stored_lists import ListsCache
 
-_WRITE_TWEETS = 5_000
+_WRITE_SIZE = 5_000
+"""One transaction changes at most this many tweets."""
 
 
-def pending(tx: Transaction, until: float = math.inf) -> bool:
-    """Whether any tweet may have outdated marks, leaving aside the sweeps after the one of this number."""
-    edition = marking.edition(tx)
-    swept = edition.sweeps > until or not (edition.sweeping or (edition.due and edition.sweeps < until))
-    return not swept or not marking.LATE.is_empty(tx)
+def pending(tx: Transaction, last_pass: float = math.inf) -> bool:
+    """Return whether any tweet may have outdated marks. The passes after the one numbered `last_pass` do not count."""
+    version = marking.lists_version(tx)
+    unfinished = (version.running and version.passes <= last_pass) or (version.due and version.passes < last_pass)
+    return bool(unfinished) or not marking.LATE.is_empty(tx)
 
 
-def steps(store: Store, in_force: ListsCache) -> Iterator[tuple[int, int]]:
-    """Until all that is pending now is done, yields how many more tweets were read, and how many of them changed.
+def steps(store: Store, cache: ListsCache) -> Iterator[tuple[int, int]]:
+    """Do all the re-marking that is pending now. After each step, yield how many tweets it read and how many it changed.
 
-    The lists are always fetched after the task, so they are never older than it. A sweep goes on under newer lists,
-    and another follows, so that lists that change often starve no account.
+    The lists are always fetched after a step's accounts, so they are never older than the change that it serves. If
+    they change during a pass, it goes on under the newer lists and another pass follows. So even lists that change
+    often leave no account unvisited.
     """
-    first = store.read(marking.edition)
-    while store.read(partial(pending, until=first.sweeps + bool(first.due))):
+    first = store.read(marking.lists_version)
+    while store.read(partial(pending, last_pass=first.passes + bool(first.due))):
         for key, ids in store.read(lambda tx: marking.LATE.scan(tx, limit=1)).items():
             rows = store.read(lambda tx: tx.accounts(pl.Series(ids)))  # noqa: B023
-            yield from _visit(store, in_force, rows, words=True)
-            store.write(lambda tx: marking.LATE.delete(tx, [key]))  # noqa: B023
-        if (sweep := store.write(_begin)).sweeping:
-            rows = store.read(lambda tx: tx.accounts_after(sweep.after, marking.PAGE_ACCOUNTS))
-            yield from _visit(store, in_force, rows, words=sweep.sweeping != Mark.BLOCKLISTED)
-            store.write(partial(_advance, began=sweep, last=rows["id"][-1] if len(rows) else None))
-        yield 0, 0  # many accounts may have no tweets, and the caller must still get its turn
+            yield from _remark_accounts(store, cache, rows, words=True)
+            store.write(partial(marking.LATE.delete, keys=[key]))
+        if (version := store.write(_begin_pass)).running:
+            rows = store.read(lambda tx: tx.accounts_after(version.after, marking.PAGE_ACCOUNTS))
+            yield from _remark_accounts(store, cache, rows, words=version.running != Mark.BLOCKLISTED)
+            store.write(partial(_advance_pass, before=version, last=rows["id"][-1] if len(rows) else None))
+        yield 0, 0  # Many accounts may have no tweets, and the caller must still get its turn.
 
 
-def _begin(tx: Transaction) -> marking.ListsVersion:
-    edition = marking.edition(tx, lock=True)
-    if edition.due and not edition.sweeping:
-        edition.sweeping, edition.due, edition.sweeps = edition.due, 0, edition.sweeps + 1
-        marking.keep(tx, edition)
-    return edition
+def _begin_pass(tx: Transaction) -> marking.ListsVersion:
+    """Begin a pass if one is due and none is under way, and return the lists version."""
+    version = marking.lists_version(tx, lock=True)
+    if version.due and not version.running:
+        version.running, version.due, version.passes = version.due, 0, version.passes + 1
+        marking.LISTS_VERSION.put(tx, version)
+    return version
 
 
-def _advance(tx: Transaction, began: marking.ListsVersion, last: str | None) -> None:
-    edition = marking.edition(tx, lock=True)
-    if edition.sweeping and (edition.sweeps, edition.after) == (began.sweeps, began.after):
-        edition.sweeping, edition.after = (0, "") if last is None else (edition.sweeping, last)
-        marking.keep(tx, edition)
+def _advance_pass(tx: Transaction, before: marking.ListsVersion, last: str | None) -> None:
+    """Move the pass on to the account `last`, or end it if that is None, unless another process has moved it."""
+    version = marking.lists_version(tx, lock=True)
+    if version.running and (version.passes, version.after) == (before.passes, before.after):
+        version.running, version.after = (0, "") if last is None else (version.running, last)
+        marking.LISTS_VERSION.put(tx, version)
 
 
-def _visit(store: Store, in_force: ListsCache, accounts: pl.DataFrame, words: bool) -> Iterator[tuple[int, int]]:
-    """Tweets are read with no lock. Only those that would change are locked, and judged once more."""
-    for ids in marking.authors(accounts, with_links=not words):
-        inherited, lists = store.read(marking.edition).inherited, in_force.now()
-        marks_of = partial(_marks, lists=lists, inherited=inherited)
+def _remark_accounts(store: Store, cache: ListsCache, rows: pl.DataFrame, words: bool) -> Iterator[tuple[int, int]]:
+    """Mark these accounts' tweets again, and yield as `steps` does. Without `words`, only links are checked.
+
+    Tweets are read with no lock. Only those that would change are locked, and checked once more.
+    """
+    for ids in marking.author_groups(rows, with_links=not words):
+        lists = cache.now()
+        marks_of = partial(checks.recompute_marks, lists=lists)
         stored = store.read(lambda tx: tx.tweets_of(ids, text=words))  # noqa: B023
         outdated = stored.filter(pl.col("marks") != marks_of(stored)).select("account", "id")
-        write = partial(tweets.remark, marks_of=marks_of, edition=lists.edition)
-        yield len(stored), sum(store.write(partial(write, keys=keys)) for keys in outdated.iter_slices(_WRITE_TWEETS))
-
-
-def _marks(stored: pl.DataFrame, lists: checks.Lists, inherited: int) -> pl.Series:
-    return checks.marks_now(stored, lists) | (stored["marks"] & inherited)
+        write = partial(tweets.remark, marks_of=marks_of, version=lists.version)
+        yield len(stored), sum(store.write(partial(write, keys=keys)) for keys in outdated.iter_slices(_WRITE_SIZE))

@@ -1,4 +1,8 @@
-"""The lists in force. They are kept in the store, so that every writer marks alike, whatever it was told itself."""
+"""This module keeps the lists in force in the store, so that every writer marks alike, whatever its own settings name.
+
+There are three word lists, the blocklist, and a list for each reputation service. Each change of one starts a new lists
+version, and makes a re-marking pass due (graphstore/records/marking.py).
+"""
 
 import logging
 import time
@@ -20,141 +24,135 @@ from ingest.content.checks import MATCHING, WORD_LISTS, Lists
 LISTS = RecordCollection("list", str, accounts=None)
 """Each list's entries, one to a line. A word list that is absent is the built-in one.
 
-A change to a list must start a new version of the lists, so an erasure reaches them through `remove_erased`.
+A link in a service's list may spell an account's id or handle. That is not declared, because a change to a list must
+start a new lists version. Erasure reaches those links through `remove_erased` instead.
 """
 BLOCKLIST = "blocklist"
-"""What the blocklist files hold. Lists of other names hold what a service has said."""
-EVERY_MARK = sum(WORD_LISTS.values()) | Mark.BLOCKLISTED.value
-
-Changes = Mapping[str, Collection[str] | None]
-"""The new entries of some lists, by name. None drops a list."""
+"""The name of the list that holds the entries of all blocklist files. A service's list has the service's name."""
 
 log = logging.getLogger("enwalk.lists")
 
 _RELEASE = "release"
-_LOOK_EVERY = 1.0
+"""The name under which a lists version holds the digest of the built-in lists and the matching rules."""
+_MARKS = WORD_LISTS | {_RELEASE: Mark(sum(WORD_LISTS.values())) | Mark.BLOCKLISTED}
+"""The marks that a change of each digest may affect. Every other list is a list of links."""
+_CACHE_SECONDS = 1.0
 
 
-def publish(store: Store, changes: Changes) -> None:
-    """Put these lists in force, with this release's matching. A list that is not named stays as it is."""
-    texts = {name: None if entries is None else _text(entries) for name, entries in changes.items()}
-    if store.read(lambda tx: _changed(marking.edition(tx), texts)):
-        for name, (added, removed) in store.write(partial(_publish, texts=texts)).items():
-            log.info("The %s has changed: %d added, %d removed.", _title(name), added, removed)
+def publish(store: Store, changes: Mapping[str, Collection[str] | None]) -> None:
+    """Put these lists in force, with this release's matching rules. None drops a list, and one that is not named stays."""
+    texts = {name: None if entries is None else _join(entries) for name, entries in changes.items()}
+    if store.read(lambda tx: _changed_digests(marking.lists_version(tx), texts)):
+        for name, old_text in store.write(partial(_publish, texts=texts)).items():
+            old, new = set(_split(old_text)), set(changes[name] or ())
+            title = name if name == BLOCKLIST else f"{name} list"
+            log.info("The %s has changed: %d added, %d removed.", title, len(new - old), len(old - new))
 
 
-def amend(tx: Transaction, name: str, listed: set[str], cleared: set[str]) -> None:
-    """Change a service's list. Only the holder of that service's lease may."""
-    was = set(entries(tx, name))
-    if (now := was - cleared | listed) != was:
-        _publish(tx, {name: _text(now)})
+def amend(tx: Transaction, name: str, added: set[str], removed: set[str]) -> None:
+    """Add entries to a service's list and remove others. Only erasure and the holder of that service's lease may."""
+    old = set(entries(tx, name))
+    if (new := old - removed | added) != old:
+        _publish(tx, {name: _join(new)})
 
 
 def remove_erased(tx: Transaction) -> None:
-    """Drop the links that hold an erased account's id or handle from what reputation services have listed.
+    """Take erased accounts out of the services' lists and out of the lists version.
 
-    If another account has posted such a link, the next lookup lists it again.
+    A link that holds an erased account's id or handle is dropped. If another account has posted it, the next lookup
+    lists it again. A re-marking pass that has stopped at an erased account starts again from the first account.
     """
     for service in set(names(tx)) - {BLOCKLIST, *WORD_LISTS}:
         words = {entry: tombstones.distinctive_words(entry) for entry in entries(tx, service)}
         erased = tombstones.erased_among(tx, set(), set[str]().union(*words.values()))
         amend(tx, service, set(), {entry for entry in words if erased & words[entry]})
+    version = marking.lists_version(tx, lock=True)
+    if tombstones.erased_among(tx, {version.after}, set()):
+        version.after = ""
+        marking.LISTS_VERSION.put(tx, version)
 
 
 def names(tx: Transaction) -> list[str]:
-    return sorted(marking.edition(tx).digests.keys() - {_RELEASE})
-
-
-def marks_of(name: str) -> int:
-    return EVERY_MARK if name == _RELEASE else WORD_LISTS.get(name, Mark.BLOCKLISTED).value
+    """Return the names of the lists that the store holds, in order."""
+    return sorted(marking.lists_version(tx).digests.keys() - {_RELEASE})
 
 
 def entries(tx: Transaction, name: str) -> list[str]:
-    return _entries(LISTS.one(tx, name))
+    """Return the entries of a stored list, or none if the store does not hold it."""
+    return _split(LISTS.one(tx, name))
 
 
 def assembled(lists: Mapping[str, Collection[str]]) -> Lists:
+    """Build `Lists` from each list's entries. All those that are not word lists together make the blocklist."""
     words: dict[str, Any] = {name: tuple(found) for name, found in lists.items() if name in WORD_LISTS}
     links = frozenset[str]().union(*(found for name, found in lists.items() if name not in words))
     return Lists(**words, blocklist=Blocklist(links))
 
 
 class ListsCache:
-    """Follows a store's lists, and reads only those that change."""
+    """This cache holds a store's lists in memory, and reads again only those that have changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._held: dict[str, tuple[str, list[str]]] = {}
-        self._lists, self._looked = Lists(newest=self.lately), -_LOOK_EVERY
-
-    def lately(self) -> Lists:
-        """As they were a moment ago. A writer may be that far behind, since what it writes is marked again."""
-        return self.now() if time.monotonic() - self._looked >= _LOOK_EVERY else self._lists
+        self._entries_by_digest: dict[str, list[str]] = {}
+        self._lists, self._checked_at = Lists(latest=self._recent), -_CACHE_SECONDS
 
     def now(self) -> Lists:
-        self._looked = time.monotonic()
-        if self._store.read(marking.edition).number != self._lists.edition:
-            number, held = self._store.write(self._read)
-            self._held = held
-            self._lists = replace(
-                assembled({name: found for name, (_, found) in held.items()}), edition=number, newest=self.lately
-            )
+        """Return the lists that are in force now."""
+        self._checked_at = time.monotonic()
+        if self._store.read(marking.lists_version).number != self._lists.version:
+            number, lists = self._store.write(self._read)
+            self._lists = replace(assembled(lists), version=number, latest=self._recent)
         return self._lists
 
-    def _read(self, tx: Transaction) -> tuple[int, dict[str, tuple[str, list[str]]]]:
-        edition, held = marking.edition(tx, lock=True), self._held
-        return edition.number, {
-            name: held[name] if held.get(name, [None])[0] == digest else (digest, entries(tx, name))
-            for name, digest in edition.digests.items()
-            if name != _RELEASE
-        }
+    def _recent(self) -> Lists:
+        """Return the lists as they were a moment ago. A writer may be that far behind, since late tweets are marked again."""
+        return self.now() if time.monotonic() - self._checked_at >= _CACHE_SECONDS else self._lists
+
+    def _read(self, tx: Transaction) -> tuple[int, dict[str, list[str]]]:
+        """Return the version's number and each list's entries. The version's lock keeps the two consistent."""
+        version = marking.lists_version(tx, lock=True)
+        lists = {name: self._entries_by_digest.get(version.digests[name]) or entries(tx, name) for name in names(tx)}
+        self._entries_by_digest = {version.digests[name]: found for name, found in lists.items()}
+        return version.number, lists
 
 
-def _publish(tx: Transaction, texts: dict[str, str | None]) -> dict[str, tuple[int, int]]:
-    """Returns how many entries each list that was already kept has gained and lost."""
-    ledger = TotalsUpdate(tx, exclusive=True)
-    edition, has_tweets = marking.edition(tx, lock=True), totals(tx)["tweets"] > 0
-    if not (changed := _changed(edition, texts)):
+def _publish(tx: Transaction, texts: dict[str, str | None]) -> dict[str, str]:
+    """Store the lists that differ as a new version, and return the texts that they replace."""
+    update = TotalsUpdate(tx, exclusive=True)  # This waits for every writer, and keeps the others out.
+    version, has_tweets = marking.lists_version(tx, lock=True), totals(tx)["tweets"] > 0
+    if not (changed := _changed_digests(version, texts)):
         return {}
-    if has_tweets and not edition.number:
-        edition.inherited = EVERY_MARK
     old = LISTS.get(tx, changed)
     LISTS.put(tx, {name: texts[name] for name in changed if name != _RELEASE})
     for name in changed:
-        edition.due |= marks_of(name) if has_tweets else 0
-        edition.inherited &= ~marks_of(name) if name in (BLOCKLIST, *WORD_LISTS) else EVERY_MARK
-    edition.digests = {name: digest for name, digest in (edition.digests | changed).items() if digest}
-    edition.number += 1
-    marking.keep(tx, edition)
-    ledger.save()
-    sets = {name: (set(_entries(texts[name])), set(_entries(text))) for name, text in old.items()}
-    return {name: (len(now - was), len(was - now)) for name, (now, was) in sets.items()}
+        version.due |= _MARKS.get(name, Mark.BLOCKLISTED).value if has_tweets else 0
+    version.digests = {name: digest for name, digest in (version.digests | changed).items() if digest}
+    version.number += 1
+    marking.LISTS_VERSION.put(tx, version)
+    update.save()
+    return old
 
 
-def _changed(edition: marking.ListsVersion, texts: dict[str, str | None]) -> dict[str, str]:
-    """The new digests, with an empty one for a list that goes. Dropping a list also drops its inherited marks."""
+def _changed_digests(version: marking.ListsVersion, texts: dict[str, str | None]) -> dict[str, str]:
+    """Return the digests of these lists and of the release that differ from the version's. A dropped list's is empty."""
     digests = {name: "" if text is None else xxh3_64_hexdigest(text.encode()) for name, text in texts.items()}
-    changed = {
-        name: digest
-        for name, digest in digests.items()
-        if digest != edition.digests.get(name, "") or (not digest and edition.inherited & marks_of(name))
-    }
-    return changed if edition.digests.get(_RELEASE) == _release() else changed | {_RELEASE: _release()}
+    digests[_RELEASE] = _release_digest()
+    return {name: digest for name, digest in digests.items() if digest != version.digests.get(name, "")}
 
 
 @cache
-def _release() -> str:
+def _release_digest() -> str:
+    """Return the digest of the matching rules and the built-in lists. If it changes, every store is marked again."""
     built_in = Lists()
     return xxh3_64_hexdigest(repr([MATCHING, *(getattr(built_in, name) for name in WORD_LISTS)]).encode())
 
 
-def _title(name: str) -> str:
-    return name if name == BLOCKLIST else f"{name} list"
-
-
-def _text(entries: Collection[str]) -> str:
+def _join(entries: Collection[str]) -> str:
+    """Return the text in which a list is stored, which does not depend on the order of its entries."""
     return "\n".join(sorted(set(entries)))
 
 
-def _entries(text: str | None) -> list[str]:
+def _split(text: str | None) -> list[str]:
+    """Return the entries in a stored list's text."""
     return text.split("\n") if text else []

@@ -1,1 +1,1 @@
-"""Events into Kafka, and out of it into a store."""
+"""This package publishes events to Kafka, and consumes them from it into a store."""

@@ -1,7 +1,14 @@
-"""Kafka into a store, exactly once. The order of commit, mirror and dead letters stands here and nowhere else."""
+"""This module consumes Kafka's topics into a store, exactly once.
+
+Each batch goes through three steps, whose order stands in `Consumer._consume` and nowhere else:
+
+1. **Commit.** One transaction of the store moves the offsets, applies the events, and queues the rejects as dead
+   letters. It does nothing unless the stored offsets are those that the batch starts from.
+2. **Dead letters.** Queued rejects are sent to the dead-letter topic. A crash here may send one twice.
+3. **Mirror.** The offsets are also committed to the consumer group, for the usual lag tools. They are never read back.
+"""
 
 import logging
-import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -11,7 +18,7 @@ from threading import Event
 
 from graphstore import reducer
 from graphstore.batch import BACKLOG
-from graphstore.runtime.errors import EnwalkError, TransactionTooLarge, Unavailable
+from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store, Transaction
 from ingest.content.checks import Lists
@@ -23,122 +30,98 @@ from ingest.loader import IngestSummary
 
 log = logging.getLogger("enwalk.consumer")
 
-_FORWARD_EVERY = 10.0
-"""Seconds between looks for dead letters that another consumer left, or that could not be sent."""
-
 
 @dataclass
 class Consumer:
+    """A consumer stores the events of a subscription's topics, and counts them in its `summary`."""
+
     store: Store
     brokers: Brokers
     subscription: Subscription
     dead_letter_topic: str
     lists: Lists
-    stop: Event = field(default_factory=Event)
+    stop: Event
     committed: Callable[[PolledBatch], None] = lambda _: None
-    """Hears of every parcel once it is stored, empty ones too."""
+    """It is called with every batch once that is stored, even with an empty one."""
     summary: IngestSummary = field(default_factory=IngestSummary)
 
     def run(self, until_idle: bool = False) -> None:
-        """Until `stop` is set or, if asked, the whole group has no lag. While a server is down, it waits."""
-        with self._connected(until_idle) as (cluster, feed), Sender(self.brokers) as sender:
-            self._forward = partial(dead_letters.forward, self.store, cluster, sender, self.dead_letter_topic)
-            self._forward_due = 0.0
-            retry_unavailable(partial(self._consume, cluster, feed, until_idle), self.stop)
+        """Consume until `stop` is set or, with `until_idle`, until the whole group has no lag. Outages are waited out."""
+        with self._connect(until_idle) as (admin, poller), Sender(self.brokers) as sender:
+            forwarder = dead_letters.Forwarder(self.store, admin, sender, self.dead_letter_topic)
+            retry_unavailable(partial(self._consume, admin, poller, forwarder, until_idle), self.stop)
             if until_idle:
-                retry_unavailable(self._forward, self.stop)
+                retry_unavailable(forwarder.forward, self.stop)
 
     def dry_run(self) -> None:
-        """Check what is waiting, and change nothing in the store or in Kafka."""
-        with self._connected(until_idle=True) as (cluster, feed):
-            topics, at_once = cluster.topics(self.subscription.topics), Event()
-            at_once.set()
-            left = cluster.ends(partition for topic in topics.values() for partition in topic.partitions)
-            while left and not self.stop.is_set():
-                parcel = feed.read(self.store.batch_events, at_once)
-                self.summary.add(IngestSummary.of(parcel.batch, dropped=0))
-                left = {part: end for part, end in left.items() if feed.reached(part) < end}
+        """Check and count the events that are waiting, and change nothing in the store or in Kafka."""
+        with self._connect(until_idle=True) as (admin, poller):
+            ends = admin.end_offsets(admin.partitions(self.subscription.topics))
+            while ends and not self.stop.is_set():
+                self.summary.add(IngestSummary.of(poller.read(self.store.batch_events).batch, dropped=0))
+                ends = {partition: end for partition, end in ends.items() if poller.position(partition) < end}
 
     @contextmanager
-    def _connected(self, until_idle: bool) -> Iterator[tuple[KafkaAdmin, Poller]]:
-        names = self.subscription.topics
-        if self.dead_letter_topic in names:
+    def _connect(self, until_idle: bool) -> Iterator[tuple[KafkaAdmin, Poller]]:
+        """Connect to Kafka and check the topics. If none exists, that is an error only with `until_idle`."""
+        topics = self.subscription.topics
+        if self.dead_letter_topic in topics:
             raise EnwalkError(f"{self.dead_letter_topic} is the dead-letter topic, so reading it would never end.")
-        with retry_unavailable(partial(KafkaAdmin, self.brokers), self.stop) as cluster:
-            missing = sorted(set(names) - retry_unavailable(partial(cluster.topics, names), self.stop).keys())
-            if until_idle and len(missing) == len(set(names)):
-                raise EnwalkError(
-                    f"Kafka has no topic {' or '.join(missing)}: run enwalk publish, or set ENWALK_TOPICS."
-                )
-            if missing:
-                log.warning("Kafka has no topic %s yet.", " or ".join(missing))
-            with closing(
-                retry_unavailable(partial(Poller, self.store, cluster, self.subscription, self.lists), self.stop)
-            ) as feed:
-                yield cluster, feed
+        with retry_unavailable(partial(KafkaAdmin, self.brokers), self.stop) as admin:
+            if missing := retry_unavailable(partial(admin.missing, topics), self.stop):
+                names = " or ".join(missing)
+                if until_idle and set(missing) == set(topics):
+                    raise EnwalkError(f"Kafka has no topic {names}: run enwalk publish, or set ENWALK_TOPICS.")
+                log.warning("Kafka has no topic %s yet.", names)
+            poller = retry_unavailable(partial(Poller, self.store, admin, self.subscription, self.lists), self.stop)
+            with closing(poller):
+                yield admin, poller
 
-    def _consume(self, cluster: KafkaAdmin, feed: Poller, until_idle: bool) -> None:
-        """The next parcel is read while this one is written."""
-        feed.rewind()
-        wanted = Event()
-        wanted.set()
+    def _consume(self, admin: KafkaAdmin, poller: Poller, forwarder: dead_letters.Forwarder, until_idle: bool) -> None:
+        """Take batch after batch through the three steps. One thread reads the next batch while this one is written."""
+        poller.rewind()
         with ThreadPoolExecutor(1) as reader:
             try:
-                coming = reader.submit(feed.read, self.store.batch_events, wanted)
+                upcoming = reader.submit(poller.read, self.store.batch_events)
                 while not self.stop.is_set():
-                    parcel, wanted = coming.result(), Event()
-                    coming = reader.submit(feed.read, self.store.batch_events, wanted)
-                    if self._commit(parcel):
-                        reader.submit(feed.mirror, parcel.moves)
+                    polled = upcoming.result()
+                    poller.writer_idle.clear()
+                    upcoming = reader.submit(poller.read, self.store.batch_events)
+                    if self._commit(polled):
+                        forwarder.forward_if_due()
+                        reader.submit(poller.mirror, polled.moves)
                     else:
-                        wanted.set()
-                        coming.result()
-                        feed.rewind()
-                        coming = reader.submit(feed.read, self.store.batch_events, wanted)
-                    if (
-                        until_idle
-                        and not parcel.behind
-                        and feed.placed
-                        and not offsets.lag(self.store, cluster, self.subscription.topics)
-                    ):
+                        poller.rewind()  # If the batch that was read ahead goes on from this one, its commit fails too.
+                    caught_up = not polled.behind and poller.is_positioned
+                    if until_idle and caught_up and not offsets.lag(self.store, admin, self.subscription.topics):
                         return
-                    wanted.set()
+                    poller.writer_idle.set()
             finally:
-                wanted.set()
+                poller.writer_idle.set()
 
-    def _commit(self, parcel: PolledBatch) -> bool:
-        """False if it must be read again: the stored offsets are not those that it starts from, or it is too large."""
+    def _commit(self, polled: PolledBatch) -> bool:
+        """Store a batch and its offsets in one transaction.
+
+        Return False if it must be read again, because it does not start from the stored offsets or is too large.
+        """
+        batch = polled.batch
 
         def write(tx: Transaction) -> int | None:
-            if not offsets.move(tx, parcel.moves):
+            if not offsets.move(tx, polled.moves):
                 return None
-            live = parcel.behind + len(parcel.batch) < BACKLOG
-            dead_letters.enqueue(tx, parcel.batch.rejects)
-            return reducer.apply(tx, parcel.batch, live=live) if len(parcel.batch) or parcel.batch.rejects else 0
+            dead_letters.enqueue(tx, batch.rejects)
+            live = polled.behind + len(batch) < BACKLOG
+            return reducer.apply(tx, batch, live=live) if len(batch) or batch.rejects else 0
 
         try:
-            dropped = self.store.write(write) if parcel.moves else 0
-        except TransactionTooLarge as refusal:
-            self.store.take_less_than(len(parcel.batch), refusal)
+            dropped = self.store.write(write) if polled.moves else 0
+        except TransactionTooLarge as error:
+            self.store.take_less_than(len(batch), error)
             return False
         if dropped is None:
             return False
-        self.summary.add(IngestSummary.of(parcel.batch, dropped))
-        self.committed(parcel)
-        if parcel.batch.rejects:
-            log.warning(
-                "Rejected %d, such as %s: %s",
-                len(parcel.batch.rejects),
-                parcel.batch.rejects[0].place,
-                parcel.batch.rejects[0].reason,
-            )
-        if time.monotonic() > self._forward_due:
-            self._forward_due = time.monotonic() + _FORWARD_EVERY
-            try:
-                self._forward()
-                self._forward_due = time.monotonic() + 1
-            except Unavailable:
-                raise
-            except EnwalkError as error:  # they wait in the store, and the stream need not
-                log.warning("Dead letters could not be sent: %s", error)
+        self.summary.add(IngestSummary.of(batch, dropped))
+        self.committed(polled)
+        if rejects := batch.rejects:
+            log.warning("Rejected %d, such as %s: %s", len(rejects), rejects[0].place, rejects[0].reason)
         return True

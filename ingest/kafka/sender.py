@@ -1,10 +1,10 @@
-"""Sending messages, and knowing of each whether it arrived."""
+"""This module sends messages to Kafka, and finds out for each one whether it arrived."""
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from kafka import KafkaProducer, errors
 
@@ -16,51 +16,58 @@ _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
 class Message(NamedTuple):
+    """A message has its fields in the order of the arguments of `KafkaProducer.send`."""
+
     topic: str
     value: bytes
     key: bytes | None = None
     headers: list[tuple[str, bytes]] | None = None
 
 
-class Sender:
+class Sender(AbstractContextManager["Sender"]):
+    """A sender connects when it first sends, and disconnects at the end of a `with` block."""
+
     def __init__(self, brokers: Brokers) -> None:
         self._brokers = brokers
 
-    def __enter__(self) -> Self:
-        return self
-
     def __exit__(self, *_: object) -> None:
         if "_producer" in vars(self):
-            with suppress(errors.KafkaError):  # whatever it still holds has been reported as not sent
+            with suppress(errors.KafkaError):  # Whatever it still holds has been reported as not sent.
                 vars(self).pop("_producer").close(timeout=1)
 
     def send(self, messages: Sequence[Message]) -> list[int]:
-        """Returns, once the others are acknowledged, the places of those that are too large. Other failures raise."""
-        producer, too_large, sent = self._producer, [], {}
-        with self._brokers.failures():
-            for place, message in enumerate(messages):
+        """Send the messages, wait until they are acknowledged, and return the indexes of those that are too large.
+
+        Any other failure is raised.
+        """
+        producer, too_large, futures = self._producer, [], {}
+        with self._brokers.translate_errors():
+            for index, message in enumerate(messages):
                 try:
-                    sent[place] = producer.send(*message)
+                    futures[index] = producer.send(*message)
                 except _TOO_LARGE:
-                    too_large.append(place)
-            # flush() and get() stumble over a batch that the client has split to find its oversized message.
+                    too_large.append(index)
+            # flush() and get() fail on a batch that the client has split to find its oversized message.
             deadline = time.monotonic() + _DELIVERY_SECONDS + 5
-            for place, future in sent.items():
+            for index, future in futures.items():
                 while not future.is_done:
                     if time.monotonic() > deadline:
                         raise errors.KafkaTimeoutError
                     time.sleep(0.005)
                 if isinstance(future.exception, _TOO_LARGE):
-                    too_large.append(place)
+                    too_large.append(index)
                 elif future.failed():
                     raise future.exception
         return sorted(too_large)
 
     @cached_property
     def _producer(self) -> Any:
-        # Repeats and reordering are harmless here, whereas one refused message would fail all that an idempotent
-        # producer sends after it.
-        return self._brokers.client(
+        """Connect a producer that is not idempotent.
+
+        Repeats and reordering are harmless here, whereas one refused message would fail all that an idempotent
+        producer sends after it.
+        """
+        return self._brokers.connect(
             KafkaProducer,
             enable_idempotence=False,
             acks="all",

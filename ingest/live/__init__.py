@@ -1,1 +1,1 @@
-"""Listens to the live streams of Bluesky and Mastodon."""
+"""This package listens to the live streams of Bluesky and Mastodon."""

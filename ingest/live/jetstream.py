@@ -1,9 +1,8 @@
-"""Bluesky's Jetstream, at either of its endpoints.
+"""This module listens to Bluesky's Jetstream, at either of its endpoints.
 
 The cursor is a time. Both endpoints take one, and it holds on any server, which a sequence number does not.
 """
 
-import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -14,23 +13,22 @@ from msgspec import Struct, field, json
 from xxhash import xxh3_64_hexdigest
 
 from graphstore.runtime.errors import Unavailable, UsageError
-from ingest.files import json_repair, jsonl
 from ingest.formats.jetstream import COLLECTIONS
 from ingest.live import sockets
-from ingest.live.listener import Cursor, Gap, Heard, now
-
-log = logging.getLogger("enwalk.live")
+from ingest.live.listener import Cursor, Gap, StreamItem, now
 
 _REWIND = 10_000_000
-"""Events are not quite in order, and two servers do not see one at quite the same time."""
-_AHEAD = 600_000_000
+"""A replay starts so many microseconds early, since events are not quite in order and servers' times differ a little."""
+_MAX_CLOCK_SKEW = 600_000_000
 """A time so far past our own clock does not move the cursor."""
-_LEAST = 10**15
+_MIN_CURSOR = 10**15
 """A smaller cursor would be taken for a sequence number."""
 _SCHEMES = {"ws": "ws", "wss": "wss", "http": "ws", "https": "wss"}
 
 
 class _Envelope(Struct, gc=False):
+    """These fields of a message concern the connection. The newer endpoint nests them in a `payload`."""
+
     type: str = field(name="$type", default="")
     time_us: int | None = None
     time: datetime | None = None
@@ -39,10 +37,12 @@ class _Envelope(Struct, gc=False):
     error: str | None = None
 
 
-_envelope = json.Decoder(_Envelope).decode
+_ENVELOPES = json.Decoder(_Envelope)
 
 
 class Jetstream:
+    """This `Source` is a Jetstream server. Filters in its address are passed on, and get a cursor of their own."""
+
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url if "://" in url else f"wss://{url}")
@@ -56,22 +56,21 @@ class Jetstream:
         self._filters = f" ({xxh3_64_hexdigest(repr(filters).encode())[:8]})" if filters else ""
         self.name = f"Jetstream at {parts.netloc.rpartition('@')[2]}{self._filters}"
 
-    def saved(self, cursors: dict[str, Cursor]) -> Cursor | None:
-        """On a new server, it goes on from where it was on the last."""
-        others = [
-            cursor
-            for name, cursor in cursors.items()
-            if name.startswith("Jetstream at ") and name.partition(" (")[2] == self._filters[2:]
-        ]
+    def start_cursor(self, cursors: dict[str, Cursor]) -> Cursor | None:
+        """Return this server's cursor or, on a new server, the latest of any other that had the same filters."""
+        jetstreams = [name for name in cursors if name.startswith("Jetstream at ")]
+        others = [cursors[name] for name in jetstreams if name.partition(" (")[2] == self._filters[2:]]
         return cursors.get(self.name) or max(others, default=None)
 
-    def listen(self, cursor: Cursor | None, done: Event) -> Iterator[Heard]:
-        """A replay must begin with an event that has been heard already. If it begins later, there is a gap."""
+    def listen(self, cursor: Cursor | None, done: Event) -> Iterator[StreamItem]:
+        """Yield the messages of one connection, starting a little before the cursor.
+
+        The replay should begin with an event that has been received already. If it begins later, there is a gap.
+        """
         resumed, outdated = cursor, False
-        with sockets.opened(self.name, self._address(cursor), done) as messages:
-            log.info("Listening to %s.", self.name)
+        with sockets.open_stream(self.name, self._url(cursor), done) as messages:
             for message in messages:
-                (envelope, time), gap = _opened(message), None
+                (envelope, time), gap = _read_envelope(message), None
                 if envelope.type == "error":
                     raise Unavailable(f"{self.name} ended the stream: {str(envelope.error)[:100]}.")
                 outdated |= envelope.name == "OutdatedCursor"
@@ -79,20 +78,21 @@ class Jetstream:
                     if resumed and time > resumed.time + (0 if outdated else _REWIND):
                         gap = Gap(self.name, resumed.time, time, "the server no longer has these events")
                     resumed, cursor = None, cursor if cursor and cursor.time >= time else Cursor(time)
-                yield Heard(cursor, message, time, gap)
+                yield StreamItem(cursor, message, time, gap)
 
-    def _address(self, cursor: Cursor | None) -> str:
-        wanted = "collections" if "/xrpc/" in self._parts.path else "wantedCollections"
-        query = {wanted: COLLECTIONS, "maxMessageSizeBytes": [sockets.MAX_MESSAGE_BYTES], **self._query}
+    def _url(self, cursor: Cursor | None) -> str:
+        """Return the address that asks for the collections that enwalk reads, from this cursor on."""
+        parameter = "collections" if "/xrpc/" in self._parts.path else "wantedCollections"
+        query = {parameter: COLLECTIONS, "maxMessageSizeBytes": [sockets.MAX_MESSAGE_BYTES], **self._query}
         resume = {"cursor": [cursor.time - _REWIND]} if cursor else {}
         return self._parts._replace(query=urlencode(query | resume, doseq=True)).geturl()
 
 
-def _opened(message: bytes) -> tuple[_Envelope, int]:
-    """With its time, or 0 if it has none to go by. A message that is not of the protocol is its reader's to reject."""
-    with suppress(*jsonl.UNDECODABLE, OverflowError, ValueError):
-        envelope = json_repair.decoded(_envelope, message)
-        envelope = envelope.payload or envelope
+def _read_envelope(message: bytes) -> tuple[_Envelope, int]:
+    """Return a message's envelope and its time, which is 0 if it has none that could serve as a cursor."""
+    envelope = sockets.decode(_ENVELOPES, message) or _Envelope()
+    envelope = envelope.payload or envelope
+    with suppress(OverflowError, ValueError):
         time = envelope.time_us or (round(envelope.time.timestamp() * 1e6) if envelope.time else 0)
-        return envelope, time if _LEAST + _REWIND < time < now() + _AHEAD else 0
-    return _Envelope(), 0
+        return envelope, time if _MIN_CURSOR + _REWIND < time < now() + _MAX_CLOCK_SKEW else 0
+    return envelope, 0

@@ -1,28 +1,34 @@
-"""A WebSocket as a series of messages, whose failures are those that a user can act on."""
+"""This module reads a WebSocket as a series of messages, and turns its failures into errors that a user can act on."""
 
+import logging
 import ssl
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from threading import Event
 
+from msgspec.json import Decoder
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from graphstore.runtime.errors import EnwalkError, Unavailable
-from ingest.http_client import http_error
+from ingest.files import json_repair, jsonl
+from ingest.http_client import Decoded, http_error
+
+log = logging.getLogger("enwalk.live")
 
 MAX_MESSAGE_BYTES = 2**25
-"""Over the readers' own limit, so that a long message is rejected alone, and does not end the connection."""
+"""This is over the readers' own limit, so that a long message is rejected alone, and does not end the connection."""
 
 
 @contextmanager
-def opened(name: str, url: str, done: Event, headers: dict[str, str] | None = None) -> Iterator[Iterator[bytes]]:
-    """The messages end only when `done` is set. Pings find a connection that has died in silence."""
+def open_stream(name: str, url: str, done: Event, headers: dict[str, str] | None = None) -> Iterator[Iterator[bytes]]:
+    """Connect, and give the messages, which end only when `done` is set. Pings find a connection that has died silently."""
     try:
         with connect(
             url, additional_headers=headers, user_agent_header="enwalk", max_size=MAX_MESSAGE_BYTES, close_timeout=1
         ) as socket:
-            yield _messages(socket, done)
+            log.info("Listening to %s.", name)
+            yield _receive(socket, done)
     except InvalidStatus as error:
         raise http_error(name, error.response.status_code) from error
     except ssl.SSLCertVerificationError as error:
@@ -33,9 +39,15 @@ def opened(name: str, url: str, done: Event, headers: dict[str, str] | None = No
         raise Unavailable(f"{name} is not connected: {str(error)[:200] or type(error).__name__}.") from error
 
 
-def _messages(socket: ClientConnection, done: Event) -> Iterator[bytes]:
+def _receive(socket: ClientConnection, done: Event) -> Iterator[bytes]:
+    """Yield each message as it comes, and look between waits whether `done` is set."""
     while not done.is_set():
-        try:
+        with suppress(TimeoutError):
             yield socket.recv(timeout=0.2, decode=False)
-        except TimeoutError:
-            continue
+
+
+def decode(decoder: Decoder[Decoded], message: bytes) -> Decoded | None:
+    """Return a message's JSON, or None if it does not fit the protocol. The format's reader rejects such a message."""
+    with suppress(*jsonl.UNDECODABLE):
+        return json_repair.decoded(decoder.decode, message)
+    return None

@@ -1,4 +1,4 @@
-"""Loopback servers that answer as a test says."""
+"""These servers run on loopback, and answer as a test says."""
 
 import json
 from contextlib import contextmanager, suppress

@@ -4,7 +4,7 @@ from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
 
 
 class Topics:
-    """A test's own topics, and plain clients to set them up and look at them."""
+    """This holds a test's own topics, and plain clients to set them up and look at them."""
 
     def __init__(self, address):
         self.address, self.prefix = address, f"{secrets.token_hex(4)}."

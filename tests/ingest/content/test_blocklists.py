@@ -45,8 +45,8 @@ def test_a_failed_download_is_refused(text):
         Blocklist.of(text.splitlines())
 
 
-def test_what_is_not_a_plain_listing_is_passed_over_and_said(caplog):
-    odd = [
+def test_what_is_not_a_plain_listing_is_skipped_with_a_warning(caplog):
+    others = [
         "@@||good.test^",
         "||good.test^$third-party",
         "good.test##.banner",
@@ -54,7 +54,7 @@ def test_what_is_not_a_plain_listing_is_passed_over_and_said(caplog):
         "192.0.2.0/24",
         "12",
     ]
-    assert Blocklist.of(["bad.test", *odd], "ours.txt").entries == {"bad.test"}
+    assert Blocklist.of(["bad.test", *others], "ours.txt").entries == {"bad.test"}
     assert "ours.txt has no domain or URL on 6 of its lines, such as line 2" in caplog.text
 
 
@@ -101,6 +101,7 @@ def test_its_neighbours_are_not(url):
         ("http://host/%%%25%32%35asd%%", "host/%25%25%25asd%25%25"),
         ("http://a...b.test.../x/./y/..", "a.b.test/x/"),
         ("  http://a.test/x\ty\r\n?q//../#a#b ", "a.test/xy?q//../"),
+        ("http://a.test//x/../../y/.", "a.test/y/"),
         ("http://a.test/q?", "a.test/q?"),
         ("http://a.test/a%23b c", "a.test/a%23b%20c"),
         ("http://[2001:0db8:0000::1]:80", "[2001:db8::1]/"),
@@ -128,11 +129,13 @@ PIECES = [
     "é",
     "xn--",
 ]
-JUMBLE = st.lists(st.sampled_from([*PIECES, *'./\\?#@:[]%,;"^ \t\r\0']) | st.characters(), max_size=12).map("".join)
+RANDOM_TEXT = st.lists(st.sampled_from([*PIECES, *'./\\?#@:[]%,;"^ \t\r\0']) | st.characters(), max_size=12).map(
+    "".join
+)
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
-@given(st.lists(JUMBLE, max_size=4), JUMBLE)
+@given(st.lists(RANDOM_TEXT, max_size=4), RANDOM_TEXT)
 def test_any_text_is_read_without_a_crash_and_the_short_cut_changes_nothing(lines, url):
     found = urls.canonical(url)
     assert "".join(found).isascii()

@@ -1,6 +1,7 @@
 """After the lists change, the graph must be that of a clean ingest under the new ones."""
 
 import gzip
+import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -27,10 +28,10 @@ POSTS = [tweet("ann", "1", "see http://bad.test/x"), tweet("bob", "1", "kauf jet
 
 
 @pytest.fixture
-def named(tmp_path):
-    """Settings that name lists with these entries."""
+def with_lists(tmp_path):
+    """Return a function that makes settings which name lists with these entries."""
 
-    def named(blocklist=None, promotional=None):
+    def with_lists(blocklist=None, promotional=None):
         given = {}
         if blocklist is not None:
             (tmp_path / "bad.txt").write_text(blocklist)
@@ -40,7 +41,7 @@ def named(tmp_path):
             given["promotional_words"] = tmp_path / "words.txt"
         return settings.load(**given)
 
-    return named
+    return with_lists
 
 
 def in_force(store, **changes):
@@ -79,22 +80,22 @@ def test_new_lists_give_the_graph_of_a_clean_ingest_even_if_the_work_is_cut_off(
 @pytest.mark.parametrize("seed", range(2))
 def test_any_interleaving_of_writers_changes_and_steps_ends_in_that_graph(sqlite, reference, monkeypatch, seed):
     monkeypatch.setattr(marking, "PAGE_ACCOUNTS", 4)
-    chance, events = random.Random(seed), without_deletes(tangle(seed, 120, 12))
-    editions_seen = [replace(in_force(sqlite), newest=None)]
-    sweeps = [iter(()), iter(())]
+    rng, events = random.Random(seed), without_deletes(tangle(seed, 120, 12))
+    versions_seen = [replace(in_force(sqlite), latest=None)]
+    passes = [iter(()), iter(())]
     for start in range(0, len(events), 10):
-        apply(sqlite, *events[max(0, start - 5) : start + 10], lists=chance.choice(editions_seen))
-        name = chance.choice(list(NEW))
-        changed = in_force(sqlite, **{name: chance.choice([NEW[name], None, ["buy now"]])})
-        editions_seen.append(replace(changed, newest=None))
-        which = chance.randrange(2)
-        if next(sweeps[which], None) is None:
-            sweeps[which] = remarking.steps(sqlite, ListsCache(sqlite))
+        apply(sqlite, *events[max(0, start - 5) : start + 10], lists=rng.choice(versions_seen))
+        name = rng.choice(list(NEW))
+        changed = in_force(sqlite, **{name: rng.choice([NEW[name], None, ["buy now"]])})
+        versions_seen.append(replace(changed, latest=None))
+        which = rng.randrange(2)
+        if next(passes[which], None) is None:
+            passes[which] = remarking.steps(sqlite, ListsCache(sqlite))
     stored_lists.publish(sqlite, NEW)
     lists.remark(sqlite)
-    apply(sqlite, *events[:40], lists=editions_seen[0])
-    for sweep in sweeps:
-        list(sweep)
+    apply(sqlite, *events[:40], lists=versions_seen[0])
+    for steps in passes:
+        list(steps)
     apply(reference, *events, lists=stored_lists.assembled(NEW))
     assert settled(sqlite) == settled(reference)
 
@@ -109,8 +110,8 @@ def test_a_writer_in_the_middle_of_its_transaction_is_not_missed(store):
         written.set()
         published.wait(0.3)  # the change must wait for this transaction, so this runs out
 
-    with ThreadPoolExecutor(1) as beside:
-        writing = beside.submit(store.write, write)
+    with ThreadPoolExecutor(1) as pool:
+        writing = pool.submit(store.write, write)
         written.wait()
         stored_lists.publish(store, {"blocklist": ["bad.test"]})
         lists.remark(store)
@@ -147,12 +148,36 @@ def test_a_new_listing_may_alert_and_new_words_are_a_backlog(sqlite):
         sqlite.write(lambda tx: watchlist.remove(tx, {key: entry}))  # noqa: B023
 
 
-def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(sqlite, named):
-    ingest(sqlite, *POSTS, lists=lists.in_force(named("bad.test", "kauf jetzt"), sqlite))
-    ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(named(), sqlite))
+def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(sqlite, with_lists):
+    ingest(sqlite, *POSTS, lists=lists.in_force(with_lists("bad.test", "kauf jetzt"), sqlite))
+    ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(with_lists(), sqlite))
     assert (lists.remark(sqlite), fraud(sqlite)) == (0, {"ann": 1, "bob": 1, "cat": 1})
-    lists.reset(named(promotional="kauf jetzt"), sqlite)
+    lists.reset(with_lists(promotional="kauf jetzt"), sqlite)
     assert (lists.remark(sqlite), fraud(sqlite)) == (2, {"ann": 0, "bob": 1, "cat": 0})
+
+
+def test_a_lists_version_that_the_first_release_stored_opens_and_its_pass_goes_on(sqlite):
+    ingest(sqlite, *POSTS, lists=in_force(sqlite))
+    stored_lists.publish(sqlite, {"blocklist": ["bad.test"], "promotional": ["kauf"]})
+    digests = sqlite.read(marking.lists_version).digests
+    stored = {"number": 2, "digests": digests, "inherited": 0, "due": 0, "sweeping": 18, "sweeps": 1, "after": "ann"}
+    sqlite.write(lambda tx: tx.records.put("store", {"lists": json.dumps(stored)}))
+    assert (lists.remark(sqlite), fraud(sqlite)) == (1, {"ann": 0, "bob": 1})
+    del stored["inherited"]
+    written = json.loads(sqlite.read(lambda tx: tx.records.get("store", ["lists"]))["lists"])
+    assert written == stored | {"sweeping": 0, "after": ""}
+
+
+def test_erasure_takes_an_account_out_of_the_pass_that_stopped_at_it(sqlite, monkeypatch):
+    monkeypatch.setattr(marking, "PAGE_ACCOUNTS", 1)
+    ingest(sqlite, *POSTS, lists=in_force(sqlite))
+    stored_lists.publish(sqlite, {"promotional": ["kauf"]})
+    list(islice(remarking.steps(sqlite, ListsCache(sqlite)), 2))
+    assert sqlite.read(marking.lists_version).after == "ann"
+    ingest(sqlite, event("erase", "ann"))
+    sqlite.write(stored_lists.remove_erased)
+    assert sqlite.read(marking.lists_version).after == ""
+    assert (lists.remark(sqlite), fraud(sqlite)) == (1, {"bob": 1})
 
 
 def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
@@ -163,17 +188,17 @@ def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
     assert found.blocklist.entries == {"a.test/x", "b.test"}
 
 
-def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, named, monkeypatch, caplog):
+def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, with_lists, monkeypatch, caplog):
     monkeypatch.setattr(lists, "_LOOK_EVERY", 0.02)
-    monkeypatch.setattr(stored_lists, "_LOOK_EVERY", 0)
-    with lists.kept_current(named("other.test"), sqlite, Event()) as live:
+    monkeypatch.setattr(stored_lists, "_CACHE_SECONDS", 0)
+    with lists.kept_current(with_lists("other.test"), sqlite, Event()) as live:
         apply(sqlite, *POSTS, lists=live)
-        path = named("bad.test").blocklists[0]
+        path = with_lists("bad.test").blocklists[0]
         until(lambda: fraud(sqlite)["ann"] == 1)
         path.write_text("<html>Not found</html>")
         until(lambda: "The list in force stays" in caplog.text)
         path.unlink()
         until(lambda: "cannot be read" in caplog.text)
-        assert batch(POSTS[:1], live).tweets["marks"].item() % marking.EDITION == 16
+        assert batch(POSTS[:1], live).tweets["marks"].item() % marking.VERSION_UNIT == 16
         path.write_bytes(b"# nothing today, Andr\xe9\n")
         until(lambda: fraud(sqlite)["ann"] == 0)

@@ -1,4 +1,4 @@
-"""Topics that are written in transactions and then compacted."""
+"""These tests consume topics that are written in transactions and then compacted."""
 
 import json
 from contextlib import suppress

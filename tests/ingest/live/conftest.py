@@ -13,8 +13,8 @@ from tests.support.waiting import until
 
 @pytest.fixture
 def listen_to(monkeypatch):
-    """Listens for the length of a with block, which gets a function that waits for a condition."""
-    monkeypatch.setattr(listener, "_GATHER", 0.01)
+    """Listen for the length of a with block, which gets a function that waits for a condition."""
+    monkeypatch.setattr(listener, "_FLUSH_SECONDS", 0.01)
     monkeypatch.setattr(retry, "_LONGEST_PAUSE", 0.05)
 
     @contextmanager

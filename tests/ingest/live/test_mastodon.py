@@ -1,4 +1,4 @@
-"""Against a stand-in that follows Mastodon's documented streaming and REST APIs."""
+"""These tests listen to a stand-in that follows Mastodon's documented streaming and REST APIs."""
 
 import json
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from tests.support.events import texts
 from tests.support.stand_ins import http_server, socket_server
 
 FIRST = (listener.now() // 1000 + 3_600_000) << 16
-"""An id that is newer than any test's start."""
+"""This id is newer than any test's start."""
 
 
 def status(number, text="hello"):
@@ -71,8 +71,10 @@ def test_posts_that_were_missed_come_from_the_timeline_and_the_gap_is_reported(s
     ):
         wait(lambda: sqlite.read(totals)["tweets"] == 101)
     assert [texts(sqlite)["ann@social.test", str(FIRST + n)] for n in range(3)] == [None, "edited", "hello"]
-    assert [gap.missing for gap in sqlite.read(listener.gaps)] == ["edits and deletes could not be fetched"]
-    assert [cursor.status for cursor in sqlite.read(listener.cursors).values()] == [str(FIRST + 100)]
+    assert [gap.missing for gap in sqlite.read(listener.GAPS.all).values()] == [
+        "edits and deletes could not be fetched"
+    ]
+    assert [cursor.status for cursor in sqlite.read(listener.CURSORS.all).values()] == [str(FIRST + 100)]
     assert running.stream.requests[0].query == {"stream": ["public:local"]}
     assert all(request.query["local"] == ["true"] for request in running.rest.requests if request.query)
 
@@ -81,10 +83,12 @@ def test_posts_that_were_missed_come_from_the_timeline_and_the_gap_is_reported(s
 def test_after_a_restart_a_closed_timeline_is_a_gap_in_the_posts(sqlite, listen_to, closed):
     with server([], [frame("update", status(5))], failures=[closed] * 4) as running:
         with listen_to(sqlite, "mastodon", **running.settings) as wait:
-            wait(lambda: sqlite.read(listener.cursors))
+            wait(lambda: sqlite.read(listener.CURSORS.all))
         with listen_to(sqlite, "mastodon", **running.settings) as wait:
             wait(lambda: sqlite.read(totals)["tweets"])
-    assert [gap.missing for gap in sqlite.read(listener.gaps)] == ["posts, edits and deletes could not be fetched"]
+    assert [gap.missing for gap in sqlite.read(listener.GAPS.all).values()] == [
+        "posts, edits and deletes could not be fetched"
+    ]
 
 
 @pytest.mark.parametrize(
@@ -109,7 +113,7 @@ def test_a_refusal_ends_it_and_shows_no_token(sqlite, listen_to, token, cause):
 def test_a_second_server_is_refused_for_the_same_store(sqlite, listen_to):
     with server([]) as first, server([]) as second:
         with listen_to(sqlite, "mastodon", **first.settings) as wait:
-            wait(lambda: sqlite.read(listener.cursors))
+            wait(lambda: sqlite.read(listener.CURSORS.all))
         with (
             pytest.raises(EnwalkError, match="a home of its own"),
             listen_to(sqlite, "mastodon", **second.settings) as wait,

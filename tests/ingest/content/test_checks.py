@@ -35,7 +35,7 @@ def test_a_disguised_word_is_found():
     assert dict(zip(DISGUISED, marks(DISGUISED), strict=True)) == dict.fromkeys(DISGUISED, Mark.PROMOTIONAL)
 
 
-def test_a_word_wholly_of_twins_is_read_as_latin_only_where_something_points_to_latin():
+def test_a_word_wholly_of_homoglyphs_is_read_as_latin_only_where_something_points_to_latin():
     sex, thirty = cyrillic("SMALL DZE", "SMALL IE", "SMALL HA"), cyrillic(*["CAPITAL HA"] * 3)
     assert marks([sex, f"hot {thirty} here", thirty, f"{thirty} том, iPhone", f"Es{sex}"]) == [4, 4, 0, 0, 0]
 
@@ -54,15 +54,15 @@ def test_a_phrase_does_not_run_from_one_reading_into_the_next():
 )
 def test_text_in_its_own_alphabet_never_matches_a_latin_word(alphabet):
     """Every Latin word of up to three letters is listed, and the texts hold only the letters that look most Latin."""
-    chance, latin = random.Random(0), ["", *"abcdefghijklmnopqrstuvwxyz"]
-    words = [["".join(chance.choices(alphabet, k=chance.randint(1, 3))) for _ in range(3)] for _ in range(1500)]
+    rng, latin = random.Random(0), ["", *"abcdefghijklmnopqrstuvwxyz"]
+    words = [["".join(rng.choices(alphabet, k=rng.randint(1, 3))) for _ in range(3)] for _ in range(1500)]
     texts = [" ".join(each) for each in words] + [f"{' '.join(each)} {alphabet[10:15]} iPhone" for each in words]
     assert not any(marks(texts, promotional=tuple(a + b + c for a in latin[1:] for b in latin for c in latin)))
 
 
 def test_any_mix_of_disguises_keeps_the_hit_and_the_boundary():
-    chance = random.Random(1)
-    guises = {
+    rng = random.Random(1)
+    disguises = {
         "a": "AаАαΑａáᴀ",
         "e": "EеЕΕｅéᴇ",
         "o": "OоОοΟöøᴏ",
@@ -72,7 +72,7 @@ def test_any_mix_of_disguises_keeps_the_hit_and_the_boundary():
         "t": "TТΤτᴛ",
     }
     words = [word for word in Lists().promotional if word.isalpha() and set(word) & set("dfglnrsu")]
-    texts = ["".join(chance.choice(c + guises.get(c, "")) for c in word) for word in words * 30]
+    texts = ["".join(rng.choice(c + disguises.get(c, "")) for c in word) for word in words * 30]
     assert set(marks([f"see: {text}!" for text in texts])) == {Mark.PROMOTIONAL}
     assert set(marks([f"see: q{text}" for text in texts])) == {0}
 

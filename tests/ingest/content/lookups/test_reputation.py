@@ -1,4 +1,4 @@
-"""URIBL and Safe Browsing, against stand-ins on loopback."""
+"""These tests ask stand-ins for URIBL and Safe Browsing, which run on loopback."""
 
 import json
 import time
@@ -24,7 +24,7 @@ from graphstore.records.lease import Lease
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.sqlite.transaction import SqliteTransaction
 from ingest.content.lookups.reputation import LOOKUPS, Lookups
-from ingest.content.lookups.safe_browsing import SafeBrowsing, search_response
+from ingest.content.lookups.safe_browsing import SafeBrowsing, parse_response
 from ingest.content.lookups.uribl import Uribl
 from tests.support.events import accounts, event, ingest, tweet
 from tests.support.stand_ins import http_server
@@ -33,8 +33,8 @@ from tests.support.waiting import until
 ZONE = "multi.uribl.test"
 
 
-class Patience(Event):
-    """Notes each wait, and skips it."""
+class RecordedWaits(Event):
+    """This stop event records each wait, and skips it."""
 
     def __init__(self):
         super().__init__()
@@ -46,7 +46,7 @@ class Patience(Event):
 
 @pytest.fixture
 def zone():
-    """A name server. A domain's answer is an address, a response code, or None for silence."""
+    """Run a name server. A domain's answer is an address, a response code, or None for silence."""
 
     class Handler(BaseRequestHandler):
         def handle(self):
@@ -71,14 +71,14 @@ def zone():
 
 @pytest.fixture
 def later(monkeypatch):
-    """Sets the store's clock so many hours ahead."""
+    """Return a function that sets the store's clock so many hours ahead."""
     return lambda hours: monkeypatch.setattr(
         SqliteTransaction, "now", lambda _: int((time.time() + hours * 3600) * 1e6)
     )
 
 
 def post(store, *links):
-    """Each link from an account of its own name."""
+    """Post each link from an account of its own name."""
     ingest(
         store, *(tweet(link, "1", urls=[link]) for link in links), lists=lists.in_force(enwalk.settings.load(), store)
     )
@@ -98,7 +98,7 @@ def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sq
     post(sqlite, *bad, "http://grey.test", "http://good.co.uk")
     zone.answers = {"bad.co.uk": "127.0.0.2", "xn--bcher-kva.test": "127.0.0.14", "4.3.2.1": "127.0.0.2"}
     zone.answers["grey.test"] = "127.0.0.12"
-    stop = Patience()
+    stop = RecordedWaits()
     for _ in range(2):
         assert Lookups(sqlite, Uribl(ZONE, zone.address), 30).round(stop)
     assert sorted(zone.asked) == sorted([*zone.answers, "good.co.uk"])
@@ -114,15 +114,26 @@ def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sq
 def test_a_refusal_or_an_outage_neither_lists_nor_clears_and_is_not_cached(sqlite, zone, later, answer):
     post(sqlite, "http://a.test", "http://b.test", "http://c.test")
     lookups, zone.answers = Lookups(sqlite, Uribl(ZONE, zone.address), 60), {"a.test": "127.0.0.2"}
-    lookups.round(Patience())
+    lookups.round(RecordedWaits())
     later(2)
     zone.answers, zone.otherwise = {}, answer
     with pytest.raises(EnwalkError, match="URIBL"):
-        Lookups(sqlite, Uribl(ZONE, zone.address, timeout=0.05), 60).round(stop := Patience())
+        Lookups(sqlite, Uribl(ZONE, zone.address, timeout=0.05), 60).round(stop := RecordedWaits())
     assert (marked(sqlite), stop.waits) == ({"http://a.test"}, [0, 1, 2])
     zone.answers, zone.otherwise = {"b.test": "127.0.0.2"}, dns.rcode.NXDOMAIN
-    lookups.round(Patience())
+    lookups.round(RecordedWaits())
     assert marked(sqlite) == {"http://b.test"}
+
+
+def test_a_round_gives_up_at_the_third_failure_in_a_row_unless_it_is_to_go_on(sqlite, zone):
+    post(sqlite, *(f"http://{name}.test" for name in "abcdefgh"))
+    lookups, zone.otherwise = Lookups(sqlite, Uribl(ZONE, zone.address), 0.25), "127.0.0.1"
+    with pytest.raises(EnwalkError, match="URIBL refuses"):
+        lookups.round(RecordedWaits())
+    assert len(zone.asked) == 3
+    zone.answers = {"f.test": "127.0.0.2"}
+    assert lookups.round(stop := RecordedWaits(), patient=True)
+    assert stop.waits == [0, 240, 480, 960, 1_800, 1_800, 240, 240]
 
 
 def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite, zone, later):
@@ -130,12 +141,12 @@ def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite,
     lookups, asked_at = Lookups(sqlite, Uribl(ZONE, zone.address), 60), []
     for hour in range(16):
         later(hour * 1.01)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
         asked_at += [hour] * (len(zone.asked) - len(asked_at))
     assert asked_at == [0, 1, 3, 7, 15]
     later(99)
     sqlite.write(Lease("lookups URIBL", 60).take)
-    assert (lookups.round(Patience()), len(zone.asked)) == (False, 5)
+    assert (lookups.round(RecordedWaits()), len(zone.asked)) == (False, 5)
 
 
 def test_a_link_with_no_public_name_or_address_is_not_asked_about():
@@ -164,7 +175,7 @@ def test_the_settings_turn_lookups_on_beside_a_writer(sqlite, zone):
 
 
 def field(number, value):
-    """In the wire format of protocol buffers."""
+    """Encode a field in the wire format of protocol buffers."""
 
     def varint(n):
         return bytes([n]) if n < 128 else bytes([n & 127 | 128]) + varint(n >> 7)
@@ -196,7 +207,7 @@ def search(request):
     return 200, b"".join(found) + field(2, field(1, 7_200)), {"content-type": "application/x-protobuf"}
 
 
-def test_safe_browsing_hears_only_prefixes_and_only_a_full_hash_to_be_enforced_counts(sqlite, later):
+def test_safe_browsing_is_sent_only_prefixes_and_only_a_full_hash_to_be_enforced_counts(sqlite, later):
     bad = {"http://www.bad.test/a/b?c", "https://m.host.test/phish/1.html"}
     post(
         sqlite, *bad, "http://host.test/ok", *(f"http://{name}.test" for name in ("good", "canary", "framed", "novel"))
@@ -205,7 +216,7 @@ def test_safe_browsing_hears_only_prefixes_and_only_a_full_hash_to_be_enforced_c
         lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
         for hours, requests in ((0, 1), (1.5, 1), (2.5, 2)):
             later(hours)
-            lookups.round(Patience())
+            lookups.round(RecordedWaits())
             assert len(server.requests) == requests
     assert marked(sqlite) == bad
     assert set(server.requests[0].query) == {"hashPrefixes"}
@@ -252,7 +263,7 @@ MESSAGES = st.recursive(
 @given(MESSAGES)
 def test_any_bytes_are_an_answer_or_are_refused(message):
     with suppress(ValueError):
-        assert search_response(message)[1] >= 0
+        assert parse_response(message)[1] >= 0
 
 
 def test_the_command_asks_only_when_told_and_keeps_what_it_learned_before_a_refusal(zone, tmp_path, monkeypatch):
@@ -276,7 +287,7 @@ def test_the_command_asks_only_when_told_and_keeps_what_it_learned_before_a_refu
 
 
 def answering(threats, seconds=300):
-    """A Safe Browsing whose answers may be cached for five minutes, and whose threats a test may change."""
+    """Run a Safe Browsing whose answers may be cached for five minutes, and whose threats a test may change."""
 
     def respond(request):
         prefixes = set(map(urlsafe_b64decode, request.query["hashPrefixes"]))
@@ -293,7 +304,7 @@ def hours_asked(lookups, server, later, hours):
     for hour in hours:
         later(hour)
         before = len(server.requests)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
         asked += [hour] * (len(server.requests) > before)
     return asked
 
@@ -314,7 +325,7 @@ def test_an_empty_answer_is_kept_longer_but_never_past_a_day(sqlite, later):
         threats["old.test/"] = field(1, 1)
         post(sqlite, "https://old.test")
         later(241)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
     assert marked(sqlite) == {"http://old.test", "https://old.test"}
 
 
@@ -326,7 +337,7 @@ def test_an_answer_that_an_earlier_release_cached_for_a_month_is_asked_for_again
     }
     sqlite.write(lambda tx: tx.records.put(LOOKUPS.kind, cached))
     with answering(THREATS) as server:
-        Lookups(sqlite, SafeBrowsing(server.url, "key"), 6).round(Patience())
+        Lookups(sqlite, SafeBrowsing(server.url, "key"), 6).round(RecordedWaits())
     assert marked(sqlite) == {"http://bad.test"}
 
 
@@ -334,25 +345,25 @@ def test_an_expired_listing_whose_posts_are_gone_does_not_mark_a_later_post(sqli
     post(sqlite, "http://bad.test")
     with answering(THREATS) as server:
         lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
         ingest(sqlite, event("erase", "http://bad.test"))
         later(48)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
     post(sqlite, "https://bad.test")
     assert marked(sqlite) == set()
 
 
 def test_a_long_round_returns_to_a_listed_link_when_its_answer_expires(sqlite, later, monkeypatch):
-    class TenMinutesARequest(Patience):
+    class TenMinutesARequest(RecordedWaits):
         def wait(self, seconds):
             super().wait(seconds)
             later(len(self.waits) / 6)
 
-    monkeypatch.setattr(SafeBrowsing, "at_once", 1)
+    monkeypatch.setattr(SafeBrowsing, "keys_per_request", 1)
     post(sqlite, "http://bad.test")
     with answering(THREATS) as server:
         lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
-        lookups.round(Patience())
+        lookups.round(RecordedWaits())
         post(sqlite, *(f"http://clean{number}.test" for number in range(3)))
         lookups.round(TenMinutesARequest())
     asked = [urlsafe_b64decode(request.query["hashPrefixes"][0]) for request in server.requests[1:]]

@@ -1,5 +1,6 @@
 import json
 import time
+from itertools import count
 
 import pytest
 from kafka import KafkaProducer, TopicPartition
@@ -113,6 +114,18 @@ def test_offsets_move_only_from_those_expected(store):
     assert store.write(lambda tx: offsets.move(tx, {a: (None, Offset("id", 5))}))
     assert not store.write(lambda tx: offsets.move(tx, {a: (None, Offset("id", 9)), b: (None, Offset("id", 1))}))
     assert store.read(lambda tx: offsets.stored(tx, [a, b])) == {a: Offset("id", 5)}
+
+
+def test_a_batch_whose_commit_fails_is_read_again_and_no_later_one_overtakes_it(topics, monkeypatch):
+    topics.create("follows", partitions=2)
+    topics.send("follows", *(line(follow("ann", f"{number:02}")) for number in range(40)))
+    move, calls = offsets.move, count()
+    monkeypatch.setattr(offsets, "move", lambda tx, moves: next(calls) not in (1, 4) and move(tx, moves))
+    with enwalk.Enwalk() as project:
+        project.store.batch_events = 5
+        assert project.consume(until_idle=True).stored == 40
+        assert follows(project.store) == [("ann", f"{number:02}") for number in range(40)]
+    assert next(calls) > 8
 
 
 def test_a_publish_that_cannot_deliver_everything_fails_after_delivering_the_rest(run, topics, tmp_path):
