@@ -15,7 +15,10 @@ Decoded = TypeVar("Decoded")
 
 
 class HttpClient:
-    """This client calls one service, which errors refer to by `name`. It follows no redirect, so credentials go nowhere else."""
+    """This client calls one service, which errors refer to by `name`.
+
+    It follows no redirect, so credentials go nowhere else.
+    """
 
     def __init__(self, name: str, url: str, headers: dict[str, str] | None = None, timeout: float = 10) -> None:
         if not url.startswith(("https://", "http://")):
@@ -43,7 +46,10 @@ class HttpClient:
         raise http_error(self.name, status)
 
     def decode(self, response: httpx.Response, value_type: type[Decoded]) -> Decoded:
-        """Return the JSON of a response as a `value_type`. Anything else, such as a proxy's page, raises `Unavailable`."""
+        """Return the JSON of a response as a `value_type`.
+
+        Anything else, such as a proxy's page, raises `Unavailable`.
+        """
         try:
             return msgspec.json.decode(response.content, type=value_type)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

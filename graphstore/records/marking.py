@@ -74,7 +74,7 @@ def strip_version(tx: Transaction, tweets: pl.DataFrame) -> pl.DataFrame:
 
 
 def author_groups(rows: pl.DataFrame, with_links: bool) -> Iterator[pl.Series]:
-    """Yield the ids of the ACCOUNT rows that have tweets, or tweets with links, in groups whose tweets fit in memory."""
+    """Yield the ids of the ACCOUNT rows with tweets, or tweets with links, in groups whose tweets fit in memory."""
     state = states(rows)
     is_author = state["link_tweets" if with_links else "tweets"] > 0
     groups = rows.filter(is_author).select("id", group=np.cumsum(state["tweets"][is_author]) // _PAGE_TWEETS)

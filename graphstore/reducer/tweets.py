@@ -54,7 +54,10 @@ def reduce(locked: LockedAccounts, tweets: pl.DataFrame) -> None:
 
 
 def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame], pl.Series], version: int) -> int:
-    """Give these stored tweets the marks of a lists version, update their authors' counts, and return how many changed."""
+    """Give these stored tweets the marks of a lists version, and update their authors' counts.
+
+    Return how many changed.
+    """
     totals = TotalsUpdate(tx)
     locked = LockedAccounts(tx, totals, keys["account"])
     locked.absent |= locked.created

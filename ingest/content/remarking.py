@@ -28,7 +28,7 @@ def pending(tx: Transaction, last_pass: float = math.inf) -> bool:
 
 
 def steps(store: Store, cache: ListsCache) -> Iterator[tuple[int, int]]:
-    """Do all the re-marking that is pending now. After each step, yield how many tweets it read and how many it changed.
+    """Do all the re-marking that is pending now, and yield how many tweets each step has read and has changed.
 
     The lists are always fetched after a step's accounts, so they are never older than the change that it serves. If
     they change during a pass, it goes on under the newer lists and another pass follows. So even lists that change

@@ -40,7 +40,10 @@ _CACHE_SECONDS = 1.0
 
 
 def publish(store: Store, changes: Mapping[str, Collection[str] | None]) -> None:
-    """Put these lists in force, with this release's matching rules. None drops a list, and one that is not named stays."""
+    """Put these lists in force, with this release's matching rules.
+
+    None drops a list, and one that is not named stays.
+    """
     texts = {name: None if entries is None else _join(entries) for name, entries in changes.items()}
     if store.read(lambda tx: _changed_digests(marking.lists_version(tx), texts)):
         for name, old_text in store.write(partial(_publish, texts=texts)).items():
@@ -106,7 +109,10 @@ class ListsCache:
         return self._lists
 
     def _recent(self) -> Lists:
-        """Return the lists as they were a moment ago. A writer may be that far behind, since late tweets are marked again."""
+        """Return the lists as they were a moment ago.
+
+        A writer may be that far behind, since late tweets are marked again.
+        """
         return self.now() if time.monotonic() - self._checked_at >= _CACHE_SECONDS else self._lists
 
     def _read(self, tx: Transaction) -> tuple[int, dict[str, list[str]]]:
@@ -135,7 +141,10 @@ def _publish(tx: Transaction, texts: dict[str, str | None]) -> dict[str, str]:
 
 
 def _changed_digests(version: marking.ListsVersion, texts: dict[str, str | None]) -> dict[str, str]:
-    """Return the digests of these lists and of the release that differ from the version's. A dropped list's is empty."""
+    """Return the digests of these lists and of the release that differ from the version's.
+
+    A dropped list's is empty.
+    """
     digests = {name: "" if text is None else xxh3_64_hexdigest(text.encode()) for name, text in texts.items()}
     digests[_RELEASE] = _release_digest()
     return {name: digest for name, digest in digests.items() if digest != version.digests.get(name, "")}

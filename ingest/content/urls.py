@@ -56,7 +56,7 @@ def is_address(host: str) -> bool:
 
 
 def registered_domain(host: str) -> str | None:
-    """Return the part of a host that one owner holds, such as example.co.uk or ann.github.io, or None if it has none."""
+    """Return the part of a host that one owner holds, such as example.co.uk or ann.github.io, or None."""
     return None if is_address(host) else _public_suffixes().privatesuffix(host)
 
 

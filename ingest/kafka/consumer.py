@@ -46,7 +46,10 @@ class Consumer:
     summary: IngestSummary = field(default_factory=IngestSummary)
 
     def run(self, until_idle: bool = False) -> None:
-        """Consume until `stop` is set or, with `until_idle`, until the whole group has no lag. Outages are waited out."""
+        """Consume until `stop` is set or, with `until_idle`, until the whole group has no lag.
+
+        Outages are waited out.
+        """
         with self._connect(until_idle) as (admin, poller), Sender(self.brokers) as sender:
             forwarder = dead_letters.Forwarder(self.store, admin, sender, self.dead_letter_topic)
             retry_unavailable(partial(self._consume, admin, poller, forwarder, until_idle), self.stop)

@@ -45,7 +45,10 @@ class Forwarder:
             self.store.write(lambda tx: UNSENT.delete(tx, keys))
 
     def forward_if_due(self) -> None:
-        """Forward at most once a second. A refusal is only logged, since the letters can wait and the stream should not."""
+        """Forward at most once a second.
+
+        A refusal is only logged, since the letters can wait and the stream should not.
+        """
         if time.monotonic() > self._due:
             self._due = time.monotonic() + _SECONDS_AFTER_FAILURE
             try:

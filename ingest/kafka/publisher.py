@@ -23,7 +23,10 @@ class Published:
     too_large: list[str] = field(default_factory=list)
     """The places of the lines that Kafka would not take."""
     unreadable: int = 0
-    """The number of lines that gave no event. The consumer sees such a line without its file, and may give another reason."""
+    """The number of lines that gave no event.
+
+    The consumer sees such a line without its file, and may give another reason.
+    """
     first_unreadable: str | None = None
     """The place of the first of those lines, and the reason."""
 

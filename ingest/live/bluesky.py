@@ -40,7 +40,10 @@ class ProfileFetcher:
         self._paused_until = self._next_request = 0.0
 
     def wanted(self, accounts: Accounts) -> list[str]:
-        """Return the DIDs of the accounts that have no counts from the last day. After a failure, return none for a while."""
+        """Return the DIDs of the accounts that have no counts from the last day.
+
+        After a failure, return none for a while.
+        """
         if time.monotonic() < self._paused_until:
             return []
         state, since = accounts.state, now() - DAY

@@ -18,7 +18,7 @@ from ingest.live import sockets
 from ingest.live.listener import Cursor, Gap, StreamItem, now
 
 _REWIND = 10_000_000
-"""A replay starts so many microseconds early, since events are not quite in order and servers' times differ a little."""
+"""A replay starts so many microseconds early, since events are not quite in order and servers' times differ."""
 _MAX_CLOCK_SKEW = 600_000_000
 """A time so far past our own clock does not move the cursor."""
 _MIN_CURSOR = 10**15

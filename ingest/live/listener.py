@@ -127,7 +127,10 @@ def now() -> int:
 
 
 def _save(tx: Transaction, name: str, cursor: Cursor | None, gaps: list[Gap]) -> None:
-    """Save a source's cursor and gaps. Breaks with no message between them have one start, and so make one growing gap."""
+    """Save a source's cursor and gaps.
+
+    Breaks with no message between them have one start, and so make one growing gap.
+    """
     if cursor:
         CURSORS.put(tx, {name: cursor})
     GAPS.put(tx, {f"{gap.since:020} {name}": gap for gap in gaps})

@@ -1,4 +1,7 @@
-"""This module listens to a Mastodon server's public stream. That has no replay, so missed posts come from the timeline."""
+"""This module listens to a Mastodon server's public stream.
+
+That has no replay, so missed posts come from the timeline.
+"""
 
 import logging
 from collections.abc import Generator, Iterator
@@ -62,7 +65,7 @@ class Mastodon:
     def listen(self, cursor: Cursor | None, done: Event) -> Iterator[StreamItem]:
         """Yield the posts that were missed since the cursor, and then the messages of one connection.
 
-        The timeline is read before connecting, since that may take long, and again after, so that nothing falls between.
+        The timeline is read before connecting, since that may take long, and again after, so that no post is missed.
         """
         url, began = self._stream_url(), now()
         if cursor:
@@ -83,7 +86,7 @@ class Mastodon:
                 yield StreamItem(cursor := Cursor(now(), _newest(cursor.status, id)), message, _position(id))
 
     def _backfill(self, cursor: Cursor, done: Event) -> Generator[StreamItem, None, tuple[Cursor, bool]]:
-        """Yield the timeline's posts past the cursor. Return the new cursor, and whether the timeline gives posts at all.
+        """Yield the timeline's posts past the cursor. Return the new cursor, and whether it gives posts at all.
 
         A disabled timeline is merely empty, so it is told from a quiet one by asking for any post.
         """

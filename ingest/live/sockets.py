@@ -22,7 +22,10 @@ MAX_MESSAGE_BYTES = 2**25
 
 @contextmanager
 def open_stream(name: str, url: str, done: Event, headers: dict[str, str] | None = None) -> Iterator[Iterator[bytes]]:
-    """Connect, and give the messages, which end only when `done` is set. Pings find a connection that has died silently."""
+    """Connect, and give the messages, which end only when `done` is set.
+
+    Pings find a connection that has died silently.
+    """
     try:
         with connect(
             url, additional_headers=headers, user_agent_header="enwalk", max_size=MAX_MESSAGE_BYTES, close_timeout=1

@@ -153,7 +153,10 @@ class Lookups:
             yield from _chunks([*self._read_expired(listed), *waiting], size)
 
     def _posted_keys(self, stop: Event) -> Iterator[list[str]]:
-        """Yield the keys of every stored link, some thousands at a time. In a group of authors the newest come first."""
+        """Yield the keys of every stored link, some thousands at a time.
+
+        In a group of authors the newest come first.
+        """
         for page in self.store.account_pages(marking.PAGE_ACCOUNTS):
             for ids in marking.author_groups(page, with_links=True):
                 if stop.is_set():

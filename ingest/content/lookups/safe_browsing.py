@@ -15,7 +15,10 @@ from ingest.content.lookups.reputation import Answer
 from ingest.http_client import HttpClient
 
 _THREAT_TYPES = range(1, 5)
-"""These are malware, social engineering, unwanted software, and harmful applications. Types that come later must be ignored."""
+"""These are malware, social engineering, unwanted software, and harmful applications.
+
+Types that come later must be ignored.
+"""
 _MAX_TTL = 86_400
 """The API lets a client keep an answer past its cache_duration only if it has no full hash, and for at most a day."""
 
@@ -32,7 +35,7 @@ class SafeBrowsing:
         self._api = HttpClient(self.name, url, {"x-goog-api-key": key})
 
     def keys(self, url: str) -> list[str]:
-        """Return the expressions that the API defines for a link: each of up to five hosts with each of up to six paths."""
+        """Return the API's expressions for a link: each of up to five hosts with each of up to six paths."""
         if not blocklists.parse_entry(url):
             return []
         host, path, query = urls.canonical(url)
@@ -73,12 +76,18 @@ def parse_response(message: bytes) -> tuple[dict[bytes, bool], int]:
 
 
 def _is_enforced(detail: dict[int, list[Any]]) -> bool:
-    """Return whether a detail has a known type of threat, and no attribute. An empty packed list of them has no bytes."""
+    """Return whether a detail has a known type of threat, and no attribute.
+
+    An empty packed list of them has no bytes.
+    """
     return bool(detail[1]) and detail[1][-1] in _THREAT_TYPES and set(detail[2]) <= {b""}
 
 
 def _fields(message: Any) -> dict[int, list[Any]]:
-    """Return the values of each field of a message, by its number. They are read without a schema, as numbers or bytes."""
+    """Return the values of each field of a message, by its number.
+
+    They are read without a schema, as numbers or bytes.
+    """
     fields = defaultdict(list)
     try:
         for field in UnknownFieldSet(Empty.FromString(message)):

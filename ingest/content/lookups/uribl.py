@@ -12,7 +12,10 @@ from ingest.content import urls
 from ingest.content.lookups.reputation import Answer
 
 _REFUSED, _BLACK = 1, 2
-"""These are bits of an answer's last number. The grey and red lists, 4 and 8, hold genuine domains too, and do not count."""
+"""These are bits of an answer's last number.
+
+The grey and red lists, 4 and 8, hold genuine domains too, and do not count.
+"""
 _NAME = re.compile(r"(?:[a-z0-9_-]{1,63}\.)+[a-z][a-z0-9-]{0,62}")
 _MAX_NAME_LENGTH = 253
 
