@@ -1,1 +1,1 @@
-"""The graph at rest."""
+"""This package stores the graph of accounts, follows and tweets, in SQLite or in Neo4j."""

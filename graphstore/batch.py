@@ -1,4 +1,4 @@
-"""Checked events in columns: what ingest hands to the reducer."""
+"""This module defines a batch of validated events, in columns, which is what ingest hands to the reducer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
@@ -14,12 +14,12 @@ TWEET = pl.Schema(
         "account": pl.String,
         "id": pl.String,
         "time": pl.Int64,
-        "digest": pl.Int64,  # of the content, to break ties
-        "marks": pl.Int64,
-        "wording": pl.Int64,  # 32-bit hash of the words, equal for duplicates; null for a repost or no words
-        "text": pl.String,  # null once deleted
-        "urls": pl.String,  # between spaces; null for none
-        "names": pl.String,  # "@account #hashtag"; null for none
+        "digest": pl.Int64,  # It hashes the content, and decides between versions with the same time.
+        "marks": pl.Int64,  # See Mark.
+        "wording": pl.Int64,  # It hashes the words to 32 bits, and is null for a repost or without words.
+        "text": pl.String,  # It is null once the tweet is deleted.
+        "urls": pl.String,  # They are separated by spaces, or null if there are none.
+        "names": pl.String,  # They are written as "@account #hashtag", or null if there are none.
     }
 )
 FOLLOW = pl.Schema(
@@ -44,11 +44,11 @@ BACKLOG = 20_000
 """With this many events waiting, a writer is catching up."""
 
 KAFKA = "kafka:"
-"""Starts the source of a reject that was a Kafka message."""
+"""The source of a reject that was a Kafka message starts with this."""
 
 
 class Mark(IntFlag):
-    """What the content checks found in a tweet."""
+    """A mark is a flag that the content checks put on a tweet."""
 
     REPOST = 1
     PROMOTIONAL = 2
@@ -61,7 +61,7 @@ FRAUD = Mark.PROMOTIONAL | Mark.ADULT | Mark.BLOCKLISTED
 
 
 class Reject(msgspec.Struct, frozen=True, omit_defaults=True):
-    """An event that could not be stored, with all that a replay needs."""
+    """A reject is an event that could not be stored, with all that is needed to replay it."""
 
     source: str
     """A file, or a Kafka topic and partition."""
@@ -72,49 +72,54 @@ class Reject(msgspec.Struct, frozen=True, omit_defaults=True):
     header: str | None = None
     """The header line, if the payload is a row of a table."""
     options: str | None = None
-    """How it was to be read, in JSON, unless that is plain from the payload."""
+    """The options that it was to be read with, as JSON, unless the payload needs none."""
 
     @property
     def place(self) -> str:
+        """Return where the event came from, in words, such as "events.csv, line 7"."""
         return f"{self.source}, {'offset' if self.source.startswith(KAFKA) else 'line'} {self.position}"
 
 
-def _none(schema: pl.Schema) -> Any:
+def _empty_frame(schema: pl.Schema) -> Any:
     return field(default_factory=partial(pl.DataFrame, schema=schema))
 
 
 @dataclass(frozen=True)
 class Batch:
-    tweets: pl.DataFrame = _none(TWEET)  # noqa: RUF009
-    follows: pl.DataFrame = _none(FOLLOW)  # noqa: RUF009
-    """Unfollows too, which are not `live`. One that gives only a key has no `followed`."""
-    profiles: pl.DataFrame = _none(PROFILE)  # noqa: RUF009
-    labels: pl.DataFrame = _none(LABEL)  # noqa: RUF009
-    deletes: pl.DataFrame = _none(DELETE)  # noqa: RUF009
-    erases: pl.DataFrame = _none(ERASE)  # noqa: RUF009
+    """A batch holds one frame for each type of event, and the events that were rejected."""
+
+    tweets: pl.DataFrame = _empty_frame(TWEET)  # noqa: RUF009
+    follows: pl.DataFrame = _empty_frame(FOLLOW)  # noqa: RUF009
+    """This holds unfollows too, whose `live` is false. An unfollow that gives only a key has no `followed`."""
+    profiles: pl.DataFrame = _empty_frame(PROFILE)  # noqa: RUF009
+    labels: pl.DataFrame = _empty_frame(LABEL)  # noqa: RUF009
+    deletes: pl.DataFrame = _empty_frame(DELETE)  # noqa: RUF009
+    erases: pl.DataFrame = _empty_frame(ERASE)  # noqa: RUF009
     rejects: list[Reject] = field(default_factory=list)
 
     @property
     def frames(self) -> dict[str, pl.DataFrame]:
+        """Return the frame of each type of event, by the name of its field."""
         return {part.name: getattr(self, part.name) for part in fields(self) if part.name != "rejects"}
 
     def __len__(self) -> int:
-        """The number of events, rejects aside."""
+        """Return the number of events, not counting rejects."""
         return sum(len(frame) for frame in self.frames.values())
 
     @property
     def size(self) -> int:
-        """Roughly, in bytes."""
+        """Return roughly how many bytes the batch takes in memory."""
         tables = sum(frame.estimated_size() for frame in self.frames.values())
         return int(tables) + sum(len(reject.payload) for reject in self.rejects)
 
-    def slices(self, most: int) -> Iterator[Self]:
-        """Pieces with at most so many events of each type."""
-        for start in range(0, max(len(self.rejects), *map(len, self.frames.values())), most):
-            frames = {name: frame.slice(start, most) for name, frame in self.frames.items()}
-            yield type(self)(**frames, rejects=self.rejects[start : start + most])
+    def slices(self, limit: int) -> Iterator[Self]:
+        """Yield the batch in pieces that have at most `limit` events of each type."""
+        for start in range(0, max(len(self.rejects), *map(len, self.frames.values())), limit):
+            frames = {name: frame.slice(start, limit) for name, frame in self.frames.items()}
+            yield type(self)(**frames, rejects=self.rejects[start : start + limit])
 
     @classmethod
     def concat(cls, batches: list[Self]) -> Self:
+        """Join batches into one."""
         frames = {name: pl.concat(batch.frames[name] for batch in batches) for name in batches[0].frames}
         return cls(**frames, rejects=[reject for batch in batches for reject in batch.rejects])

@@ -1,4 +1,4 @@
-"""The few column types and conversions that every package shares."""
+"""This module holds the types, constants and operations on columns that every package shares."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -13,21 +13,21 @@ from graphstore.runtime.errors import EnwalkError, UsageError
 Array = NDArray[Any]
 
 DAY = 86_400_000_000
-"""Times are microseconds since 1970, UTC."""
+"""The length of a day. Times are microseconds since 1970, UTC."""
 
 UNDATED = -(2**63)
-"""Stands for a missing time in arrays, and sorts as the oldest."""
+"""This stands for a missing time in arrays, and sorts as the oldest."""
 
 _PLACEHOLDER_DAYS = np.array(["1601-01-01", "1753-01-01", "1899-12-30", "1900-01-01", "1970-01-01"], "datetime64[us]")
-"""Where the clocks of Windows, SQL Server, spreadsheets and Unix start."""
+"""The clocks of Windows, SQL Server, spreadsheets and Unix start on these days."""
 _CALENDAR = np.array(["0001-01-03", "9999-12-30"], "datetime64[us]")
 
 CHUNK_ROWS = 50_000
-"""Rows whose working arrays stay small, however large the graph."""
+"""Work on this many rows at a time keeps its temporary arrays small, however large the graph is."""
 
 
 def is_unset(times: Array) -> Array:
-    """Tell which times are placeholders that programs write for none, such as the year 1, in any time zone."""
+    """Return a mask of the times that programs write in place of none, such as the year 1, in any time zone."""
     earliest, latest = _CALENDAR.astype(np.int64)
     unset: Array = (times < earliest) | (times >= latest)
     old = np.flatnonzero(~unset & (times < DAY))
@@ -38,21 +38,21 @@ def is_unset(times: Array) -> Array:
 
 
 def hashes(texts: pl.Series) -> Array:
-    """64-bit hashes that are the same in every release, which polars' own are not."""
+    """Return a 64-bit hash of each text. Unlike polars' own hashes, these are the same in every release."""
     return np.fromiter(map(xxh3_64_intdigest, texts.cast(pl.Binary).to_list()), np.uint64, len(texts))
 
 
 def positions(wanted: pl.Series, among: pl.Series) -> Array:
-    """Where each wanted id stands among the distinct ids `among`, or -1."""
-    places = among.to_frame("id").with_row_index("place")
-    if len(among) > 2 * len(wanted):  # a join hashes all of its right side
-        places = places.filter(pl.col("id").is_in(wanted.implode()))
-    found = wanted.to_frame("id").join(places, on="id", how="left", maintain_order="left")
-    return found["place"].cast(pl.Int64).fill_null(-1).to_numpy()
+    """Return the position of each wanted id in `among`, whose ids are distinct, or -1 where it is missing."""
+    indexed = among.to_frame("id").with_row_index("position")
+    if len(among) > 2 * len(wanted):  # A join hashes all of its right side.
+        indexed = indexed.filter(pl.col("id").is_in(wanted.implode()))
+    found = wanted.to_frame("id").join(indexed, on="id", how="left", maintain_order="left")
+    return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
 def rows_of(wanted: pl.Series, among: pl.Series) -> Array:
-    """Like `positions`, for ids that a user named, and that must all be there."""
+    """Return the position of each id that a user named, or raise an error that names an unknown one."""
     rows = positions(wanted, among)
     for unknown in wanted.filter(rows < 0):
         raise EnwalkError(f'There is no account "{unknown}".')
@@ -60,6 +60,7 @@ def rows_of(wanted: pl.Series, among: pl.Series) -> Array:
 
 
 def as_ids(accounts: Iterable[object]) -> pl.Series:
+    """Return one account's id, or any number of ids of any type, as a column of text."""
     given = [accounts] if isinstance(accounts, str) else accounts
     try:
         return pl.Series([str(account) for account in given], dtype=pl.String)
@@ -68,16 +69,17 @@ def as_ids(accounts: Iterable[object]) -> pl.Series:
 
 
 def offsets_of(lengths: Array) -> Array:
+    """Return where each of some consecutive runs starts, and after those, where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
 
 def row_chunks(count: int, size: int = CHUNK_ROWS) -> Iterator[Array]:
-    """The numbers below a count, so many at a time."""
+    """Yield the row numbers below `count`, in arrays of at most `size`."""
     return (np.arange(start, min(count, start + size)) for start in range(0, count, size))
 
 
 def concat_ranges(starts: Array, lengths: Array) -> Array:
-    """The indices start, start + 1, … of each run, end to end."""
+    """Return the indices start, start + 1, … of each run, one run after another."""
     offsets = offsets_of(lengths)
     indices: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
     return indices

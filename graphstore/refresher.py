@@ -1,11 +1,19 @@
-"""Brings the dynamics of edges up to date with their accounts, and sweeps up after erasures."""
+"""This module updates the dynamics of the edges of stale accounts, and sweeps erased accounts out of the graph.
+
+An edge's dynamics depend on both of its accounts, so one tweet can outdate thousands of edges. The reducer therefore
+only records that the account is stale. The refresher later reads the account's version and its edges, writes the
+dynamics that differ, and clears the staleness if the version is still the same. So no change is ever missed, and no
+account stays locked for long.
+
+One process refreshes at a time, under a lease. Each *step* does one chunk of a sweep, one *round* of ordinary accounts,
+and one *part* of the edges of a very large hub, so that none of the three starves the others.
+"""
 
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
 from threading import Event
 from typing import Self
 
@@ -22,188 +30,193 @@ from graphstore.reducer import erasure
 from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from graphstore.runtime.retry import retry_unavailable
-from graphstore.store import Store, Transaction
+from graphstore.store import Store, Transaction, endpoints
 
-_MUCH = 0.2
-"""Of the accounts that have an edge."""
+_MIN_SHARE_FOR_FULL_PASS = 0.2
+"""If this share of the accounts that have an edge is stale, one pass over the whole graph is quicker than rounds."""
 
 
 @dataclass(frozen=True)
 class RefreshLimits:
+    """These limits bound how much the refresher does at a time."""
+
     hub_degree: int = 1_000
-    hub_rest: float = 60.0
-    """Seconds for which a hub stays stale before it is visited, unless someone waits for it."""
+    """An account with more edges than this is a hub."""
+    hub_delay: float = 60.0
+    """A hub stays stale for this many seconds before it is refreshed, unless someone waits for it."""
     round_edges: int = 400_000
-    """Edges that are read at once."""
+    """A round reads about this many edges."""
     part_edges: int = 20_000
-    """A hub with more edges than this is visited so many at a time, between rounds of other accounts."""
+    """A hub with more edges than this is refreshed this many at a time, between rounds."""
     write_edges: int = 5_000
-    """Edges that one transaction writes. It holds the locks of both their ends, which a batch may be waiting for."""
-    lease_seconds: float = 10.0
+    """A transaction writes this many edges. It locks both their ends, which a batch may be waiting for."""
 
 
 class Refresher:
-    """Works in short steps under a lease. It clears only the version that it read, so no change is ever missed."""
+    """A refresher works through a store's stale accounts. Use it in a `with` block, whose end frees its lease."""
 
-    def __init__(self, store: Store, pace: RefreshLimits = RefreshLimits()) -> None:
+    def __init__(self, store: Store, limits: RefreshLimits = RefreshLimits()) -> None:
         self._store = store
-        self._pace = pace
-        self._lease = Lease("refresher", pace.lease_seconds)
-        self._leased = False
-        self._hub_visit: Iterator[int] | None = None
+        self._limits = limits
+        self._lease = Lease("refresher", seconds=10)
+        self._has_lease = False
+        self._hub_parts: Iterator[int] | None = None
+        """The refresh of a very large hub, while one is under way."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        with suppress(EnwalkError):  # the lease lapses anyway
+        with suppress(EnwalkError):  # The lease lapses anyway.
             self._release()
 
     def settle(self, advance: OnProgress = ignore_progress) -> None:
-        """Return once every mark made until now is cleared, by this process or by the one that holds the lease."""
-        until, erased = self._store.read(lambda tx: (now := tx.now(), erasure.pending(tx, now)))
+        """Return once all that is stale or erased now is dealt with, by this process or by the one with the lease.
+
+        `advance` is called with the number of accounts refreshed.
+        """
+        now = self._store.read(lambda tx: tx.now())
+        erased = self._store.read(partial(erasure.pending, before=now))
         with suppress(LeaseLost, TransactionTooLarge):
-            self._overhaul(until, advance)
-        self._settle(until, advance)
-        if erased:  # the sweep has marked their neighbours
-            self._settle(self._store.read(lambda tx: tx.now()), advance)
+            self._full_pass(now, advance)
+        self._step_until_done(now, advance)
+        if erased:  # The sweep has made their neighbours stale.
+            self._step_until_done(self._store.read(lambda tx: tx.now()), advance)
         self._release()
 
     def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
-        """Refresh until told to stop, with a short rest after each step.
+        """Do steps until `stop` is set, with a short pause after each.
 
-        During a catch-up it stands back, since marks merge for free while they wait, but never for good.
+        While a writer is catching up, steps are rare, since an account that changes many times needs only one refresh.
         """
-        rested_since = time.monotonic()
+        last_step = time.monotonic()
         while not stop.wait(0.5):
-            if not catching_up() or time.monotonic() - rested_since > self._pace.hub_rest:
+            if not catching_up() or time.monotonic() - last_step > self._limits.hub_delay:
                 retry_unavailable(self.step, stop)
-                rested_since = time.monotonic()
+                last_step = time.monotonic()
 
     def step(self) -> bool:
-        """Do a bounded piece of whatever is due, and say whether there was any for this process."""
+        """Do a bounded piece of whatever is due, and return whether there was any for this process."""
         now = self._store.read(lambda tx: tx.now())
-        hubs_before = now - int(self._pace.hub_rest * 1e6)
-        if not self._store.read(partial(self._work_waits, before=now, hubs_before=hubs_before)):
+        hubs_before = now - int(self._limits.hub_delay * 1e6)
+        if self._store.read(partial(self._has_work, before=now, hubs_before=hubs_before)):
+            self._step(now, hubs_before)
+        else:
             self._release()
-            return False
-        self._step(now, hubs_before)
-        return self._leased
+        return self._has_lease
 
-    def _settle(self, until: int, advance: OnProgress) -> None:
-        while self._store.read(partial(self._work_waits, before=until, hubs_before=until)):
-            advance(cleared := self._step(until, until))
-            if not self._leased and not cleared:
+    def _step_until_done(self, before: int, advance: OnProgress) -> None:
+        while self._store.read(partial(self._has_work, before=before, hubs_before=before)):
+            advance(self._step(before, before))
+            if not self._has_lease:
                 time.sleep(0.2)
 
-    def _overhaul(self, until: int, advance: OnProgress) -> None:
-        """Where much is stale, one pass over the graph reads each account and edge once, and rounds would many times.
+    def _full_pass(self, before: int, advance: OnProgress) -> None:
+        """If much is stale, refresh it in one pass that reads each account and edge once, as rounds would not.
 
-        The marks are read first. An account whose version then stays has the same edges throughout, so the other
-        end of each has an edge, and would be marked if it changed.
+        The stale accounts are read first. One whose version then stays the same has the same edges throughout. So the
+        other end of each of those edges has an edge, and would itself become stale if it changed.
         """
-        stale, counts = self._store.read(lambda tx: (tx.staleness()[0], totals(tx)))
-        if counts["follows"] <= self._pace.round_edges or stale < _MUCH * counts["linked"]:
+        count, sizes = self._store.read(lambda tx: (tx.staleness()[0], totals(tx)))
+        if sizes["follows"] <= self._limits.round_edges or count < _MIN_SHARE_FOR_FULL_PASS * sizes["linked"]:
             return
-        self._leased = self._store.write(self._lease.take)
-        if not self._leased:
-            return
-        read_at, marks = self._store.read(lambda tx: (tx.now(), tx.stale(until, until, 0, stale)))
-        census = GraphReader.take(self._store, lambda _: self._store.write(self._lease.fence))
-        traits, marked = dynamics.DynamicsInputs.of(census.accounts), census.accounts.ids.is_in(marks["id"].implode())
-        told = 0
-        for done, edges in enumerate(census.follows("dynamics"), 1):
-            edges = edges.filter(marked.gather(edges["a"]) | marked.gather(edges["b"]))
-            self._write(_outdated(edges, traits))
-            advance(-told + (told := len(marks) * done // len(census.ranges)))
-        self._clear(marks, read_at)
+        self._acquire()
+        read_at, stale = self._store.read(lambda tx: (tx.now(), tx.stale(before, before, 0, count)))
+        graph = GraphReader.take(self._store, lambda _: self._store.write(self._lease.fence))
+        inputs = dynamics.DynamicsInputs.of(graph.accounts)
+        is_stale = graph.accounts.ids.is_in(stale["id"].implode())
+        pages = len(graph.ranges)
+        for page, edges in enumerate(graph.follows("dynamics")):
+            self._write_dynamics(edges.filter(is_stale.gather(edges["a"]) | is_stale.gather(edges["b"])), inputs)
+            advance(len(stale) * (page + 1) // pages - len(stale) * page // pages)
+        self._clear_staleness(stale, read_at)
 
-    def _work_waits(self, tx: Transaction, before: int, hubs_before: int) -> bool:
-        return bool(len(tx.stale(before, hubs_before, self._pace.hub_degree, 1)) or erasure.pending(tx, before))
+    def _has_work(self, tx: Transaction, before: int, hubs_before: int) -> bool:
+        return bool(len(tx.stale(before, hubs_before, self._limits.hub_degree, 1)) or erasure.pending(tx, before))
+
+    def _acquire(self) -> None:
+        """Take the lease, or raise `LeaseLost` if another process has it."""
+        self._has_lease = self._store.write(self._lease.take)
+        if not self._has_lease:
+            raise LeaseLost
 
     def _release(self) -> None:
-        self._hub_visit = None
-        if self._leased:
+        self._hub_parts = None
+        if self._has_lease:
             self._store.write(self._lease.release)
-            self._leased = False
+            self._has_lease = False
 
     def _step(self, before: int, hubs_before: int) -> int:
-        """One chunk of a sweep, one round of accounts, and one part of a great hub, so that none starves the others."""
-        self._leased = self._store.write(self._lease.take)
+        """Do one step if the lease can be had, and return the number of accounts refreshed."""
         try:
-            if not self._leased:
-                raise LeaseLost
+            self._acquire()
             if erased := self._store.read(partial(erasure.pending, before=before)):
-                self._fenced(partial(erasure.sweep, erased=erased))
+                self._write(partial(erasure.sweep, erased=erased))
             return self._round(before, hubs_before)
         except LeaseLost:
-            self._leased, self._hub_visit = False, None
+            self._has_lease, self._hub_parts = False, None
             return 0
 
     def _round(self, before: int, hubs_before: int) -> int:
-        pace = self._pace
-        read_at, marks = self._store.read(
-            lambda tx: (tx.now(), tx.stale(before, hubs_before, pace.hub_degree, pace.round_edges // 4))
+        """Refresh one round of accounts and one part of a very large hub, and return the number of accounts done."""
+        limits = self._limits
+        read_at, stale = self._store.read(
+            lambda tx: (tx.now(), tx.stale(before, hubs_before, limits.hub_degree, limits.round_edges // 4))
         )
-        great = pl.col("degree") > pace.part_edges
-        ordinary = marks.filter(~great).filter(pl.col("degree").cum_sum() - pl.col("degree") < pace.round_edges)
-        cleared = sum(self._visit(ordinary, read_at, pace.round_edges + pace.part_edges))
-        if self._hub_visit is None:
-            self._hub_visit = self._visit(marks.filter(great).head(1), read_at, pace.part_edges)
-        done = next(self._hub_visit, None)
-        if done != 0:
-            self._hub_visit = None
-        return cleared + (done or 0)
+        is_large = pl.col("degree") > limits.part_edges
+        ordinary = stale.filter(~is_large).filter(pl.col("degree").cum_sum() - pl.col("degree") < limits.round_edges)
+        refreshed = sum(self._refresh_in_parts(ordinary, read_at, limits.round_edges + limits.part_edges))
+        if self._hub_parts is None:
+            self._hub_parts = self._refresh_in_parts(stale.filter(is_large).head(1), read_at, limits.part_edges)
+        hubs_refreshed = next(self._hub_parts, None)
+        if hubs_refreshed != 0:  # The hub is done, or there was none.
+            self._hub_parts = None
+        return refreshed + (hubs_refreshed or 0)
 
-    def _visit(self, marks: pl.DataFrame, read_at: int, part_edges: int) -> Iterator[int]:
-        """Refresh these accounts' edges, and pause between parts. Yields the number of accounts finished."""
-        if marks.is_empty():
+    def _refresh_in_parts(self, stale: pl.DataFrame, read_at: int, part_edges: int) -> Iterator[int]:
+        """Refresh these accounts' edges. Yield 0 between parts, and the number of accounts at the end."""
+        if stale.is_empty():
             return
-        edges = self._store.read(lambda tx: tx.edges_at(marks["id"]))
+        edges = self._store.read(lambda tx: tx.edges_at(stale["id"]))
         for number, part in enumerate(edges.iter_slices(part_edges)):
             if number:
                 yield 0
-            accounts = Accounts.decode(self._store.read(methodcaller("accounts", _ends(part))))
+            accounts = Accounts.decode(self._store.read(lambda tx: tx.accounts(endpoints(part))))  # noqa: B023
             a, b = positions(part["follower"], accounts.ids), positions(part["followed"], accounts.ids)
-            known = part.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
-            self._write(_outdated(known, dynamics.DynamicsInputs.of(accounts)))
-        self._clear(marks, read_at)
-        yield len(marks)
+            existing = part.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
+            self._write_dynamics(existing, dynamics.DynamicsInputs.of(accounts))
+        self._clear_staleness(stale, read_at)
+        yield len(stale)
 
-    def _write(self, edges: pl.DataFrame) -> None:
-        for some in edges.iter_slices(self._pace.write_edges):
-            self._fenced(partial(_write_dynamics, edges=some))
+    def _write_dynamics(self, edges: pl.DataFrame, inputs: dynamics.DynamicsInputs) -> None:
+        """Write the dynamics that differ from those in `edges`, whose columns `a` and `b` are rows of `inputs`."""
 
-    def _clear(self, marks: pl.DataFrame, read_at: int) -> None:
-        for some in marks.sort("id").iter_slices(self._pace.write_edges):
-            self._fenced(partial(_clear, marks=some, read_at=read_at))
+        def write(tx: Transaction, chunk: pl.DataFrame) -> None:
+            tx.lock(endpoints(chunk))
+            tx.put_dynamics(chunk)
 
-    def _fenced(self, work: Callable[[Transaction], None]) -> None:
+        values = pl.Series(dynamics.pack(inputs.dynamics(edges["a"].to_numpy(), edges["b"].to_numpy())))
+        outdated = edges.select("follower", "followed", dynamics=values).filter(values != edges["dynamics"])
+        for chunk in outdated.iter_slices(self._limits.write_edges):
+            self._write(partial(write, chunk=chunk))
+
+    def _clear_staleness(self, stale: pl.DataFrame, read_at: int) -> None:
+        """Make these accounts current. One that was written after `read_at` stays stale, but only since then."""
+
+        def write(tx: Transaction, chunk: pl.DataFrame) -> None:
+            tx.lock(chunk["id"])
+            rows = tx.accounts(chunk["id"]).join(chunk, on="id", suffix="_read")
+            still_stale = pl.col("version") != pl.col("version_read")
+            tx.put_accounts(rows.select("id", stale_since=pl.when(still_stale).then(pl.lit(read_at + 1, pl.Int64))))
+
+        for chunk in stale.sort("id").iter_slices(self._limits.write_edges):
+            self._write(partial(write, chunk=chunk))
+
+    def _write(self, work: Callable[[Transaction], None]) -> None:
+        """Run a write in a transaction that fails if the lease has been lost."""
+
         def fenced(tx: Transaction) -> None:
             self._lease.fence(tx)
             work(tx)
 
         self._store.write(fenced)
-
-
-def _outdated(edges: pl.DataFrame, traits: dynamics.DynamicsInputs) -> pl.DataFrame:
-    """The EDGE rows to write, of edges whose ends are at the rows `a` and `b`."""
-    values = pl.Series(dynamics.pack(traits.dynamics(edges["a"].to_numpy(), edges["b"].to_numpy())))
-    return edges.select("follower", "followed", dynamics=values).filter(values != edges["dynamics"])
-
-
-def _ends(edges: pl.DataFrame) -> pl.Series:
-    return pl.concat([edges["follower"], edges["followed"]]).unique().sort()
-
-
-def _write_dynamics(tx: Transaction, edges: pl.DataFrame) -> None:
-    tx.lock(_ends(edges))
-    tx.put_dynamics(edges)
-
-
-def _clear(tx: Transaction, marks: pl.DataFrame, read_at: int) -> None:
-    """An account that was written meanwhile stays stale, but only since the moment that it was read."""
-    tx.lock(marks["id"])
-    rows = tx.accounts(marks["id"]).join(marks, on="id", suffix="_read")
-    still_stale = pl.col("version") != pl.col("version_read")
-    tx.put_accounts(rows.select("id", stale_since=pl.when(still_stale).then(pl.lit(read_at + 1, pl.Int64))))

@@ -1,1 +1,1 @@
-"""An account's stored state, and the sketches of its activity."""
+"""This package holds an account's stored state and the sketches of its activity."""

@@ -1,4 +1,8 @@
-"""One counted set of 32-bit values for each account: its active days, its mentions, its wordings."""
+"""This module keeps one bag for each account, such as of its active days, its mentions or its wordings.
+
+A *bag* is a multiset: a set of 32-bit values, each with a count. A bag with a cap keeps only its smallest values. If the
+values are hashes, that is a fair sample of them (a bottom-k sketch), whatever the order in which they arrived.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,52 +17,51 @@ ENTRY = np.dtype([("value", "<u4"), ("count", "<u4")])
 
 @dataclass(frozen=True)
 class Bags:
-    """Row i is entries[offsets[i]:offsets[i + 1]], in rising order of value."""
+    """These are the bags of many accounts. Row i is entries[offsets[i]:offsets[i + 1]], in rising order of value."""
 
     offsets: Array
     entries: Array
 
     @classmethod
-    def empty(cls, rows: int) -> Self:
-        return cls(np.zeros(rows + 1, np.int64), np.zeros(0, ENTRY))
-
-    @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join the rows of several sets of bags."""
         sizes = np.concatenate([part.sizes for part in parts])
         return cls(offsets_of(sizes), np.concatenate([part.entries for part in parts]))
 
     @property
     def sizes(self) -> Array:
+        """Return the number of distinct values in each row."""
         return np.diff(self.offsets)
 
     @property
     def rows(self) -> Array:
-        """The row of each entry."""
+        """Return the row of each entry."""
         return np.repeat(np.arange(len(self.offsets) - 1), self.sizes)
 
     def total(self, per_entry: Array) -> Array:
-        """Sum a figure over each row's entries."""
+        """Sum a number that is given for each entry over each row."""
         return np.diff(offsets_of(per_entry)[self.offsets])
 
     def take(self, rows: Array) -> Self:
+        """Return the bags in these rows."""
         sizes = self.offsets[1:][rows] - self.offsets[rows]
         return type(self)(offsets_of(sizes), self.entries[concat_ranges(self.offsets[rows], sizes)])
 
-    def recounted(self, counts: Array) -> Self:
-        """The same values with other counts. Those counted zero times go."""
-        kept = counts > 0
-        entries = self.entries[kept]
-        entries["count"] = counts[kept]
-        return type(self)(offsets_of(kept)[self.offsets], entries)
+    def with_counts(self, counts: Array) -> Self:
+        """Return the bags with these counts for their entries, and without the entries whose count is zero."""
+        nonzero = counts > 0
+        entries = self.entries[nonzero]
+        entries["count"] = counts[nonzero]
+        return type(self)(offsets_of(nonzero)[self.offsets], entries)
 
     def add(self, rows: Array, values: Array, cap: int | None = None) -> Self:
-        """Count each value once more in its row. A row keeps its `cap` smallest values, in any order of arrival."""
+        """Return the bags with each value counted once more in its row. A row keeps its `cap` smallest values."""
         if not len(rows):
             return self
         added = np.sort(rows.astype(np.int64) << 32 | values.astype(np.int64))
         keys = np.concatenate([self.rows << 32 | self.entries["value"], added])
         counts = np.concatenate([self.entries["count"], np.ones(len(added), np.uint32)])
-        order = np.argsort(keys, kind="stable")  # two sorted runs, so this is one merge
+        order = np.argsort(keys, kind="stable")  # There are two sorted runs, so this is one merge.
         keys = keys[order]
         firsts = np.flatnonzero(np.diff(keys, prepend=-1))
         entries = np.empty(len(firsts), ENTRY)

@@ -1,8 +1,8 @@
-"""When each field of a profile was last given, so that the newest value of each can win in any order of arrival.
+"""This module stores when each field of a profile was last given, so that its newest value wins in any order.
 
-Most profiles arrive whole, so a field counts as given at the account's `profile_time`. Only the exceptions are stored,
-at the end of the account's state, after its bags. Each is the hash of the field's name and a time, so any further
-field or attribute can join them. An account of format 1 has no exceptions, and so is read as it is.
+Most profiles arrive with all their fields, so a field counts as given at the account's `profile_time`. Only the
+*exceptions* are stored, at the end of the account's state, after its bags. Each is the hash of the field's name and a
+time, so any further field or attribute can join them. An account of format 1 has no exceptions, and is read as it is.
 """
 
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ _STORED = np.dtype([("field", "<u8"), ("time", "<i8")])
 
 @dataclass
 class ProfileTimes:
-    """The exceptions of a batch of accounts, as parallel arrays in order of row and field."""
+    """These are the exceptions of a batch of accounts, as parallel arrays in order of row and field."""
 
     rows: Array
     fields: Array
@@ -33,8 +33,8 @@ class ProfileTimes:
         starts = accounts.encoded_sizes
         counts = (states.bin.size().fill_null(0).to_numpy() - starts).clip(0) // _STORED.itemsize
         rows = np.flatnonzero(counts)
-        endings = pl.select(pl.lit(states.gather(rows)).bin.slice(pl.Series(starts[rows]))).to_series()
-        stored = np.frombuffer(b"".join(endings.to_list()), _STORED)
+        tails = pl.select(pl.lit(states.gather(rows)).bin.slice(pl.Series(starts[rows]))).to_series()
+        stored = np.frombuffer(b"".join(tails.to_list()), _STORED)
         return cls(np.repeat(rows, counts[rows]), stored["field"], stored["time"])
 
     def appended_to(self, states: pl.Series) -> pl.Series:
@@ -47,16 +47,16 @@ class ProfileTimes:
         packed = pl.lit(stored.tobytes()).bin.slice(pl.Series(offsets[:-1]), pl.Series(np.diff(offsets)))
         return pl.select(state=pl.lit(states) + packed).to_series()
 
-    def of(self, field: str, profile_time: Array) -> Array:
+    def field_times(self, field: str, profile_time: Array) -> Array:
         """Return when each account was last given this field."""
         times, own = profile_time.copy(), self.fields == _hash(field)
         times[self.rows[own]] = self.times[own]
         return times
 
-    def replace(self, which: Array, exceptions: Mapping[str, tuple[Array, Array]]) -> None:
-        """Give the accounts in a mask these exceptions in place of theirs: for each field, some rows and their times."""
-        kept = ~which[self.rows]
-        parts = [(self.rows[kept], self.fields[kept], self.times[kept])]
+    def replace(self, mask: Array, exceptions: Mapping[str, tuple[Array, Array]]) -> None:
+        """Replace the exceptions of the accounts in a mask. `exceptions` gives some rows and their times for each field."""
+        others = ~mask[self.rows]
+        parts = [(self.rows[others], self.fields[others], self.times[others])]
         parts += [(rows, np.full(len(rows), _hash(field)), times) for field, (rows, times) in exceptions.items()]
         rows, fields, times = map(np.concatenate, zip(*parts, strict=True))
         order = np.lexsort((fields, rows))

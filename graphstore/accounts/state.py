@@ -1,4 +1,9 @@
-"""What is known of each account, in columns, and the bytes in which a store keeps it."""
+"""This module holds what is known about each account, in columns, and encodes it for the store.
+
+An account's *state* is one value of bytes: a fixed record of times and counts (`STATE`), then its three bags, and then
+its profile times. Everything that the dynamics and the features need is summed into it as events arrive, so that they
+never have to read its tweets.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +17,13 @@ from graphstore.accounts.bags import ENTRY, Bags
 from graphstore.columns import CHUNK_ROWS, DAY, UNDATED, Array, concat_ranges, offsets_of, row_chunks
 
 MENTION_SKETCH = 256
-WORDING_SKETCH = 512
+WORDING_SKETCH_SIZE = 512
+"""An account's bags keep about this many hashes of names, and of wordings."""
 DAY_ZERO = 2**31
-"""Added to a day's number in the `days` bag, whose values have no sign."""
+"""This is added to a day's number in the `days` bag, whose values have no sign."""
 
 UNLABELLED, GENUINE, SPAMMER = 0, 1, 2
-LABEL_NAMES = pl.Series([None, "genuine", "spammer"])
+_LABEL_NAMES = pl.Series([None, "genuine", "spammer"])
 
 TWEET_COUNTS = (
     *("tweets", "reposts", "fraud_tweets", "promotional_tweets", "adult_tweets", "violent_tweets"),
@@ -37,6 +43,7 @@ STATE = np.dtype(
 _WORDS = STATE.itemsize // 8
 
 BLANK = np.zeros(1, STATE)
+"""The state of an account about which nothing is known."""
 for _name in _TIMES:
     BLANK[_name] = UNDATED
 BLANK["profile_followers"] = BLANK["profile_following"] = -1
@@ -44,19 +51,21 @@ BLANK["profile_followers"] = BLANK["profile_following"] = -1
 
 @dataclass
 class Accounts:
+    """These are the decoded states of some accounts, with one row for each."""
+
     ids: pl.Series
     handles: pl.Series
     state: Array
     days: Bags
     """The UTC days with a tweet."""
     names: Bags
-    """Hashes of the accounts and hashtags that its tweets name."""
+    """The hashes of the accounts and hashtags that its tweets name."""
     wordings: Bags
-    """Hashes of its own tweets' words."""
+    """The hash of the words of each of its own tweets."""
 
     @classmethod
     def decode(cls, rows: pl.DataFrame) -> Self:
-        """From a store's account rows. One with no state yet is blank."""
+        """Decode a store's ACCOUNT rows. An account that has no state yet is blank."""
         if len(rows) > CHUNK_ROWS:
             return cls.concat([cls.decode(part) for part in rows.iter_slices(CHUNK_ROWS)])
         states = rows["state"].fill_null(BLANK.tobytes())
@@ -73,12 +82,13 @@ class Accounts:
 
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
+        """Join the rows of several sets of accounts."""
         ids, handles = (pl.concat([getattr(part, name) for part in parts], rechunk=True) for name in ("ids", "handles"))
         bags = (Bags.concat([getattr(part, bag) for part in parts]) for bag in _BAGS)
         return cls(ids, handles, np.concatenate([part.state for part in parts]), *bags)
 
     def encode(self) -> pl.DataFrame:
-        """The state's bytes, beside the figures that an analyst may query in the store."""
+        """Return rows for the store: each state's bytes, beside the figures that an analyst may query there."""
         if len(self) > CHUNK_ROWS:
             return pl.concat(self.take(rows).encode() for rows in row_chunks(len(self)))
         bags = (self.days, self.names, self.wordings)
@@ -109,88 +119,94 @@ class Accounts:
         return len(self.state)
 
     def take(self, rows: Array) -> Self:
+        """Return the accounts in these rows."""
         bags = (bag.take(rows) for bag in (self.days, self.names, self.wordings))
         return type(self)(self.ids.gather(rows), self.handles.gather(rows), self.state[rows], *bags)
 
-    def forget_tweets(self, which: Array) -> None:
+    def forget_tweets(self, mask: Array) -> None:
         """Reset all that was summed from the tweets of the accounts in a mask."""
         for name in (*TWEET_COUNTS, "first_tweet", "last_tweet"):
-            self.state[name][which] = BLANK[name][0]
+            self.state[name][mask] = BLANK[name][0]
         self.days, self.names, self.wordings = (
-            bag.recounted(bag.entries["count"] * ~which[bag.rows]) for bag in (self.days, self.names, self.wordings)
+            bag.with_counts(bag.entries["count"] * ~mask[bag.rows]) for bag in (self.days, self.names, self.wordings)
         )
 
     @property
     def encoded_sizes(self) -> Array:
-        """The number of bytes that each account's STATE and bags take in a store."""
+        """Return the number of bytes that each account's STATE and bags take in a store."""
         return np.asarray(8 * (_WORDS + self.days.sizes + self.names.sizes + self.wordings.sizes))
 
     @property
     def labels(self) -> pl.Series:
-        return LABEL_NAMES.gather(self.state["label"].copy())
+        """Return each account's label: "spammer", "genuine" or null."""
+        return _LABEL_NAMES.gather(self.state["label"].copy())
 
     @property
     def degree(self) -> Array:
+        """Return each account's number of edges, in both directions together."""
         return np.asarray(np.add(self.state["in_degree"], self.state["out_degree"], dtype=np.int64))
 
     @property
     def followers(self) -> Array:
+        """Return each account's number of followers: its profile's, or the graph's if that is larger."""
         return np.asarray(np.maximum(self.state["in_degree"], self.state["profile_followers"]))
 
     @property
     def following(self) -> Array:
+        """Return how many others each account follows: its profile's number, or the graph's if that is larger."""
         return np.asarray(np.maximum(self.state["out_degree"], self.state["profile_following"]))
 
     @property
     def success_rate(self) -> Array:
+        """Return each account's followers divided by the number of accounts that it follows."""
         return np.divide(self.followers, np.maximum(1, self.following))
 
     @property
     def fraudulence(self) -> Array:
+        """Return the share of each account's tweets that are promotional, adult or blocklisted."""
         return np.asarray(self.state["fraud_tweets"] / np.maximum(1, self.state["tweets"]))
 
     @property
     def activity_window(self) -> Array:
-        """Days from the first tweet to the last; 0 without a dated tweet."""
+        """Return the days from each account's first tweet to its last, or 0 if it has no dated tweet."""
         return np.asarray((self.state["last_tweet"] - self.state["first_tweet"]) / DAY)
 
     @property
     def duplicate_tweets(self) -> Array:
-        """Tweets that repeat the words of another. Past the sketch's size, an estimate."""
-        worded, kept = self.state["worded_tweets"], self.wordings.sizes
+        """Return how many of each account's tweets repeat the words of another. Past the sketch's size, estimate it."""
+        worded, sampled = self.state["worded_tweets"], self.wordings.sizes
         # The sketch is a fair sample of the wordings, with exact counts.
-        distinct = worded * kept / np.maximum(1, self.wordings.total(self.wordings.entries["count"]))
+        distinct = worded * sampled / np.maximum(1, self.wordings.total(self.wordings.entries["count"]))
         # One much repeated wording, in or out of the sample, skews it. The density of the hashes bounds the error.
-        full = np.flatnonzero(kept == WORDING_SKETCH)
+        full = np.flatnonzero(sampled == WORDING_SKETCH_SIZE)
         largest = self.wordings.entries["value"][self.wordings.offsets[full + 1] - 1]
-        by_density = WORDING_SKETCH * 2.0**32 / largest
+        by_density = WORDING_SKETCH_SIZE * 2.0**32 / largest
         distinct[full] = np.clip(distinct[full], 0.85 * by_density, 1.15 * by_density)
-        duplicates: Array = worded - np.rint(distinct).astype(np.int64)
-        return duplicates
+        return np.asarray(worded - np.rint(distinct).astype(np.int64))
 
     @property
     def has_evidence(self) -> Array:
-        """Whether the account has something that a moderator could read: a tweet, a follow or an unfollow."""
+        """Return a mask of the accounts with something that a moderator could read: a tweet, a follow or an unfollow."""
         return np.asarray((self.degree > 0) | (self.state["tweets"] > 0) | (self.state["unfollows"] > 0))
 
     @property
     def is_empty(self) -> Array:
-        """Whether the account is a bare sign-up or a bare id, with no evidence and no counts on its profile."""
+        """Return a mask of the bare sign-ups and bare ids, which have no evidence and no counts on their profile."""
         return np.asarray(~self.has_evidence & (self.followers == 0) & (self.following == 0))
 
     @property
     def observed(self) -> Array:
-        """Whether anything but a label is known of the account."""
+        """Return a mask of the accounts about which anything but a label is known."""
         return np.asarray(self.has_evidence | self.state["has_profile"])
 
 
 def states(rows: pl.DataFrame) -> Array:
-    """The STATE of stored account rows, without their bags."""
+    """Return the STATE of each stored ACCOUNT row, which is quicker than decoding its bags too."""
     return np.frombuffer(b"".join(rows["state"].bin.head(STATE.itemsize).to_list()), STATE)
 
 
 def widen_time_range(state: Array, first: str, last: str, rows: Array, times: Array) -> None:
-    """Widen each row's span of time to hold the given times."""
+    """Widen the range between the fields `first` and `last` of each row, so that it includes the row's new times."""
     dated = times != UNDATED
     rows, times = rows[dated], times[dated]
     np.maximum.at(state[last], rows, times)

@@ -1,9 +1,9 @@
-"""An account's tweets, summed into its state."""
+"""This module adds tweets to the counts and the bags of their authors."""
 
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import DAY_ZERO, MENTION_SKETCH, WORDING_SKETCH, Accounts, widen_time_range
+from graphstore.accounts.state import DAY_ZERO, MENTION_SKETCH, WORDING_SKETCH_SIZE, Accounts, widen_time_range
 from graphstore.batch import FRAUD, Mark
 from graphstore.columns import DAY, UNDATED, Array, hashes, positions
 
@@ -34,19 +34,19 @@ def add_tweets(accounts: Accounts, tweets: pl.DataFrame) -> None:
 
     worded = rows[tweets["wording"].is_not_null().to_numpy()]
     count("worded_tweets", worded)
-    accounts.wordings = accounts.wordings.add(worded, tweets["wording"].drop_nulls().to_numpy(), WORDING_SKETCH)
+    accounts.wordings = accounts.wordings.add(worded, tweets["wording"].drop_nulls().to_numpy(), WORDING_SKETCH_SIZE)
 
     named = tweets.select(name=pl.col("names").str.split(" "), row=pl.Series(rows)).drop_nulls().explode("name")
-    namers, is_hashtag = named["row"].to_numpy(), named["name"].str.starts_with("#").to_numpy()
-    count("mentions", namers[~is_hashtag])
-    count("hashtags", namers[is_hashtag])
+    name_rows, is_hashtag = named["row"].to_numpy(), named["name"].str.starts_with("#").to_numpy()
+    count("mentions", name_rows[~is_hashtag])
+    count("hashtags", name_rows[is_hashtag])
     distinct = named["name"].unique()
     folded = hashes(pl.Series([name.casefold() for name in distinct], dtype=pl.String)) >> 32
     # One entry more than the sketch tells a set that overflowed from one that just fits.
-    accounts.names = accounts.names.add(namers, folded[positions(named["name"], distinct)], MENTION_SKETCH + 1)
+    accounts.names = accounts.names.add(name_rows, folded[positions(named["name"], distinct)], MENTION_SKETCH + 1)
 
 
 def count_marks(accounts: Accounts, rows: Array, marks: Array, sign: int = 1) -> None:
-    """Add tweets' marks to the counts of their authors, who are at these rows, or take them away."""
+    """Add tweets' marks to the counts of their authors, who are at these rows, or subtract them if `sign` is -1."""
     for name, mark in _MARK_COUNTS.items():
         accounts.state[name] += sign * np.bincount(rows[marks & mark.value != 0], minlength=len(accounts))

@@ -1,48 +1,61 @@
-"""Records in Neo4j: one node each, whose key is the kind, a colon and the record's own key."""
+"""This module stores records in Neo4j. Each is a node whose key is the kind, a colon and the record's own key."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from graphstore.neo4j import cypher
 from graphstore.records.backend import PAGE, RecordBackend
 
-_LAST = "\U0010ffff" * 4
-"""Sorts after any text that follows a prefix."""
+_MAX_TEXT = "\U0010ffff" * 4
+"""This sorts after any text that follows a prefix."""
+
+_RETURN = "WITH r WHERE r.value IS NOT NULL RETURN collect(r.key), collect(r.value)"
+_GET = f"UNWIND $keys AS key MATCH (r:EnwalkRecord {{key: key}}) {_RETURN}"
+# An absent key is locked by making its node. That has no value, and so is no record until it is written.
+_LOCK = f"UNWIND $keys AS key MERGE (r:EnwalkRecord {{key: key}}) SET r.lock = true REMOVE r.lock {_RETURN}"
+_PUT = "UNWIND range(0, size($keys) - 1) AS i MERGE (r:EnwalkRecord {key: $keys[i]}) SET r.value = $values[i]"
+_REMOVE = "UNWIND $keys AS key MATCH (r:EnwalkRecord {key: key}) DELETE r"
+_SCAN = """MATCH (r:EnwalkRecord) USING INDEX SEEK r:EnwalkRecord(key)
+           WHERE r.key >= $start AND r.key < $end AND r.key <> $skipped AND r.value IS NOT NULL
+           WITH r ORDER BY r.key LIMIT $limit RETURN collect(r.key), collect(r.value)"""
 
 
 class Neo4jRecords(RecordBackend):
-    def __init__(self, ask: Callable[..., list[Any]]) -> None:
-        self._ask = ask
+    """This class reads and writes the records of a Neo4j transaction, as `RecordBackend` describes.
+
+    Keys are locked in sorted order, so that writers seldom deadlock.
+    """
+
+    def __init__(self, query: Callable[..., list[Any]]) -> None:
+        self._query = query
 
     def get(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
-        return self._found(kind, cypher.GET_RECORDS, keys=_full(kind, keys)) if keys else {}
+        return self._read(kind, _GET, keys=_node_keys(kind, keys)) if keys else {}
 
     def lock(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
-        # An absent key is locked by making its node, which has no value and so is no record.
-        return self._found(kind, cypher.LOCK_RECORDS, keys=_full(kind, sorted(keys))) if keys else {}
+        return self._read(kind, _LOCK, keys=_node_keys(kind, sorted(keys))) if keys else {}
 
     def put(self, kind: str, values: Mapping[str, str | None]) -> None:
         if written := sorted(key for key, value in values.items() if value is not None):
-            self._ask(cypher.PUT_RECORDS, keys=_full(kind, written), values=[values[key] for key in written])
+            self._query(_PUT, keys=_node_keys(kind, written), values=[values[key] for key in written])
         if removed := sorted(key for key, value in values.items() if value is None):
-            self._ask(cypher.REMOVE_RECORDS, keys=_full(kind, removed))
+            self._query(_REMOVE, keys=_node_keys(kind, removed))
 
     def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, str]:
-        start, skipped = f"{kind}:{after or prefix}", None if after is None else f"{kind}:{after}"
-        end = f"{kind}:{prefix}{_LAST}"
-        return self._found(kind, cypher.SCAN_RECORDS, start=start, skipped=skipped or "", end=end, limit=limit)
+        start, end = _node_keys(kind, [max(prefix, after or ""), prefix + _MAX_TEXT])
+        skipped = "" if after is None else f"{kind}:{after}"
+        return self._read(kind, _SCAN, start=start, end=end, skipped=skipped, limit=limit)
 
     def kinds(self) -> list[str]:
         kinds, start = [], ""
-        while keys := self._ask(cypher.SCAN_RECORDS, start=start, skipped="", end=_LAST, limit=1)[0]:
+        while keys := self._query(_SCAN, start=start, end=_MAX_TEXT, skipped="", limit=1)[0]:
             kinds.append(keys[0].partition(":")[0])
-            start = f"{kinds[-1]};"  # the character after the colon
+            start = f"{kinds[-1]};"  # A semicolon is the character after the colon.
         return kinds
 
-    def _found(self, kind: str, statement: str, **parameters: object) -> dict[str, str]:
-        keys, values = self._ask(statement, **parameters)
+    def _read(self, kind: str, statement: str, **parameters: object) -> dict[str, str]:
+        keys, values = self._query(statement, **parameters)
         return {key[len(kind) + 1 :]: value for key, value in zip(keys, values, strict=True)}
 
 
-def _full(kind: str, keys: Sequence[str]) -> list[str]:
+def _node_keys(kind: str, keys: Sequence[str]) -> list[str]:
     return [f"{kind}:{key}" for key in keys]

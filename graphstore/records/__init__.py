@@ -1,1 +1,1 @@
-"""Everything that is stored beside the graph, in typed collections."""
+"""This package holds everything that is stored beside the graph, in typed collections of records."""

@@ -1,33 +1,34 @@
-"""Everything that is stored beside the graph: text values under (kind, key), in the graph's own transaction."""
+"""This module defines how a back end stores records: as text values under a kind and a key.
 
-from abc import ABC, abstractmethod
+Records are read and written in the same transactions as the graph. `RecordCollection` gives them types and indexes.
+"""
+
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
 PAGE = 5_000
+"""How many records a scan returns by default."""
 
 
-class RecordBackend(ABC):
-    @abstractmethod
+class RecordBackend(Protocol):
+    """A record back end reads and writes the records of one transaction."""
+
     def get(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
-        """The values of those keys that have one."""
+        """Return the values of those keys that have one."""
 
-    @abstractmethod
     def lock(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
-        """Like `get`, but no other transaction changes or locks these keys, present or not, until this one ends."""
+        """Return what `get` does, and keep other transactions from these keys, present or not, until this one ends."""
 
-    @abstractmethod
     def put(self, kind: str, values: Mapping[str, str | None]) -> None:
-        """Write each value. None removes the record."""
+        """Write each value, or remove the record where the value is None."""
 
-    @abstractmethod
     def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, str]:
-        """The first records past `after` whose keys start with `prefix`, in the back end's order of keys."""
+        """Return the first records past the key `after` whose keys start with `prefix`, in the back end's order."""
 
-    @abstractmethod
     def kinds(self) -> list[str]:
-        """Every kind that has a record."""
+        """Return every kind that has a record."""
 
 
 def account_key(account: str, name: str = "") -> str:
-    """A key that belongs to an account. With no name, the prefix of all such keys and of no other account's."""
+    """Return a key that belongs to an account. Without a name, it is a prefix of that account's keys and no other's."""
     return f"{len(account)}:{account}{name}"

@@ -1,4 +1,7 @@
-"""The right to be the only process that does a job. It lapses if its holder dies."""
+"""This module lets one process at a time do a job.
+
+A *lease* is the right to do the job until a set time. Its holder keeps renewing it, so it lapses if the holder dies.
+"""
 
 import uuid
 
@@ -16,36 +19,40 @@ class LeaseLost(Exception):
 
 
 class Lease:
+    """This is one process's handle on the lease for a job. Each renewal lasts for `seconds`."""
+
     def __init__(self, job: str, seconds: float) -> None:
         self._job = job
-        self._term = int(seconds * 1e6)
+        self._duration = int(seconds * 1e6)
         self._holder = uuid.uuid4().hex
 
     def take(self, tx: Transaction) -> bool:
-        """Take the lease if it is free, has lapsed or is ours already."""
-        holder, until = self._lock(tx)
+        """Take the lease if it is free, has lapsed or is ours already, and return whether it is now ours."""
+        holder, until = self._read(tx)
         if holder != self._holder and until > tx.now():
             return False
-        self._extend(tx)
+        self._renew(tx)
         return True
 
     def fence(self, tx: Transaction) -> None:
         """Renew the lease, or fail this transaction if someone else has held it since."""
-        if self._lock(tx)[0] != self._holder:
+        if self._read(tx)[0] != self._holder:
             raise LeaseLost
-        self._extend(tx)
+        self._renew(tx)
 
     def release(self, tx: Transaction) -> None:
-        if self._lock(tx)[0] == self._holder:
+        """Free the lease if it is ours."""
+        if self._read(tx)[0] == self._holder:
             LEASES.put(tx, {self._job: _FREE})
 
     def is_held(self, tx: Transaction) -> bool:
-        """By anyone."""
-        return int((LEASES.one(tx, self._job) or _FREE).partition(" ")[2]) > tx.now()
+        """Return whether any process holds the lease."""
+        return self._read(tx, lock=False)[1] > tx.now()
 
-    def _lock(self, tx: Transaction) -> tuple[str, int]:
-        holder, _, until = (LEASES.one(tx, self._job, lock=True) or _FREE).partition(" ")
+    def _read(self, tx: Transaction, lock: bool = True) -> tuple[str, int]:
+        """Return the holder, and the time at which the lease lapses."""
+        holder, _, until = (LEASES.one(tx, self._job, lock) or _FREE).partition(" ")
         return holder, int(until)
 
-    def _extend(self, tx: Transaction) -> None:
-        LEASES.put(tx, {self._job: f"{self._holder} {tx.now() + self._term}"})
+    def _renew(self, tx: Transaction) -> None:
+        LEASES.put(tx, {self._job: f"{self._holder} {tx.now() + self._duration}"})

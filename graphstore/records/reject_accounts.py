@@ -1,4 +1,4 @@
-"""Finds the accounts that a rejected event names, so that an erasure can discard it and spare the others.
+"""This module finds the accounts that a rejected event names, so that an erasure can discard it and spare the others.
 
 A reject may be in any format, and may be cut short, so it is taken apart into named fields as far as that is possible.
 In a field that names accounts, any value is an id. Elsewhere a small number is far more likely to be a count or a
@@ -23,7 +23,7 @@ _ACCOUNT_FIELD = re.compile(
     r"s?(user|account)?(id|ids|idstr)?|uid|ids|sourceid|followersof|followedby"
 )
 _POST_FIELD = re.compile(r"(full|spoiler)?text|content|mentions|hashtags|urls|entities|facets")
-_FIGURE_FIELD = re.compile(r".*((?<!ac)count|time|timeus|timestamp|date|createdat)|created|followers|following")
+_NUMBER_FIELD = re.compile(r".*((?<!ac)count|time|timeus|timestamp|date|createdat)|created|followers|following")
 _PROFILE_FIELDS = {"screenname", "username", "acct", "followerscount"}
 """An `id` beside one of these is an account's."""
 _JSON_MEMBER = re.compile(r'"([^"\\]{1,80})"\s*+:\s*+(?:"((?:[^"\\]|\\.)*+)"?|([^\s,"\[\]{}]++))?')
@@ -40,9 +40,9 @@ def accounts_named(reject: Reject) -> set[str]:
         fields = _message_fields(text, {path: ours for ours, path in columns.items()})
     else:
         fields = _row_fields(text, reject.header, columns)
-    fields += [(_plain(name), options[name]) for name in ("owner", "followers_of", "followed_by") if name in options]
+    fields += [(_normalise(key), options[key]) for key in ("owner", "followers_of", "followed_by") if key in options]
 
-    fields = [(name, value) for name, value in fields if not (value.isdigit() and _FIGURE_FIELD.fullmatch(name))]
+    fields = [(name, value) for name, value in fields if not (value.isdigit() and _NUMBER_FIELD.fullmatch(name))]
     names = {name for name, value in fields if value}
     has_author = any(map(_ACCOUNT_FIELD.fullmatch, names))
     found = set[str]()
@@ -68,18 +68,18 @@ def _message_fields(text: str, mapped: dict[str, str]) -> list[Field]:
         return list(_json_fields(json.loads(text, parse_int=str, parse_float=str, strict=False), "", "", mapped))
     last_names = {path.rpartition(".")[2]: ours for path, ours in mapped.items() if _ACCOUNT_FIELD.fullmatch(ours)}
     members = [
-        (last_names.get(name, _plain(name)), _unescaped(string) or bare)
+        (last_names.get(name, _normalise(name)), _unescaped(string) or bare)
         for name, string, bare in _JSON_MEMBER.findall(text)
     ]
     return members + [("", cell.strip()) for cell in re.split(f"[{_DELIMITERS}\n]", _JSON_MEMBER.sub(",", text))]
 
 
 def _json_fields(value: object, name: str, path: str, mapped: dict[str, str]) -> Iterator[Field]:
-    """`mapped` gives our name for each path, such as user.id, that the user has mapped."""
+    """Yield the fields of a JSON value. `mapped` has our name for each path, such as user.id, that the user mapped."""
     if isinstance(value, dict):
-        is_account = _ACCOUNT_FIELD.fullmatch(name) or not _PROFILE_FIELDS.isdisjoint(map(_plain, value))
+        is_account = _ACCOUNT_FIELD.fullmatch(name) or not _PROFILE_FIELDS.isdisjoint(map(_normalise, value))
         for key, inner in value.items():
-            inner_path, inner_name = f"{path}.{key}" if path else key, _plain(key)
+            inner_path, inner_name = f"{path}.{key}" if path else key, _normalise(key)
             if _POST_FIELD.fullmatch(name):
                 inner_name = name
             elif is_account and inner_name in ("id", "idstr"):
@@ -97,12 +97,12 @@ def _json_fields(value: object, name: str, path: str, mapped: dict[str, str]) ->
 
 
 def _row_fields(text: str, header: str, columns: dict[str, str]) -> list[Field]:
-    """`columns` gives the user's column, by its title or its number from 1, for each of our fields."""
+    """Return the fields of a table's row. `columns` has the user's column, by title or number, for each of ours."""
     delimiter = max(f"{_DELIMITERS} " if not header else _DELIMITERS, key=(header or text).count)
-    titles, cells = list(map(_plain, _cells(header, delimiter))), _cells(text, delimiter)
+    titles, cells = list(map(_normalise, _cells(header, delimiter))), _cells(text, delimiter)
     if "id" in titles and not _PROFILE_FIELDS.isdisjoint(titles) and "text" not in titles:
         titles[titles.index("id")] = "account"
-    mapped = {_plain(theirs): ours for ours, theirs in columns.items()}
+    mapped = {_normalise(theirs): ours for ours, theirs in columns.items()}
     # A stray quotation mark joins the rows of several accounts, so each line that could be a row is read as one too.
     lines = [_cells(line, delimiter) for line in text.splitlines()] if "\n" in text else []
     fields = []
@@ -114,6 +114,7 @@ def _row_fields(text: str, header: str, columns: dict[str, str]) -> list[Field]:
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
+    """Split a line into cells, even if its quotation marks are broken."""
     try:
         return next(csv.reader([line], delimiter=delimiter, strict=True), [])
     except csv.Error:
@@ -127,5 +128,6 @@ def _unescaped(string: str) -> str:
         return string
 
 
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
+    """Return a field's name in lower case and without punctuation."""
     return re.sub(r"[\W_]+", "", name.lower())

@@ -1,4 +1,4 @@
-"""The hashes that erased accounts leave behind, by which their ids are recognised without being stored."""
+"""This module keeps *tombstones*: hashes by which the ids of erased accounts are recognised without being stored."""
 
 import re
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ _IDS = "erased"
 _NAMES = "erased name"
 """The kind that holds the hashes of their ids and handles in lower case, as mentions and links are compared."""
 
-_FEWEST_DIGITS, _FEWEST_CHARACTERS = 7, 4
+_MIN_DIGITS, _MIN_CHARACTERS = 7, 4
 _WORD_PATTERNS = (
     re.compile(r"""[^\s"',;|<>()\[\]{}\\]+"""),
     re.compile(r"""[^\s"',;|<>()\[\]{}\\/?&=#]+"""),
@@ -68,7 +68,7 @@ def erased_among(tx: Transaction, ids: set[str], words: set[str]) -> set[str]:
 def distinctive_words(text: str) -> set[str]:
     """Return the parts of a text that could be an id, and are too long to equal one by chance as "1" would."""
     words = {word.strip("@.:") for pattern in _WORD_PATTERNS for word in pattern.findall(text)}
-    return {word for word in words if len(word) >= (_FEWEST_DIGITS if word.isdigit() else _FEWEST_CHARACTERS)}
+    return {word for word in words if len(word) >= (_MIN_DIGITS if word.isdigit() else _MIN_CHARACTERS)}
 
 
 def _name_tombstone(name: str) -> str:

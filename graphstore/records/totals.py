@@ -1,4 +1,7 @@
-"""The store's totals, kept in shards so that writers seldom wait for each other and reading them scans nothing."""
+"""This module keeps the store's totals, such as its number of accounts, so that reading them scans nothing.
+
+The totals are split over 16 records, the *shards*. A writer locks one at random, so writers seldom wait for each other.
+"""
 
 import random
 from collections import Counter
@@ -15,7 +18,10 @@ _rng = random.SystemRandom()
 
 
 class TotalsUpdate:
-    """One transaction's changes to the totals. Every writer of events holds a shard; `exclusive` holds them all."""
+    """This holds one transaction's changes to the totals, and the lock on a shard.
+
+    Every writer of events holds a shard. So `exclusive`, which locks them all, shuts out every other writer.
+    """
 
     def __init__(self, tx: Transaction, exclusive: bool = False) -> None:
         self._tx = tx

@@ -1,1 +1,1 @@
-"""Errors, retries, threads, progress and files. Nothing here knows about accounts or spam."""
+"""This package holds errors, retries, threads, progress and file handling. None of it knows about accounts or spam."""

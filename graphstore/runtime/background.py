@@ -1,4 +1,4 @@
-"""Jobs that run beside a command's main work, for as long as it lasts."""
+"""This module runs jobs on threads beside a command's main work, for as long as that lasts."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -8,12 +8,15 @@ from threading import Event
 from graphstore.runtime.retry import ignore_outage_on_stop
 
 Job = Callable[[Event], object]
-"""Runs until the event is set."""
+"""A job is a function that runs until the event that it is given is set."""
 
 
 @contextmanager
 def in_background(stop: Event, *jobs: Job) -> Iterator[None]:
-    """If a job fails, `stop` is set so that the main work ends, and then the failure is raised."""
+    """Run each job on a thread of its own until the `with` block ends.
+
+    If a job fails, `stop` is set so that the main work ends, and then the failure is raised.
+    """
     done = Event()
 
     def run(job: Job) -> None:
@@ -25,11 +28,11 @@ def in_background(stop: Event, *jobs: Job) -> Iterator[None]:
                 raise
 
     with ThreadPoolExecutor(len(jobs)) as pool:
-        running = [pool.submit(run, job) for job in jobs]
+        futures = [pool.submit(run, job) for job in jobs]
         try:
             with ignore_outage_on_stop(stop):
                 yield
         finally:
             done.set()
-        for each in running:
-            each.result()
+        for future in futures:
+            future.result()

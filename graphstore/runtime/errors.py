@@ -1,8 +1,8 @@
-"""The failures that a user can act on."""
+"""This module defines the failures that a user can act on."""
 
 
 class EnwalkError(Exception):
-    """A failure whose message is one sentence that names its cause."""
+    """Something failed, and the message is one sentence that names the cause."""
 
 
 class UsageError(EnwalkError):
@@ -14,7 +14,7 @@ class Unavailable(EnwalkError):
 
 
 class RateLimited(Unavailable):
-    """A limit on the rate of calls has been reached."""
+    """A limit on the rate of calls has been reached, and the next call must wait for `seconds`."""
 
     def __init__(self, message: str, seconds: float) -> None:
         super().__init__(message)
@@ -34,14 +34,14 @@ class TransientHttpError(HttpError, Unavailable):
 
 
 class TransactionTooLarge(EnwalkError):
-    """The server has not the memory or the time for one transaction, so a smaller one may succeed."""
+    """The server lacks the memory or the time for a transaction, so a smaller one may succeed."""
 
 
 class DiskFull(EnwalkError):
-    """What was being written is undone, and all before it stands."""
+    """The disk is full. What was being written is undone, and all that was written before it is safe."""
 
 
-def require(holds: bool, name: str, allowed: str, value: object) -> None:
+def require(condition: bool, name: str, allowed: str, value: object) -> None:
     """Refuse a parameter that is out of range, saying what is allowed and what came."""
-    if not holds:
+    if not condition:
         raise UsageError(f"{name} must be {allowed}, but it is {value!r}.")

@@ -1,4 +1,4 @@
-"""Records in SQLite."""
+"""This module stores records in SQLite, as the rows of one table."""
 
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -9,6 +9,8 @@ from graphstore.records.backend import PAGE, RecordBackend
 
 
 class SqliteRecords(RecordBackend):
+    """This class reads and writes the records of a SQLite transaction, as `RecordBackend` describes."""
+
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -17,7 +19,7 @@ class SqliteRecords(RecordBackend):
         return dict(self._db.execute(sql, (msgspec.json.encode(keys).decode(), kind)))
 
     def lock(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
-        return self.get(kind, keys)  # a writer holds the whole file
+        return self.get(kind, keys)  # A writer holds the whole file.
 
     def put(self, kind: str, values: Mapping[str, str | None]) -> None:
         written = [(kind, key, value) for key, value in values.items() if value is not None]

@@ -1,4 +1,4 @@
-"""The files of a SQLite store, and the checks that a copy of one is whole."""
+"""This module names the files of a SQLite store, and checks that a copy of one is undamaged."""
 
 import hashlib
 import os
@@ -13,36 +13,38 @@ from graphstore.runtime.permissions import write_private_file
 LOG, LOCK, CHECKSUM = "-wal", "-turn", "-checksum"
 SIDE_ENDINGS = (LOG, "-shm", "-journal", LOCK, CHECKSUM)
 MAGIC = b"SQLite format 3\0"
+"""Every SQLite file starts with these bytes."""
 
 
-def side_file(store: Path, ending: str) -> Path:
-    return Path(f"{store.resolve()}{ending}")
+def sidecar_file(store: Path, suffix: str) -> Path:
+    """Return the path of a file that stands beside the store's own, such as its log."""
+    return Path(f"{store.resolve()}{suffix}")
 
 
 def store_files(store: Path) -> list[Path]:
     """Return the store's file and those that may stand beside it."""
-    return [store.resolve(), *(side_file(store, ending) for ending in SIDE_ENDINGS)]
+    return [store.resolve(), *(sidecar_file(store, suffix) for suffix in SIDE_ENDINGS)]
 
 
-def read_only_address(store: Path) -> str:
+def read_only_uri(store: Path) -> str:
     """Return a URI that opens the store without creating a log, which a read-only folder would not allow."""
-    log = side_file(store, LOG)
+    log = sidecar_file(store, LOG)
     may_hold_commits = log.exists() and (log.stat().st_size > 0 or os.access(log, os.W_OK))
     return f"{store.resolve().as_uri()}?{'mode=ro' if may_hold_commits else 'immutable=1'}"
 
 
 def write_checksum(store: Path) -> None:
-    """Note the checksum of a closed store. The next write to the store removes it."""
-    write_private_file(side_file(store, CHECKSUM), _checksum(store))
+    """Write the checksum of a closed store beside it. The next write to the store removes it."""
+    write_private_file(sidecar_file(store, CHECKSUM), _checksum(store))
 
 
 def find_damage(store: Path) -> str | None:
-    """Return what is wrong with a store's file, or None if it is whole."""
-    size, checksum, has_log = store.stat().st_size, side_file(store, CHECKSUM), side_file(store, LOG).exists()
+    """Return what is wrong with a store's file, or None if it is undamaged."""
+    size, checksum, has_log = store.stat().st_size, sidecar_file(store, CHECKSUM), sidecar_file(store, LOG).exists()
     if not size:
         return "it is empty"
     try:
-        with closing(sqlite3.connect(read_only_address(store), uri=True)) as db:
+        with closing(sqlite3.connect(read_only_uri(store), uri=True)) as db:
             page_size, pages = (db.execute(f"PRAGMA {name}").fetchone()[0] for name in ("page_size", "page_count"))
             # SQLite reads the missing end of a last page as zeros. Only whole pages can be waiting in the log.
             if size % page_size or (size < page_size * pages and not has_log):

@@ -1,4 +1,4 @@
-"""Run in a mount namespace of its own, with the settings of a test: fills the home's disk under each kind of work."""
+"""This script fills the home's disk under each kind of work. A test runs it in a mount namespace of its own."""
 
 import json
 import os
@@ -17,7 +17,7 @@ COMMAND = sys.executable, "-m", "enwalk"
 
 
 @contextmanager
-def room_for(kilobytes):
+def free_space(kilobytes):
     filler = HOME / "filler"
     with suppress(OSError), filler.open("wb", buffering=0) as file:
         while file.write(bytes(2**16)):
@@ -33,35 +33,35 @@ def outcome(*arguments):
 
 
 def post_until_refused(project):
-    """The events that were acknowledged, and the refusal's status."""
-    headers, taken = {"authorization": f"Bearer {access.add(project.store, 'site', 'ingest')}"}, []
+    """Post events until the disk is full, and return those that were acknowledged and the refusal's status."""
+    headers, acknowledged = {"authorization": f"Bearer {access.add(project.store, 'site', 'ingest')}"}, []
     with subprocess.Popen([*COMMAND, "run", "--only", "web"], stderr=subprocess.PIPE, text=True) as service:
         next(line for line in service.stderr if "The console is at" in line)
         address = project.store.read(access.noted_address)
-        with room_for(500):
+        with free_space(500):
             while True:
                 events = [
-                    {"type": "tweet", "account": "poster", "id": str(len(taken) + n), "text": "x" * 999}
+                    {"type": "tweet", "account": "poster", "id": str(len(acknowledged) + n), "text": "x" * 999}
                     for n in range(50)
                 ]
                 answer = httpx.post(f"{address}/api/v1/events", json=events, headers=headers, timeout=60)
                 if answer.status_code != 200:
                     service.kill()
-                    return taken, answer.status_code
-                taken += events
+                    return acknowledged, answer.status_code
+                acknowledged += events
 
 
 if __name__ == "__main__":
     HOME.mkdir()
     subprocess.run(["mount", "-t", "tmpfs", "-o", "size=48m", "tmpfs", HOME], check=True)
     found = {}
-    with room_for(1_500):
+    with free_space(1_500):
         found["consume"] = outcome("consume", "--until-idle")
     with enwalk.Enwalk() as project:
         found["stored by then"] = project.status()["follows"]
         project.consume(until_idle=True)
         found["model"] = project.train(threads=1).version.name
-        with room_for(300):
+        with free_space(300):
             found["train"] = outcome("train")
         found["models"] = [path.name for path in (HOME / "models").iterdir()]
         found["posted"], found["refusal"] = post_until_refused(project)

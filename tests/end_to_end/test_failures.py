@@ -13,7 +13,7 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
     start, run, topics, on_neo4j, neo4j_server, kafka_server, reference, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("ENWALK_BATCH_EVENTS", "100")
-    chance, events = random.Random(0), tangle(1, size=9_000, people=600)
+    rng, events = random.Random(0), tangle(1, size=9_000, people=600)
     parts = iter([write_lines(tmp_path / f"{n}.jsonl", [*events[n::6], {"type": f"broken {n}"}]) for n in range(6)])
 
     def in_mid_stream():
@@ -22,12 +22,12 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
         with enwalk.Enwalk() as project:
             project.publish(next(parts))
         until(lambda: on_neo4j.read(totals)["writes"] > before + 1)
-        time.sleep(chance.uniform(0, 0.3))
+        time.sleep(rng.uniform(0, 0.3))
 
     for _ in range(2):
-        doomed = start("consume")
+        victim = start("consume")
         in_mid_stream()
-        doomed.kill()
+        victim.kill()
     first = start("consume")
     in_mid_stream()
     second = start("consume")
@@ -42,8 +42,8 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
     run("consume", "--until-idle")
     first.send_signal(signal.SIGTERM)
     for consumer in (first, second):
-        said = consumer.communicate(timeout=120)[1]
-        assert (said.count("Traceback"), consumer.returncode) == (0, 0), said
+        stderr = consumer.communicate(timeout=120)[1]
+        assert (stderr.count("Traceback"), consumer.returncode) == (0, 0), stderr
     ingest(on_neo4j)
 
     ingest(reference, *events)
@@ -52,9 +52,9 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
 
 
 def test_a_consumer_that_is_stopped_while_it_waits_for_kafka_ends_cleanly(start, monkeypatch):
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("ENWALK_KAFKA", f"127.0.0.1:{unheard.getsockname()[1]}")
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("ENWALK_KAFKA", f"127.0.0.1:{closed_port.getsockname()[1]}")
         consumer = start("consume")
         next(line for line in consumer.stderr if "Trying again" in line)
         consumer.send_signal(signal.SIGTERM)

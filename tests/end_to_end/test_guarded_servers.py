@@ -1,4 +1,4 @@
-"""Servers of their own, with TLS, a password and little memory."""
+"""These tests start servers of their own, with TLS, a password and little memory."""
 
 import shutil
 import subprocess
@@ -37,7 +37,7 @@ sasl.enabled.mechanisms=PLAIN
 listener.name.sasl_ssl.plain.sasl.jaas.config={login}
 ssl.keystore.type=PEM
 ssl.keystore.location={certificate}/both.pem"""
-    sound = {
+    correct = {
         "kafka": f"127.0.0.1:{guarded}",
         "kafka_security_protocol": "sasl_ssl",
         "kafka_sasl_mechanism": "plain",
@@ -50,7 +50,7 @@ ssl.keystore.location={certificate}/both.pem"""
     watchdog.daemon = True
     watchdog.start()
     with LocalKafka(tmp_path / "kafka", port, extra):
-        with enwalk.Enwalk(**sound) as project:
+        with enwalk.Enwalk(**correct) as project:
             project.publish(write_lines(tmp_path / "e.jsonl", [follow("ann", "bob")]))
             assert project.consume(until_idle=True).stored == 1
         for wrong, cause in (
@@ -58,7 +58,7 @@ ssl.keystore.location={certificate}/both.pem"""
             ({"kafka_ssl_cafile": None}, "certificate"),
         ):
             with (
-                enwalk.Enwalk(**sound | wrong) as project,
+                enwalk.Enwalk(**correct | wrong) as project,
                 pytest.raises(enwalk.EnwalkError, match=f"refused.*{cause}"),
             ):
                 project.consume(stop=give_up)

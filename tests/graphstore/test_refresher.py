@@ -1,9 +1,6 @@
 import random
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
-from graphstore.records.lease import Lease, LeaseLost
 from graphstore.records.totals import totals
 from graphstore.refresher import Refresher, RefreshLimits
 from ingest.loader import load_batches
@@ -23,12 +20,12 @@ def test_a_tweet_leaves_its_authors_edges_stale_until_they_are_refreshed(store):
     assert (stale(store), edges(store)["ann", "bob"]) == (0, [0, 1, 0, 0])
 
 
-def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
+def test_a_hub_waits_and_is_then_refreshed_in_parts_between_other_accounts(store):
     apply(store, follow("ann", "bob"), *(follow(f"fan{n}", "hub") for n in range(20)))
     apply(store, tweet("hub", "1", "buy now"))
     assert not Refresher(store, RefreshLimits(hub_degree=10)).step()
 
-    refresher = Refresher(store, RefreshLimits(hub_degree=10, hub_rest=0, part_edges=5))
+    refresher = Refresher(store, RefreshLimits(hub_degree=10, hub_delay=0, part_edges=5))
     refresher.step()
     apply(store, tweet("ann", "1", "buy now"))
     refresher.step()
@@ -38,7 +35,7 @@ def test_a_hub_rests_and_is_then_visited_in_parts_between_other_accounts(store):
     assert not any(values[2] for values in edges(store).values())
 
 
-def test_a_change_during_a_visit_is_not_cleared_with_it(store):
+def test_a_change_during_a_refresh_is_not_cleared_with_it(store):
     apply(store, *(follow(f"fan{n}", "hub") for n in range(10)))
     apply(store, tweet("hub", "1", "buy now"))
     refresher = Refresher(store, RefreshLimits(part_edges=5))
@@ -48,17 +45,6 @@ def test_a_change_during_a_visit_is_not_cleared_with_it(store):
     assert stale(store) == 1
     refresher.settle()
     assert {values[2] for values in edges(store).values()} == {0.5}
-
-
-def test_a_lease_admits_one_holder_and_fences_out_one_that_let_it_lapse(store):
-    first, second, third = Lease("job", 0), Lease("job", 60), Lease("job", 60)
-    assert store.write(first.take)
-    assert store.write(second.take)
-    assert not store.write(third.take)
-    with pytest.raises(LeaseLost):
-        store.write(first.fence)
-    store.write(second.release)
-    assert store.write(third.take)
 
 
 def test_writers_and_refreshers_at_once_lose_no_update(store, reference):

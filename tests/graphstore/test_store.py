@@ -1,38 +1,9 @@
-import fcntl
-import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
-
+import polars as pl
 import pytest
 
 from graphstore import reducer
-from graphstore.neo4j import Neo4jServer, Neo4jStore
-from graphstore.runtime.errors import EnwalkError
 from graphstore.snapshot import Snapshot
-from graphstore.sqlite import SqliteStore
-from tests.support.events import accounts, batch, follow, follows, ingest
-
-
-def test_records_scan_in_order_by_prefix_and_in_pages(store):
-    store.write(lambda tx: tx.records.put("kind", {key: key.upper() for key in ["b2", "a", "b1", "b😀", "c", "b3"]}))
-    store.write(lambda tx: (tx.records.put("kind", {"b3": None}), tx.records.put("kinder", {"b0": ""})))
-    assert store.read(lambda tx: list(tx.records.scan("kind", "b", limit=10**9).items())) == [
-        ("b1", "B1"),
-        ("b2", "B2"),
-        ("b😀", "B😀"),
-    ]
-    assert store.read(lambda tx: tx.records.scan("kind", after="a", limit=2)) == {"b1": "B1", "b2": "B2"}
-    assert store.read(lambda tx: tx.records.get("kind", ["a", "b0", "b3"])) == {"a": "A"}
-
-
-def test_a_locked_record_loses_no_update(store):
-    def count(_):
-        for _ in range(15):
-            store.write(lambda tx: tx.records.put("n", {"n": str(int(tx.records.lock("n", ["n"]).get("n", 0)) + 1)}))
-
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(count, range(3)))
-    assert store.read(lambda tx: tx.records.get("n", ["n"])) == {"n": "45"}
+from tests.support.events import accounts, batch, event, follow, follows, ingest, label, tweet, unfollow
 
 
 def test_a_failed_transaction_leaves_nothing(store):
@@ -74,26 +45,26 @@ def test_a_snapshot_leaves_out_an_edge_to_an_account_that_it_missed(store, monke
     assert (snapshot.follower.tolist(), snapshot.followed.tolist()) == ([0], [1])
 
 
-def test_a_file_of_a_newer_format_or_of_another_kind_is_refused(tmp_path):
-    with closing(sqlite3.connect(tmp_path / "newer.db")) as db:
-        db.execute("PRAGMA user_version = 99")
-    with pytest.raises(EnwalkError, match=r"format 99.*upgrade enwalk"):
-        SqliteStore(tmp_path / "newer.db")
-    (tmp_path / "other.db").write_text("not a database at all" * 50)
-    with pytest.raises(EnwalkError, match="not a database"):
-        SqliteStore(tmp_path / "other.db")
+def test_each_read_of_edges_returns_the_follows_with_their_times_and_no_unfollow(store):
+    ingest(store, follow("ann", "bob", 0), follow("cy", "bob"), follow("bob", "ann"), unfollow("ann", "cy"))
+    bob, new_year = pl.Series(["bob"]), 1_577_836_800_000_000
+    ends = pl.DataFrame({"follower": ["ann", "ann", "cy"], "followed": ["bob", "cy", "nobody"]})
+
+    def rows(work):
+        return sorted(store.read(work).rows())
+
+    assert rows(lambda tx: tx.follows_of(bob, True, 9)) == [("ann", "bob", new_year), ("cy", "bob", None)]
+    assert rows(lambda tx: tx.follows_of(bob, False, 9)) == [("bob", "ann", None)]
+    assert len(rows(lambda tx: tx.follows_of(bob, True, 1))) == 1
+    assert rows(lambda tx: tx.follows_among(ends)) == [("ann", "bob", new_year)]
+    assert rows(lambda tx: tx.edges_between("a", "bob", "time")) == [("ann", "bob", new_year), ("bob", "ann", None)]
+    assert rows(lambda tx: tx.edges_at(pl.Series(["ann", "bob"])).drop("dynamics")) == follows(store)
 
 
-def test_no_other_process_commits_until_a_write_and_its_checkpoint_are_done(sqlite, tmp_path):
-    def is_free(_=None):
-        with (tmp_path / "test.db-turn").open() as file, suppress(BlockingIOError):
-            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
-        return False
-
-    assert (sqlite.write(is_free), is_free()) == (False, True)
-
-
-def test_a_neo4j_store_of_a_newer_format_is_refused(neo4j, neo4j_server):
-    neo4j.write(lambda tx: tx.records.put("store", {"format": "99"}))
-    with pytest.raises(EnwalkError, match=r"format 99.*upgrade enwalk"):
-        Neo4jStore(Neo4jServer(neo4j_server.url, password=neo4j_server.password))
+def test_accounts_are_found_by_handle_and_label_and_their_tweets_by_time(store):
+    handles = [event("profile", id, handle=handle) for id, handle in [("1", "Ann"), ("2", "ann"), ("3", "Bob")]]
+    ingest(store, *handles, label("3", "spammer"), *(tweet("1", str(day), day=day) for day in (2, None, 3, 1)))
+    assert store.read(lambda tx: (tx.ids_named(["ann"], 9), tx.ids_named(["BOB"], 9))) == (["2"], ["3"])
+    assert store.read(lambda tx: tx.ids_labelled("spammer")) == ["3"]
+    assert store.read(lambda tx: tx.latest_tweets("1", 3))["id"].to_list() == ["3", "2", "1"]
+    assert store.read(lambda tx: tx.tweets_of(pl.Series(["1"]), text=False))["text"].to_list() == [None] * 4

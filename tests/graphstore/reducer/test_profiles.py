@@ -11,7 +11,18 @@ from graphstore import transfer
 from graphstore.accounts.state import STATE, states
 from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
-from tests.support.events import accounts, apply, at, event, everything, follow, ingest, partial_profile, tweet
+from tests.support.events import (
+    accounts,
+    apply,
+    at,
+    event,
+    everything,
+    follow,
+    ingest,
+    label,
+    partial_profile,
+    tweet,
+)
 
 
 def profile(store, account="ann"):
@@ -39,13 +50,13 @@ def test_a_new_handle_does_not_make_the_counts_seem_newer(sqlite):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_each_field_has_its_newest_value_in_any_order_batching_or_repetition(store, reference, seed):
-    chance, names = random.Random(seed), [f"u{number}" for number in range(12)]
-    events = [partial_profile(chance, name, chance.choice([None, 1, 2, 3, 4])) for name in names for _ in range(5)]
+    rng, names = random.Random(seed), [f"u{number}" for number in range(12)]
+    events = [partial_profile(rng, name, rng.choice([None, 1, 2, 3, 4])) for name in names for _ in range(5)]
     ingest(reference, *events)
-    arriving = events + chance.sample(events, 20)
-    chance.shuffle(arriving)
+    arriving = events + rng.sample(events, 20)
+    rng.shuffle(arriving)
     while arriving:
-        size = chance.choice([1, 3, 15])
+        size = rng.choice([1, 3, 15])
         apply(store, *arriving[:size])
         arriving = arriving[size:]
 
@@ -96,3 +107,25 @@ def test_a_store_of_format_1_is_stamped_and_its_profiles_go_on(store, reference,
     ingest(reference, *later, first)
     assert profile(store) == ("second", 3, 900, at(-9))
     assert everything(store) == everything(reference)
+
+
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [
+        ([("genuine", 1, "moderator"), ("spammer", 2, "feed")], "genuine"),
+        ([("genuine", 1, "feed"), ("spammer", 2, "feed")], "spammer"),
+        ([("spammer", 1, "a"), ("genuine", 1, "b")], "genuine"),
+        ([("spammer", 1, "a"), ("unknown", 2, "a")], None),
+        ([("spammer", 1, "a"), ("unknown", 2, "b")], "spammer"),
+    ],
+)
+def test_the_accounts_label_is_chosen_from_those_of_its_sources(store, labels, expected):
+    for each in labels:
+        ingest(store, label("ann", *each))
+    assert accounts(store)["ann"]["label"] == expected
+
+
+def test_counts_are_the_larger_of_the_newest_profile_and_the_degree(store):
+    ingest(store, event("profile", "ann", 2, followers=7, following=0), follow("ann", "bob"))
+    ingest(store, event("profile", "ann", 1, followers=99, following=99))
+    assert (accounts(store)["ann"]["followers"], accounts(store)["ann"]["following"]) == (7, 1)
