@@ -22,8 +22,10 @@ import polars as pl
 import enwalk
 from benchmarks.harness import command, heading, row, timed
 from enwalk.alerting import alerts
+from enwalk.operations.detection import search_campaigns
 from enwalk.review import campaigns, spot_checks
-from enwalk.service import demo, local_servers
+from enwalk.service import local_servers
+from enwalk.studies.simulation import fill_console
 from enwalk.web import access
 from graphstore.columns import UNDATED
 from graphstore.records.lease import Lease
@@ -45,14 +47,14 @@ def prepare(home, accounts):
     with enwalk.Enwalk(home, retrain_budget=10) as project:
         project.ingest(home / "events.jsonl", home / "hub.jsonl")
         name = project.train().version.name
-        demo.prepare(project)
+        fill_console(project.store, project.settings)
         unflagged = project.score().join(project.alerts(reviewed=True), on="account", how="anti")
         for part in unflagged.drop("label", "reasons").iter_slices(5_000):
             raised = [
                 alerts.Alert("", **each, reasons=["a reason"], model=name, time=0, outward=False, label_time=UNDATED)
                 for each in part.to_dicts()
             ]
-            project.store.write(lambda tx: alerts.keep(tx, raised))  # noqa: B023
+            project.store.write(lambda tx: alerts.save(tx, raised))  # noqa: B023
         (home / "token").write_text(access.add(project.store, "benchmark", "viewer"))
 
 
@@ -65,15 +67,15 @@ def serving(home, **settings):
     ):
         try:
             next(line for line in process.stderr if b"The console is at" in line)
-            name, filing = project.models.current(), Lease("Filing alerts", 0)
+            name, filing = project.models.current(), Lease("Updating the alerts' statuses", 0)
             time.sleep(3)
             while project.store.write(
-                lambda tx: spot_checks.is_due(tx) or campaigns.is_due(tx, name) or not filing.take(tx)
+                lambda tx: spot_checks.is_due(tx) or campaigns.is_search_due(tx, name) or not filing.take(tx)
             ):
                 time.sleep(1)
             headers = {"authorization": f"Bearer {(home / 'token').read_text()}"}
             with httpx.Client(
-                base_url=project.store.read(access.noted_address), headers=headers, timeout=120
+                base_url=project.store.read(access.CONSOLE_ADDRESS.get), headers=headers, timeout=120
             ) as client:
                 client.server = process.pid
                 yield client
@@ -129,7 +131,7 @@ def recovery(scratch, seeds):
         with enwalk.Enwalk(scratch / str(seed)) as project:
             project.ingest(scratch / "events.jsonl")
             project.train()
-            found = campaigns.table(campaigns.fresh(project)).join(truth, on="account")
+            found = campaigns.table(search_campaigns(project.store, project.settings)).join(truth, on="account")
         right = pairs(found, "campaign", "true")
         counts = truth["true"].drop_nulls().n_unique(), found["campaign"].n_unique()
         row(seed, *counts, f"{right / max(1, pairs(found, 'campaign')):.3f}", f"{right / pairs(truth, 'true'):.3f}")

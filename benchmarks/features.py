@@ -11,8 +11,8 @@ import numpy as np
 import enwalk
 from benchmarks.console import serving
 from benchmarks.harness import heading, in_a_process, measured, row, timed
-from enwalk.service import demo
 from enwalk.service.local_servers import LocalKafka, LocalNeo4j
+from enwalk.studies.simulation import fill_console
 from enwalk.web import access
 
 DAYS = 5
@@ -64,7 +64,7 @@ def by_python(folder):
         account = project.export("accounts")["account"][0]
         found |= {"explain one": run(project.explain, account), "campaigns": run(project.campaigns)}
         found["label one"] = run(project.label, [account], label="genuine")
-        demo.prepare(project)
+        fill_console(project.store, project.settings)
         (folder / "python/token").write_text(access.add(project.store, "benchmark", "admin"))
         return list(found.items())
 

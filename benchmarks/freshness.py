@@ -68,8 +68,7 @@ def delays(store, settings, events, rate, done_until, patience):
     """Publishes the events at that rate. Seconds from sending each until it is stored, and until `done_until` passes it."""
     prefix = settings.get("topic_prefix", "")
     with KafkaAdmin(Brokers(settings["kafka"])) as cluster:
-        topics = cluster.topics([f"{prefix}tweets", f"{prefix}follows"])
-    partitions = [part for topic in topics.values() for part in topic.partitions]
+        partitions = list(cluster.partitions([f"{prefix}tweets", f"{prefix}follows"]))
     with (
         closing(KafkaProducer(bootstrap_servers=settings["kafka"], linger_ms=10)) as producer,
         sampled(lambda: store.read(lambda tx: offsets.stored(tx, partitions)), 0.05) as reached,

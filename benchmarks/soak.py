@@ -197,7 +197,7 @@ def soak(folder, accounts, seconds):
         exits = [role.stop() for role in roles]
 
         logs = "".join(role.log.read_text() for role in roles)
-        raised = {alert.id for alert, _ in alerts.with_status(project.store) if alert.outward}
+        raised = {alert.id for alert in project.store.read(alerts.ALERTS.all).values() if alert.outward}
         raised |= set(re.findall(r"Alert (\w+): a score", logs))
         unsent = {alert["id"] for alert in map(json.loads, waiting_letters(project))}
         in_kafka = {json.loads(message.value)["id"] for message in Topics.read(topics, "alerts")}

@@ -21,7 +21,8 @@ from sklearn.metrics import average_precision_score
 import enwalk
 from benchmarks.harness import heading, row
 from detector.evaluation.splits import share_of_each_class
-from enwalk.alerting.watcher import LiveScorer, threshold
+from enwalk.alerting.policy import AlertPolicy
+from enwalk.alerting.watcher import LiveScorer
 from graphstore.records import watchlist
 
 SETS = ("honeypot", "wiki-vandals", "generated-bots", "cresci-2015", "1ks-10kn", "twitter-sh")
@@ -70,11 +71,11 @@ def ingest(project, events):
 
 def alerts_on(project, events):
     """Store the events in batches too small to be a backlog, and return the accounts that are alerted on."""
-    watcher, accused = LiveScorer(project.store, project.models, project.policy()), set()
+    scorer, accused = LiveScorer.from_settings(project.store, project.settings), set()
     for start in range(0, len(events), 5_000):
         project.store.write(watchlist.note_reader)
         ingest(project, events[start : start + 5_000])
-        accused |= {alert.account for done in iter(watcher.step, None) for alert in done.alerts if alert.outward}
+        accused |= {alert.account for done in iter(scorer.step, None) for alert in done.alerts if alert.outward}
     return accused
 
 
@@ -98,7 +99,10 @@ def verdicts_on_a_wave(folder, seed, scratch):
         with enwalk.Enwalk(scratch / home) as project:
             accused = alerts_on(project, later + sign_ups("later", SIGN_UPS))
             said = [truth.get(account, account.partition("-")[0]) for account in accused]
-            yield threshold(project.models.load(), project.policy()), *map(said.count, ("genuine", "spammer", "later"))
+            yield (
+                AlertPolicy.from_settings(project.settings).threshold(project.models.load()),
+                *map(said.count, ("genuine", "spammer", "later")),
+            )
 
 
 def main():

@@ -8,7 +8,10 @@ _PACKAGES = ("graphstore", "ingest", "walker", "detector")
 
 
 def check() -> None:
-    """Raise an ImportError that names the file in the way, if there is one. No such file is run."""
+    """Fail with a message that names the file in the way, if there is one. No such file is run.
+
+    A program gets an ImportError. The command line ends with the message alone.
+    """
     installed = Path(__file__).parents[1]
     for name in _PACKAGES:
         if name in sys.modules:
@@ -16,17 +19,9 @@ def check() -> None:
         else:
             origin = spec.origin if (spec := find_spec(name)) else None
         if origin and Path(origin).resolve() != (installed / name / "__init__.py").resolve():
-            raise ImportError(
+            message = (
                 f'{origin} is in the way: Python imports it in place of enwalk\'s own package "{name}". '
-                "Rename it, or run your program from another folder.",
-                name=name,
-                path=origin,
+                "Rename it, or run your program from another folder."
             )
-
-
-def exit_if_shadowed() -> None:
-    """Make the same check for the command line, which ends with the message and no traceback."""
-    try:
-        check()
-    except ImportError as error:
-        sys.exit(str(error))
+            is_command = "enwalk" in (Path(each).name for each in sys.orig_argv[1:3])
+            raise SystemExit(message) if is_command else ImportError(message, name=name, path=origin)

@@ -4,40 +4,39 @@ from typing import Self
 
 import msgspec
 
+from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.records.lease import Lease
 from graphstore.records.totals import totals
 from graphstore.store import Transaction
 
-SCHEDULE = "schedule"
-WALKER = "walker"
-"""The lease that a scheduled training holds."""
+TRAINING_LEASE = "walker"
+"""The name of the lease that a scheduled training holds."""
 
 
 class LastTraining(msgspec.Struct):
+    """When a training began, and how many labels and accounts the store held then."""
+
     time: int
     labels: int
     accounts: int
 
     @classmethod
     def now(cls, tx: Transaction) -> Self:
+        """Return the note of a training that begins now."""
         counts = totals(tx)
         return cls(tx.now(), counts["labels"], counts["accounts"])
 
-    @classmethod
-    def noted(cls, tx: Transaction) -> Self | None:
-        last = tx.records.get(SCHEDULE, ["last"]).get("last")
-        return msgspec.json.decode(last, type=cls) if last else None
 
-    def note(self, tx: Transaction) -> None:
-        tx.records.put(SCHEDULE, {"last": msgspec.json.encode(self).decode()})
+LAST_TRAINING = Singleton(RecordCollection("schedule", LastTraining, accounts=None), "last")
 
 
 def is_training(tx: Transaction) -> bool:
-    return Lease(WALKER, 0).is_held(tx)
+    """Return whether a scheduled training is under way."""
+    return Lease(TRAINING_LEASE, 0).is_held(tx)
 
 
 def ask_for_training(tx: Transaction) -> bool:
-    """With no record of a last run, one is due. False if one is under way, which would write that record."""
+    """Make a training due, by deleting the note. Return False if one is under way, which would write it again."""
     if not (training := is_training(tx)):
-        tx.records.put(SCHEDULE, {"last": None})
+        LAST_TRAINING.put(tx, None)
     return not training

@@ -1,4 +1,8 @@
-"""Sending the outbox's alerts to a sink, and deciding what to do when that fails."""
+"""Sends the outbox's alerts to a sink, and decides what to do when that fails.
+
+A failed alert is not tried again in a loop, as a retry library would do it. Its next try is stored with it, so that
+other alerts go past it, and a restart forgets nothing.
+"""
 
 import logging
 import time
@@ -6,24 +10,22 @@ from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from http import HTTPStatus
 from threading import Event
-from typing import Protocol
-
-import msgspec
 
 from enwalk.alerting import alerts, outbox
 from enwalk.alerting.alerts import Alert
 from enwalk.alerting.outbox import Delivery
+from enwalk.alerting.sinks.base import Sink
+from graphstore.records.collection import RecordCollection
 from graphstore.runtime.errors import EnwalkError, HttpError, RateLimited
 from graphstore.store import Store, Transaction
 
-SENT = "sent"
-"""For each sink, when it took each alert of the last hour."""
-
 log = logging.getLogger("enwalk.alerts")
 
+_SENT = RecordCollection("sent", list[int], accounts=None)
+"""For each sink, when it took each alert of the last hour, in seconds."""
 _HOUR = 3_600
-_LONGEST_PAUSE = 60.0
-_LONGEST_DELAY = 600.0
+_MAX_PAUSE = 60.0
+_MAX_DELAY = 600.0
 _PAUSE_AFTER_REFUSAL, _PAUSE_AFTER_RETRY = 0.05, 0.5
 _SINK_IS_DOWN = (408, 502, 503, 504)
 _ALERT_IS_WRONG = (400, 409, 410, 413, 415, 422)
@@ -32,31 +34,20 @@ _TRIES_IF_IN_DOUBT = 7
 """With any other failure, an alert is set aside once it has failed so often since the sink took another one."""
 
 
-class Sink(Protocol):
-    name: str
-
-    @property
-    def endpoint(self) -> str | None:
-        """The address of a webhook, which may ask for no more alerts by answering 410."""
-
-    def send(self, alert: Alert) -> None:
-        """Raises EnwalkError unless the alert was taken."""
-
-
 @dataclass
 class DeliveryWorker:
-    """Delivers to one sink, oldest first. Past `per_hour`, the breaker holds alerts back until there is room again."""
+    """Delivers alerts to one sink, oldest first. Past `per_hour`, it holds them back until there is room again."""
 
     store: Store
     sink: Sink
     per_hour: int
-    allowed: frozenset[str] = frozenset()
+    allowlist: frozenset[str] = frozenset()
     _pause: float = 0.0
     _failed: set[str] = field(default_factory=set)
     """The alerts that have failed since the sink last took one."""
     _overtaken: dict[str, int] = field(default_factory=dict)
     """The alerts that failed before the sink took another, and how often each has failed since."""
-    _holding: bool = False
+    _is_throttled: bool = False
 
     def step(self, stop: Event) -> bool:
         """Deal with the alert that is due first, and return whether it has left the outbox."""
@@ -64,17 +55,15 @@ class DeliveryWorker:
         if delivery is None or (delivery.failures and delivery.due > _now()):
             return False
         cleared, disabled, sent = self.store.read(
-            lambda tx: (self._is_cleared(tx, delivery.alert), self._is_disabled(tx), self._sent(tx))
+            lambda tx: (self._is_cleared(tx, delivery.alert), self._is_disabled(tx), self._sent_lately(tx))
         )
         if cleared or disabled:
             self.store.write(lambda tx: self._put_aside(tx, delivery))
             return True
-        holding, self._holding = self._holding, len(sent) >= self.per_hour
-        if self._holding:
-            if not holding:
-                log.warning(
-                    "%s has had %d alerts in an hour, so further ones are held back.", self.sink.name, len(sent)
-                )
+        if len(sent) >= self.per_hour and not self._is_throttled:
+            log.warning("%s has had %d alerts in an hour, so further ones are held back.", self.sink.name, len(sent))
+        self._is_throttled = len(sent) >= self.per_hour
+        if self._is_throttled:
             return False
         try:
             self.sink.send(delivery.alert)
@@ -85,11 +74,11 @@ class DeliveryWorker:
         self._overtaken.pop(delivery.alert.id, None)
         self._pause, self._failed = 0.0, set()
 
-        def strike_off(tx: Transaction) -> None:
-            outbox.take(tx, delivery)
-            tx.records.put(SENT, {self.sink.name: msgspec.json.encode([*sent, int(time.time())]).decode()})
+        def acknowledge(tx: Transaction) -> None:
+            outbox.OUTBOX.delete(tx, [delivery.key])
+            _SENT.put(tx, {self.sink.name: [*sent, int(time.time())]})
 
-        self.store.write(strike_off)
+        self.store.write(acknowledge)
         return True
 
     def _after_failure(self, delivery: Delivery, error: EnwalkError) -> float:
@@ -100,9 +89,8 @@ class DeliveryWorker:
             return error.seconds
         if status == HTTPStatus.GONE and self.sink.endpoint:
             log.error("%s It gets no more alerts until its address changes or you run: enwalk resend", error)
-            self.store.write(lambda tx: tx.records.put(outbox.DISABLED, {self.sink.name: self._endpoint_hash()}))
+            self.store.write(lambda tx: outbox.DISABLED.put(tx, {self.sink.name: self._endpoint_hash()}))
             return 0
-
         self._failed.add(id)
         if id in self._overtaken:
             self._overtaken[id] += 1
@@ -110,44 +98,48 @@ class DeliveryWorker:
         is_wrong = status in _ALERT_IS_WRONG and failures >= _TRIES_IF_WRONG
         if is_wrong or self._overtaken.get(id, 0) >= _TRIES_IF_IN_DOUBT:
             log.error("%s Alert %s is set aside. To send it again, run: enwalk resend", error, id)
-            self._move(delivery, delivery, outbox.DEAD_LETTERS)
+            self.store.write(lambda tx: _move(tx, delivery, delivery, outbox.DEAD_LETTERS))
             self._failed.discard(id)
             self._overtaken.pop(id, None)
         else:
-            delay = min(0.25 * 2 ** min(failures, 20), _LONGEST_PAUSE if is_down else _LONGEST_DELAY)
+            delay = min(0.25 * 2 ** min(failures, 20), _MAX_PAUSE if is_down else _MAX_DELAY)
             log.warning("%s Trying alert %s again in %.1f s.", error, id, delay)
-            self._move(delivery, replace(delivery, due=_now() + int(delay * 1e6), failures=failures))
+            later = replace(delivery, due=_now() + int(delay * 1e6), failures=failures)
+            self.store.write(lambda tx: _move(tx, delivery, later, outbox.OUTBOX))
         if not is_down:
             return _PAUSE_AFTER_REFUSAL
         if delivery.failures:  # This alert may itself be the cause, so only a first try says that the sink is down.
             return _PAUSE_AFTER_RETRY
-        self._pause = min(max(0.5, 2 * self._pause), _LONGEST_PAUSE)
+        self._pause = min(max(0.5, 2 * self._pause), _MAX_PAUSE)
         return self._pause
 
-    def _move(self, old: Delivery, new: Delivery, kind: str = outbox.OUTBOX) -> None:
-        self.store.write(lambda tx: outbox.put(tx, [new] if outbox.take(tx, old) else [], kind))
-
     def _put_aside(self, tx: Transaction, delivery: Delivery) -> None:
-        """Both reasons are checked again, since an undo or a resend may have come in between."""
+        """Withhold the alert or make it a dead letter. The reason is checked again, since an undo may have come."""
         if self._is_cleared(tx, delivery.alert):
             if outbox.take(tx, delivery):
                 outbox.withhold(tx, delivery)
-        elif self._is_disabled(tx) and outbox.take(tx, delivery):
-            outbox.put(tx, [delivery], outbox.DEAD_LETTERS)
+        elif self._is_disabled(tx):
+            _move(tx, delivery, delivery, outbox.DEAD_LETTERS)
 
-    def _sent(self, tx: Transaction) -> list[int]:
-        sent = tx.records.get(SENT, [self.sink.name]).get(self.sink.name, "[]")
-        return [at for at in msgspec.json.decode(sent, type=list[int]) if at > time.time() - _HOUR]
+    def _sent_lately(self, tx: Transaction) -> list[int]:
+        return [at for at in _SENT.one(tx, self.sink.name) or () if at > time.time() - _HOUR]
 
     def _is_disabled(self, tx: Transaction) -> bool:
-        return tx.records.get(outbox.DISABLED, [self.sink.name]).get(self.sink.name) == self._endpoint_hash()
+        return outbox.DISABLED.one(tx, self.sink.name) == self._endpoint_hash()
 
     def _endpoint_hash(self) -> str:
-        """A webhook's address is often a secret, so the store never holds it."""
+        """Return a hash of the sink's address, which is often a secret that the store must not hold."""
         return sha256((self.sink.endpoint or "").encode()).hexdigest()
 
     def _is_cleared(self, tx: Transaction, alert: Alert) -> bool:
-        return alert.account in self.allowed or any(said == "genuine" for _, said in alerts.statuses(tx, [alert]))
+        current = alerts.with_current_status(tx, [alert])
+        return alert.account in self.allowlist or any(each.status == "genuine" for each in current)
+
+
+def _move(tx: Transaction, old: Delivery, new: Delivery, target: RecordCollection[Alert]) -> None:
+    """Replace a delivery in the outbox with one in `target`, unless it has gone meanwhile."""
+    if outbox.take(tx, old):
+        target.put(tx, {new.key: new.alert})
 
 
 def _now() -> int:

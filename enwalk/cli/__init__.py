@@ -10,11 +10,6 @@ from typing import Annotated
 
 import typer
 
-from enwalk import shadowing
-
-# The imports below would be the first to meet a file that is in the way.
-shadowing.exit_if_shadowed()
-
 from enwalk.cli import copies, data, detection, embeddings, evaluation, live, review, service, simulation, streaming
 from enwalk.output.terminal import log_to_stderr, printable
 from graphstore.runtime.errors import EnwalkError, UsageError
@@ -43,19 +38,24 @@ def _enwalk(
 
 
 def main() -> None:
+    """Run a command, and turn any failure that a user can act on into one sentence and an exit code."""
     # Imports and batches make many objects and few cycles. Searching them costs a fifth of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # so that drafts and leases are let go
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # no command gains from more, and idle ones spin
-    sys.setswitchinterval(0.0005)  # a thread that parses must not hold up one that waits for the store
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))  # Drafts and leases are then released.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # No command gains from more threads, and idle ones spin.
+    sys.setswitchinterval(0.0005)  # A thread that parses must not hold up one that waits for the store.
     log_to_stderr()
     try:
         app(prog_name="enwalk")
     except (EnwalkError, OSError, MemoryError) as error:
         print(printable(_cause(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
+    finally:
+        signal.signal(
+            signal.SIGINT, signal.SIG_DFL
+        )  # From here on, Ctrl-C has no work to undo and no traceback to show.
 
 
 def _cause(error: Exception) -> str:

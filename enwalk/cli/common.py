@@ -1,19 +1,20 @@
-"""What the commands share."""
+"""The options and the helpers that the commands share."""
 
+import json
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any
+from threading import Event, Thread
+from typing import IO, Annotated, Any
 
 from typer import Option
 
+from enwalk import Enwalk
 from enwalk.cli import progress
 from enwalk.output.terminal import printable
 from graphstore.runtime.errors import UsageError
-
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
 
 Home = Annotated[Path | None, Option(help="The folder of the store and the models. [default: ./enwalk-data]")]
 Out = Annotated[Path | None, Option(help="The file to write. [default: standard output]")]
@@ -29,20 +30,21 @@ Weights = Annotated[
 
 
 @contextmanager
-def opened(home: Path | None, **options: Any) -> Iterator["Enwalk"]:
-    from enwalk.project import Enwalk
-
+def opened(home: Path | None, **options: Any) -> Iterator[Enwalk]:
+    """Open a home with these settings, and show the progress of the work that is done on it."""
     with progress.shown() as stage, Enwalk(home, progress=stage, **options) as project:
         yield project
 
 
 def output(out: Path | None) -> AbstractContextManager[IO[bytes]]:
+    """Open the file that --out names, or else standard output."""
     from enwalk.output.files import create_output
 
     return nullcontext(sys.stdout.buffer) if out is None or str(out) == "-" else create_output(out)
 
 
 def four_numbers(text: str | None) -> tuple[float, ...] | None:
+    """Parse the value of --weights."""
     try:
         numbers = None if text is None else tuple(map(float, text.split(",")))
     except ValueError:
@@ -53,9 +55,30 @@ def four_numbers(text: str | None) -> tuple[float, ...] | None:
 
 
 def note(text: str) -> None:
-    """For the user's eyes, on standard error."""
+    """Print a remark for the user on standard error, apart from the command's result."""
     print(printable(text), file=sys.stderr)
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a number with its noun, such as "1 tweet" or "1,200 tweets"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def print_json(value: object) -> None:
+    """Print a value as one line of JSON."""
+    import msgspec
+
+    print(json.dumps(msgspec.to_builtins(value)))
+
+
+def stop_signal() -> Event:
+    """Return an event that Ctrl-C or SIGTERM sets, so that the work in hand is finished. A second signal ends it at once."""
+    stop = Event()
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        Thread(target=stop.set).start()  # This thread may have been interrupted while it held the event's lock.
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handle)
+    return stop

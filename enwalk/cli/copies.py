@@ -1,4 +1,4 @@
-"""Commands that move a whole store."""
+"""The commands that move a whole store."""
 
 from pathlib import Path
 from typing import Annotated

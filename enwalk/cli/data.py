@@ -1,6 +1,5 @@
-"""Commands that fill the store and show what it holds."""
+"""The commands that fill the store and show what it holds."""
 
-import json
 import time
 from collections import Counter
 from pathlib import Path
@@ -8,12 +7,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
+from enwalk.cli.common import Home, Json, Out, counted, note, opened, output, print_json
 from enwalk.cli.reading import Files, with_reading_options
 from enwalk.output.terminal import printable
 
 if TYPE_CHECKING:
     from ingest.loader import FileSummary, IngestSummary
+
+WordList = Annotated[Path | None, Option(help="A word list to use in place of the built-in one.")]
 
 
 @with_reading_options
@@ -22,9 +23,9 @@ def ingest(
     reading: dict[str, Any],
     dry_run: Annotated[bool, Option("--dry-run", help="Show what is understood, and store nothing.")] = False,
     blocklist: Annotated[list[Path] | None, Option(help="A file of bad domains or URLs. May be repeated.")] = None,
-    promotional_words: Annotated[Path | None, Option(help="A word list to use in place of the built-in one.")] = None,
-    adult_words: Annotated[Path | None, Option(help="Likewise.")] = None,
-    violent_words: Annotated[Path | None, Option(help="Likewise.")] = None,
+    promotional_words: WordList = None,
+    adult_words: WordList = None,
+    violent_words: WordList = None,
     home: Home = None,
 ) -> None:
     """Read tweets, follows, profiles and labels into the store."""
@@ -42,6 +43,7 @@ def ingest(
 
 
 def _describe(file: "FileSummary") -> None:
+    """Print what a dry run has understood of one file."""
     columns = ", ".join(ours if ours == theirs else f"{ours}={theirs}" for ours, theirs in file.columns.items())
     held = [counted(count, kind) for kind, count in file.events.items()] or ["no events"]
     print(printable(f"{file.name}: {file.format}{f' ({columns})' if columns else ''}"))
@@ -57,6 +59,7 @@ def _tally(kinds: Counter[str]) -> str:
 
 
 def summarise(summary: "IngestSummary", seconds: float, dry_run: bool = False) -> None:
+    """Print how many events were stored and rejected, with the first rejects' reasons."""
     dropped = f", and dropped {summary.dropped:,} that name erased accounts" if summary.dropped else ""
     verb = "Would store" if dry_run else "Stored"
     print(f"{verb} {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
@@ -75,19 +78,13 @@ def label(
     """Give verdicts, or load a list of banned ids."""
     with opened(home) as project:
         done = project.label(accounts or (), label=label, file=file)
-    print(
-        f"Labelled {counted(done.labelled, 'account')} as {label.lower()}; {done.matched:,} matched accounts with events."
-    )
+    labelled = counted(done.labelled, "account")
+    print(f"Labelled {labelled} as {label.lower()}; {done.matched:,} matched accounts with events.")
     if done.unknown:
-        note(
-            printable(
-                f"No event has named {', '.join(done.unknown[:20])}{', …' * (len(done.unknown) > 20)}: check the ids."
-            )
-        )
+        note(f"No event has named {', '.join(done.unknown[:20])}{', …' * (len(done.unknown) > 20)}: check the ids.")
     if done.overruled:
-        note(
-            f"{counted(done.overruled, 'account')} did not change, because another label stands or the account is erased."
-        )
+        overruled = counted(done.overruled, "account")
+        note(f"{overruled} did not change, because another label stands or the account is erased.")
 
 
 def status(as_json: Json = False, home: Home = None) -> None:
@@ -95,7 +92,7 @@ def status(as_json: Json = False, home: Home = None) -> None:
     with opened(home) as project:
         found = project.status()
     if as_json:
-        print(json.dumps(found))
+        print_json(found)
     for name, value in () if as_json else found.items():
         print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else printable(value)}")
     if found["accounts"] and not found["follows"]:
@@ -107,10 +104,11 @@ def status(as_json: Json = False, home: Home = None) -> None:
 
 def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, home: Home = None) -> None:
     """Write the accounts, the follows with their dynamics, or the rejected events as CSV."""
+    from enwalk.operations.export import TABLES
     from enwalk.output.files import write_csv
 
     with output(out) as file, opened(home) as project:
-        rows = write_csv(file, project.pages(table))
+        rows = write_csv(file, TABLES[table](project.store))
     if out:
         note(f"Wrote {counted(rows, 'row')} to {out}.")
 
@@ -121,9 +119,8 @@ def replay(
     """Read the rejected events again, and store those that are now sound."""
     with opened(home) as project:
         summary = project.replay(discard=discard)
-    print(
-        f"Stored {counted(summary.stored, 'event')}; {summary.rejected:,} {'discarded' if discard else 'still rejected'}."
-    )
+    fate = "discarded" if discard else "still rejected"
+    print(f"Stored {counted(summary.stored, 'event')}; {summary.rejected:,} {fate}.")
 
 
 COMMANDS = (ingest, label, status, export, replay)

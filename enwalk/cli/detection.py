@@ -1,12 +1,24 @@
-"""Commands that train the detector and score accounts."""
+"""The commands that train the detector and score accounts."""
 
-import json
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, Out, Seed, Threads, Weights, counted, four_numbers, note, opened, output
+from enwalk.cli.common import (
+    Home,
+    Json,
+    Out,
+    Seed,
+    Threads,
+    Weights,
+    counted,
+    four_numbers,
+    note,
+    opened,
+    output,
+    print_json,
+)
 from enwalk.output.terminal import printable
 
 if TYPE_CHECKING:
@@ -31,14 +43,14 @@ def train(
     home: Home = None,
 ) -> None:
     """Train a new model on the store, and say how good it is."""
-    import msgspec
+    from msgspec.structs import asdict
 
     with opened(home, weights=four_numbers(weights)) as project:
         trained = project.train(seed=seed, threads=threads, time=time, memory=memory, fresh=fresh, ray=ray)
     version = trained.version
     if as_json:
         outcome = {"model": version.name, "promoted": not version.objection, "threshold": trained.threshold}
-        print(json.dumps(msgspec.to_builtins(trained.report) | outcome))
+        print_json(asdict(trained.report) | outcome)
         return
     print(describe(trained.report))
     if trained.threshold is not None:
@@ -76,6 +88,7 @@ def score(
 
 
 def describe(report: "TrainingReport") -> str:
+    """Return a training's report in words."""
     lines = [
         f"Trained on {counted(report.accounts, 'account')}: "
         f"{report.spammers:,} labelled spammer and {report.genuine:,} labelled genuine."
@@ -102,6 +115,7 @@ def describe(report: "TrainingReport") -> str:
 
 
 def show_suspects(scores: "pl.DataFrame") -> None:
+    """Print a numbered list of accounts, each with its score and its reasons."""
     for place, row in enumerate(scores.iter_rows(named=True), 1):
         name = f"{row['account']} (@{row['handle'].lstrip('@')})" if row["handle"] else row["account"]
         facts = [f"suspicion {row['score']:.2f}" if row["basis"] == "rank" else f"{row['score']:.1%}", row["kind"]]

@@ -1,15 +1,12 @@
-"""Commands for what lies outside: lists of words and links, and the platforms' live streams."""
+"""The commands for word lists and blocklists, and for the platforms' live streams."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, counted, opened
-from enwalk.cli.streaming import stop_signal
+from enwalk.cli.common import Home, Json, counted, opened, print_json, stop_signal
 from enwalk.output.terminal import printable
-from graphstore.runtime.errors import UsageError
 
 
 def lists(
@@ -20,18 +17,13 @@ def lists(
     home: Home = None,
 ) -> None:
     """Put the word lists and blocklists in force, and mark stored tweets again."""
-    from enwalk.operations import lists
+    from enwalk.operations import list_jobs
 
     with opened(home, blocklists=blocklist) as project:
-        settings, store = project.settings, project.store
-        services = lists.services(settings, store) if ask else []
-        if ask and not services:
-            raise UsageError("No service is turned on: set ENWALK_URIBL=true or ENWALK_SAFE_BROWSING_KEY.")
-        (lists.reset if reset else lists.in_force)(settings, store)
-        changed = lists.settle(store, services, project.stage)
-        sizes = store.read(lists.sizes)
+        changed = list_jobs.update(project.store, project.settings, ask, reset, project.progress)
+        sizes = project.store.read(list_jobs.sizes)
     if as_json:
-        print(json.dumps({"entries": sizes, "tweets_changed": changed}))
+        print_json({"entries": sizes, "tweets_changed": changed})
         return
     for name, size in sizes.items():
         print(f"{name:<20}{f'{size:,}' if size is not None else 'none' if name == 'blocklist' else 'built-in'}")
@@ -58,15 +50,15 @@ def gaps(as_json: Json = False, home: Home = None) -> None:
     from ingest.live import listener
 
     with opened(home) as project:
-        cursors, found = project.store.read(lambda tx: (listener.cursors(tx), listener.gaps(tx)))
-    heard = {name: listener.written(cursor.time) for name, cursor in cursors.items()}
+        cursors, found = project.store.read(lambda tx: (listener.CURSORS.all(tx), listener.GAPS.all(tx).values()))
+    read_until = {name: listener.written(cursor.time) for name, cursor in cursors.items()}
     if as_json:
         rows = [
             asdict(gap) | {"since": listener.written(gap.since), "until": listener.written(gap.until)} for gap in found
         ]
-        print(json.dumps({"heard_until": heard, "gaps": rows}))
+        print_json({"heard_until": read_until, "gaps": rows})
         return
-    for line in (*(f"{name} has been heard until {time}." for name, time in heard.items()), *found):
+    for line in (*(f"{name} has been heard until {time}." for name, time in read_until.items()), *found):
         print(printable(line))
     print(f"{counted(len(found), 'gap')}.")
 

@@ -1,4 +1,4 @@
-"""Progress on standard error: bars on a terminal, and a line for each stage elsewhere."""
+"""Shows progress on standard error: bars on a terminal, and a line for each stage elsewhere."""
 
 import sys
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ from graphstore.runtime.progress import OnProgress, OnStage, ignore_stage
 
 @contextmanager
 def shown() -> Iterator[OnStage]:
+    """Give the callback that long work tells of its stages, and take its bars away afterwards."""
     if not sys.stderr.isatty():
         yield _announce
         return

@@ -1,12 +1,11 @@
-"""Commands for moderators and for access to the console."""
+"""The commands for moderators and for access to the console."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
-from enwalk.cli.common import Home, Json, Out, counted, note, opened, output
+from enwalk.cli.common import Home, Json, Out, counted, note, opened, output, print_json
 from enwalk.output.terminal import printable
 
 tokens = Typer(rich_markup_mode=None, help="List the tokens of the console and the API, or add or revoke one.")
@@ -18,17 +17,18 @@ def campaigns(
     home: Home = None,
 ) -> None:
     """Find the groups of suspects that work together, and say what ties each."""
+    from enwalk.operations.detection import search_campaigns
     from enwalk.output.files import write_csv
     from enwalk.review import campaigns
     from enwalk.web.formatting import defanged, name
 
     with opened(home) as project:
-        found = campaigns.fresh(project)
+        found = search_campaigns(project.store, project.settings, project.progress)
     if out:
         with output(out) as file:
             write_csv(file, [campaigns.table(found)])
     elif as_json:
-        _print_json(found)
+        print_json(found)
     else:
         for each in found:
             print(f"Campaign {each.id}: {counted(len(each.members), 'account')}, {each.unjudged:,} not yet judged")
@@ -45,7 +45,7 @@ def spammers(out: Out = None, home: Home = None) -> None:
     from enwalk.review import verdicts
 
     with output(out) as file, opened(home) as project:
-        write_csv(file, verdicts.confirmed(project.store))
+        write_csv(file, verdicts.confirmed_spammers(project.store))
 
 
 def erase(accounts: Annotated[list[str], Argument(help="Their ids.")], home: Home = None) -> None:
@@ -63,9 +63,9 @@ def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
     if context.invoked_subcommand:
         return
     with opened(home) as project:
-        found = project.store.read(access.listed)
+        found = project.store.read(access.list_tokens)
     if as_json:
-        _print_json(found)
+        print_json(found)
         return
     for token in found:
         print(f"{token.role:<9} {token.created:%Y-%m-%d %H:%M} UTC  {token.name}")
@@ -86,7 +86,7 @@ def add(
     chosen: Any = role.strip().lower()
     with opened(home or context.obj) as project:
         secret = access.add(project.store, name, chosen)
-        address = project.settings.web_url or project.store.read(access.noted_address)
+        address = project.settings.web_url or project.store.read(access.CONSOLE_ADDRESS.get)
     print(secret)
     if address and chosen != "ingest":
         note(f"To sign in as {name}, open {access.link(address, secret)}")
@@ -100,12 +100,6 @@ def revoke(context: Context, name: str, home: Home = None) -> None:
     with opened(home or context.obj) as project:
         access.revoke(project.store, name)
     print(printable(f"The token {name} is revoked."))
-
-
-def _print_json(value: object) -> None:
-    import msgspec
-
-    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
 
 
 COMMANDS = (campaigns, spammers, erase)

@@ -1,15 +1,14 @@
-"""Commands for the running service: the service itself, its alerts and its models."""
+"""The commands for the running service: the service itself, its alerts and its models."""
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Context, Option, Typer
 
-from enwalk.cli.common import Home, Json, counted, note, opened, output
+from enwalk import Enwalk
+from enwalk.cli.common import Home, Json, counted, note, opened, output, print_json, stop_signal
 from enwalk.cli.detection import show_suspects
-from enwalk.cli.streaming import stop_signal
 from enwalk.output.terminal import log_as_json, printable
 
 models = Typer(rich_markup_mode=None, help="List the models, or compare, promote or roll back.")
@@ -21,8 +20,6 @@ def run(
     home: Home = None,
 ) -> None:
     """Run the service: consume, score what moves, alert, retrain on a schedule, and serve the console."""
-    from enwalk.project import Enwalk
-
     log_as_json()
     with Enwalk(home, shadow=shadow or None) as project:
         project.run([role.strip().lower() for role in only.split(",")], stop_signal())
@@ -64,7 +61,7 @@ def explain(account: str, as_json: Json = False, home: Home = None) -> None:
     with opened(home) as project:
         found = project.explain(account)
     if as_json:
-        print(json.dumps(found))
+        print_json(found)
         return
     for name, value in found.items():
         for number, line in enumerate(value if isinstance(value, list) else [value]):
@@ -73,19 +70,17 @@ def explain(account: str, as_json: Json = False, home: Home = None) -> None:
 
 @models.callback(invoke_without_command=True)
 def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
-    import msgspec
+    from msgspec.structs import asdict
+
+    from detector.registry.catalog import CatalogReader
 
     context.obj = home
     if context.invoked_subcommand:
         return
     with opened(home) as project:
-        catalog = project.models.catalog()
+        catalog = CatalogReader(project.store, project.settings.models_folder).catalog()
     if as_json:
-        print(
-            json.dumps(
-                [msgspec.structs.asdict(each) | {"current": each == catalog.current} for each in catalog.versions]
-            )
-        )
+        print_json([asdict(each) | {"current": each == catalog.current} for each in catalog.versions])
         return
     for each in catalog.versions:
         facts = ["ranks by behaviour" if each.auprc is None else f"AUPRC {each.auprc:.3f}"]
@@ -105,12 +100,15 @@ def compare(
     second: Annotated[str | None, Argument(help="[default: the current one]")] = None,
     home: Home = None,
 ) -> None:
-    """Measure two models on today's labels, each account by a member that never saw its label."""
+    """Measure two models on today's labels, scoring each account by a part of the model that never saw its label."""
+    from detector.registry import retraining
+    from enwalk.review.verdicts import suspects_judged
+
     with opened(home or context.obj) as project:
-        found = project.compare(first, second)
-    print(
-        f"AUPRC {found.first:.3f} against {found.second:.3f}; the first leads by {found.low:+.3f} to {found.high:+.3f} (95%)."
-    )
+        both = project.models.load(first), project.models.load(second)
+        found = retraining.compare(*both, project.snapshot(), suspects_judged(project.store))
+    lead = f"{found.low:+.3f} to {found.high:+.3f}"
+    print(f"AUPRC {found.first:.3f} against {found.second:.3f}; the first leads by {lead} (95%).")
 
 
 @models.command()

@@ -1,22 +1,23 @@
-"""Commands on simulated networks."""
+"""The commands that work on simulated networks."""
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
+import enwalk
 from enwalk.cli import progress
-from enwalk.cli.common import Seed, note, output
+from enwalk.cli.common import Seed, note, output, stop_signal
 from enwalk.cli.detection import describe, show_suspects
-from enwalk.cli.streaming import stop_signal
 from graphstore.runtime.errors import UsageError
 
-if TYPE_CHECKING:
-    from enwalk.studies.simulation import DemoResult
-
 _ALERTS = 8
-_UNLABELLED = {"both": {}, "spammers": {"labelled_genuine": 0}, "none": {"labelled_genuine": 0, "labelled_spammers": 0}}
+_UNLABELLED: dict[str, Any] = {
+    "both": {},
+    "spammers": {"labelled_genuine": 0},
+    "none": {"labelled_genuine": 0, "labelled_spammers": 0},
+}
 _NEXT = """What to try next
   enwalk demo --serve                  the same, in the review console
   enwalk simulate --out events.jsonl   a stream like this one, to see the format
@@ -32,27 +33,25 @@ def demo(
     from enwalk.studies import simulation
 
     with ExitStack() as scratch:
-        with progress.shown() as stage:
-            project, shown = scratch.enter_context(simulation.scratch_demo(stage))
-        _show(shown)
+        with progress.shown() as on_stage:
+            store, settings, result = scratch.enter_context(simulation.demo_home(on_stage))
+        _show(result)
         if serve:
-            from enwalk.project import Enwalk
-            from enwalk.service import demo
-
             note("\nFilling the review queue…")
-            demo.serve(scratch.enter_context(Enwalk(project.settings)), stop_signal())
+            stop = stop_signal()
+            simulation.fill_console(store, settings)
+            enwalk.Enwalk(settings).run(stop=stop)
 
 
-def _show(shown: "DemoResult") -> None:
+def _show(shown: "enwalk.DemoResult") -> None:
     print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**shown.status))
     print(describe(shown.report))
     print("\nAlerts\nThe most suspicious accounts that nobody has labelled yet:\n")
     show_suspects(shown.suspects.head(_ALERTS))
     hidden = int(shown.suspects["is_spammer"].sum())
     found = int(shown.suspects.head(hidden)["is_spammer"].sum())
-    print(
-        f"\nThe simulation hides {hidden} unlabelled spammers, and {found} of them are among the top {hidden}.\n\n{_NEXT}"
-    )
+    print(f"\nThe simulation hides {hidden} unlabelled spammers, and {found} of them are among the top {hidden}.")
+    print(f"\n{_NEXT}")
 
 
 def simulate(
@@ -73,15 +72,14 @@ def simulate(
     """Write a labelled stream of simulated events."""
     from enwalk.output import protected
     from enwalk.output.files import write_csv
-    from enwalk.studies import simulation
 
     if truth:
         if truth.resolve() == out.resolve() and not out.is_char_device():
             raise UsageError(f"--out and --truth both name {out}: give each a file of its own.")
         protected.check(truth)
     with progress.shown() as stage:
-        scenario = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
-        roles = simulation.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])
+        scenario: dict[str, Any] = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
+        roles = enwalk.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])
     if truth:
         with output(truth) as file:
             write_csv(file, [roles])

@@ -1,15 +1,13 @@
-"""Commands for Kafka, and for trying the production shape."""
+"""The commands for Kafka, and for running Neo4j and Kafka on this machine."""
 
 import shlex
-import signal
 import time
 from pathlib import Path
-from threading import Event, Thread
 from typing import Annotated, Any
 
 from typer import Option
 
-from enwalk.cli.common import Home, counted, note, opened
+from enwalk.cli.common import Home, counted, note, opened, stop_signal
 from enwalk.cli.data import summarise
 from enwalk.cli.reading import Files, with_reading_options
 
@@ -50,24 +48,10 @@ def servers(
         variables.write_text(
             f"export ENWALK_STORE={neo4j.url} ENWALK_NEO4J_PASSWORD={neo4j.password} ENWALK_KAFKA={kafka.address}\n"
         )
-        print(
-            f"Both are up, until Ctrl-C. In another shell, run:  . {shlex.quote(str(variables.absolute()))}", flush=True
-        )
+        source = shlex.quote(str(variables.absolute()))
+        print(f"Both are up, until Ctrl-C. In another shell, run:  . {source}", flush=True)
         while not stop.is_set():
             time.sleep(0.2)
-
-
-def stop_signal() -> Event:
-    """Set by Ctrl-C or SIGTERM, so that the work in hand is finished. A second signal ends the process at once."""
-    stop = Event()
-
-    def asked(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)
-        Thread(target=stop.set).start()  # this thread may have been interrupted while it held the event's lock
-
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, asked)
-    return stop
 
 
 COMMANDS = (publish, consume, servers)

@@ -1,44 +1,44 @@
-"""A backup is a home folder: the store as a SQLite file, the models, and enwalk.toml."""
+"""Makes and restores backups. A backup is a home folder: the store as a SQLite file, the models, and enwalk.toml."""
 
 import logging
 import shutil
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from detector.registry.checksums import DamagedModel
 from detector.registry.versions import Registry, base_name
+from enwalk.operations import stores
 from enwalk.output import leftovers, protected
-from enwalk.settings.connections import open_store
 from graphstore import transfer
 from graphstore.records.totals import totals
 from graphstore.runtime.drafts import delete, draft_folder
 from graphstore.runtime.durability import flush
 from graphstore.runtime.errors import EnwalkError
 from graphstore.runtime.permissions import create_private_file, create_private_folder
+from graphstore.runtime.progress import OnStage
 from graphstore.sqlite import SqliteStore
 from graphstore.sqlite.store_file import find_damage, write_checksum
-
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
+from graphstore.store import Store
 
 log = logging.getLogger("enwalk")
 
 _STORE, _MODELS, _SETTINGS = "enwalk.db", "models", "enwalk.toml"
 
 
-def back_up(project: "Enwalk", folder: Path) -> None:
-    """The folder appears whole and checked, or not at all."""
+def back_up(store: Store, home: Path, folder: Path, progress: OnStage) -> None:
+    """Save a store and its home's models and settings in a folder, which appears whole and checked, or not at all."""
+    stores.require_accounts(store)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise EnwalkError(f"{folder} is not an empty folder, and a backup never overwrites.")
     protected.check(folder)
-    home, folder = project.settings.home, folder.resolve()
+    folder = folder.resolve()
     with leftovers.noted_draft(home, folder) as draft:
-        if isinstance(project.store, SqliteStore):
-            project.stage("Copying", 0)
-            project.store.copy_to(draft / _STORE)
+        if isinstance(store, SqliteStore):
+            progress("Copying", 0)
+            store.copy_to(draft / _STORE)
         with SqliteStore(draft / _STORE) as copy:
-            if project.store.remote:
-                transfer.copy(project.store, copy, project.stage)
+            if store.remote:
+                transfer.copy(store, copy, progress)
             transfer.reset_consumer_group(copy)
             _back_up_models(Registry(copy, draft / _MODELS), home / _MODELS, draft / _MODELS)
         if damage := find_damage(draft / _STORE):
@@ -50,11 +50,11 @@ def back_up(project: "Enwalk", folder: Path) -> None:
         draft.rename(folder)
 
 
-def restore(project: "Enwalk", folder: Path) -> None:
-    """Into an empty store, once all of the backup is checked. The models come first, since the store names them."""
+def restore(open_target: Callable[[], Store], home: Path, folder: Path, progress: OnStage) -> None:
+    """Check all of a backup, and then fill an empty store from it. The models come first, since the store names them."""
     if not (folder / _STORE).is_file():
         raise EnwalkError(f"{folder} is no backup: it has no {_STORE}.")
-    project.stage("Checking", 0)
+    progress("Checking", 0)
     if damage := find_damage(folder / _STORE):
         raise EnwalkError(f"Nothing was restored, because {folder / _STORE} is damaged ({damage}).")
     with SqliteStore(folder / _STORE, read_only=True) as source:
@@ -67,15 +67,15 @@ def restore(project: "Enwalk", folder: Path) -> None:
             try:
                 registry.load(name, thorough=True)
             except DamagedModel as error:
-                raise EnwalkError(
-                    f"Nothing was restored, because the model {error.folder} is damaged ({error.cause})."
-                ) from error
-        with open_store(project.settings, project.settings.store) as target:
+                cause = f"the model {error.folder} is damaged ({error.cause})"
+                raise EnwalkError(f"Nothing was restored, because {cause}.") from error
+        with open_target() as target:
             transfer.check_empty(target)
-            create_private_folder(home := project.settings.home)
+            create_private_folder(home)
             for name in names if not home.samefile(folder) else ():
                 _copy_model(folder / _MODELS / name, home / _MODELS / name)
-            transfer.copy(source, target, project.stage)
+            transfer.copy(source, target, progress)
+            stores.build_indexes(target)
 
 
 def _back_up_models(registry: Registry, source: Path, target: Path) -> None:

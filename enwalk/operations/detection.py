@@ -1,59 +1,90 @@
-"""Training and scoring a project's whole graph, as its settings say."""
+"""The jobs that run the detector over a store's whole graph: training, scoring and the search for campaigns."""
 
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from detector.registry.last_training import LastTraining
+from detector import scoring
+from detector.campaigns import grouping
+from detector.registry.last_training import LAST_TRAINING, LastTraining
+from detector.registry.retraining import TrainingResult, retrain
+from detector.registry.versions import Registry
+from detector.training.budget import Budget
+from detector.training.resources import Resources
+from enwalk.alerting import suspects
+from enwalk.alerting.watcher import LiveScorer
+from enwalk.operations.project import read_snapshot
+from enwalk.operations.stores import require_accounts
+from enwalk.review import campaigns, verdicts
+from enwalk.review.accounts import resolve
 from enwalk.settings import Settings
 from graphstore.records.totals import totals
+from graphstore.runtime import ray_workers
+from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.runtime.threads import cores
 from graphstore.runtime.workers import ThreadWorkers, Workers
-
-if TYPE_CHECKING:
-    from detector.model import Model
-    from detector.registry.retraining import TrainingResult
-    from enwalk.project import Enwalk
+from graphstore.store import Store
+from walker.plans import WalkPlan
 
 
-def train(project: "Enwalk", settings: Settings, seed: int, threads: int | None, fresh: bool) -> "TrainingResult":
-    began = time.monotonic()
-    from detector.registry.retraining import retrain
-    from detector.training.budget import Budget
-    from detector.training.resources import Resources
-    from enwalk.alerting import suspects
-    from enwalk.alerting.watcher import LiveScorer, threshold
-    from walker.plans import WalkPlan
-
+def train(
+    store: Store,
+    settings: Settings,
+    progress: OnStage = ignore_stage,
+    seed: int = 0,
+    threads: int | None = None,
+    fresh: bool = False,
+    began: float | None = None,
+) -> TrainingResult:
+    """Train a model, promote it if it is good enough, and queue its suspects. A time limit counts from `began`."""
+    require_accounts(store)
     plan = WalkPlan(weights=settings.weights, seed=seed, threads=cores() if threads is None else threads)
-    budget = Budget(settings.train_time, settings.train_memory, settings.retrain_budget, began)
-    checkpoints = replace(project.models.checkpoints(), seconds=settings.checkpoint_every)
+    budget = Budget(settings.train_time, settings.train_memory, settings.retrain_budget, began or time.monotonic())
+    scorer = LiveScorer.from_settings(store, settings)
+    registry = scorer.registry
+    checkpoints = replace(registry.checkpoints(), seconds=settings.checkpoint_every)
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    store, watcher = project.store, LiveScorer(project.store, project.models, project.policy())
-    run, writes = store.read(lambda tx: (LastTraining.now(tx), totals(tx)["writes"]))
+    this_training, writes = store.read(lambda tx: (LastTraining.now(tx), totals(tx)["writes"]))
     with _workers(settings, plan.threads) as workers:
-        means = Resources(budget, workers, checkpoints, project.stage)
-        trained, snapshot = retrain(store, project.models, plan, means, fresh, settings.home, suspects.judged(store))
-        if trained.version.objection is None:
-            project.stage("Queueing suspects", 0)
-            suspects.SuspectScan(watcher).after_training(snapshot, writes, workers)
-    store.write(run.note)
-    return replace(trained, threshold=threshold(project.models.load(trained.version.name), watcher.policy))
+        resources = Resources(budget, workers, checkpoints, progress)
+        result, snapshot = retrain(
+            store, registry, plan, resources, fresh, settings.home, verdicts.suspects_judged(store)
+        )
+        if result.version.objection is None:
+            progress("Queueing suspects", 0)
+            suspects.scan_after_training(scorer, snapshot, writes, workers)
+    store.write(lambda tx: LAST_TRAINING.put(tx, this_training))
+    return replace(result, threshold=scorer.policy.threshold(registry.load(result.version.name)))
 
 
-def score_all(project: "Enwalk", settings: Settings, model: "Model") -> pl.DataFrame:
-    from detector import scoring
-
+def score(store: Store, settings: Settings, accounts: Iterable[str] | None, progress: OnStage) -> pl.DataFrame:
+    """Score these accounts, or all of them, with the model in use."""
+    require_accounts(store)
+    model = Registry(store, settings.models_folder).load()
+    if accounts is not None:
+        return scoring.of_store(store, model, resolve(store, accounts).unique())
     with _workers(settings, cores()) as workers:
-        snapshot = project.snapshot()
-        project.stage("Scoring", 0)
-        return scoring.of_snapshot(project.store, model, snapshot, workers)
+        snapshot = read_snapshot(store, settings, progress)
+        progress("Scoring", 0)
+        return scoring.of_snapshot(store, model, snapshot, workers)
+
+
+def scan_for_suspects(store: Store, settings: Settings) -> None:
+    """Score the whole graph with the model in use, and fill the review queue."""
+    suspects.scan(LiveScorer.from_settings(store, settings), read_snapshot(store, settings))
+
+
+def search_campaigns(store: Store, settings: Settings, progress: OnStage = ignore_stage) -> list[campaigns.Campaign]:
+    """Find the campaigns in the whole graph, store them in place of the last search's, and return them."""
+    registry = Registry(store, settings.models_folder)
+    name, writes = registry.current(), store.read(totals)["writes"]
+    groups = grouping.find(read_snapshot(store, settings, progress), registry.load(name))
+    store.write(lambda tx: campaigns.save(tx, groups, name or "", writes))
+    return store.read(lambda tx: campaigns.list_all(tx, with_texts=True))
 
 
 def _workers(settings: Settings, threads: int) -> AbstractContextManager[Workers]:
-    from graphstore.runtime import ray_workers
-
     return ray_workers.connected(settings.ray) if settings.ray else nullcontext(ThreadWorkers(threads))

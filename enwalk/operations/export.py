@@ -1,18 +1,24 @@
-"""The store's content as tables, page by page. No column of accounts or follows depends on the order of arrival."""
+"""Exports the store's content as tables, a page at a time.
+
+No column of accounts or follows depends on the order in which events arrived.
+"""
 
 from collections.abc import Iterator
 
 import polars as pl
 
+from enwalk.output.files import FilePath, create_output, write_csv
 from graphstore import dynamics
 from graphstore.accounts.state import TWEET_COUNTS
 from graphstore.columns import Array, is_unset
 from graphstore.graph_reader import GraphReader
 from graphstore.records import rejects
+from graphstore.runtime.errors import require
 from graphstore.store import PAIR, Store
 
 
 def accounts(store: Store) -> Iterator[pl.DataFrame]:
+    """Yield a table with a row for each account."""
     known = GraphReader.take(store).accounts
     state = known.state
 
@@ -41,11 +47,13 @@ def accounts(store: Store) -> Iterator[pl.DataFrame]:
 
 
 def follows(store: Store) -> Iterator[pl.DataFrame]:
+    """Yield the follows with their dynamics. The first page is empty, so that there always is one."""
     yield _with_dynamics(pl.DataFrame(schema=PAIR))
     yield from map(_with_dynamics, GraphReader.take(store).follows("dynamics"))
 
 
 def rejected(store: Store) -> Iterator[pl.DataFrame]:
+    """Yield the rejected events with their places and reasons. The first page is empty, so that there always is one."""
     schema = {"source": pl.String, "position": pl.Int64, "reason": pl.String, "payload": pl.String}
     yield pl.DataFrame(schema=schema)
     for page in rejects.REJECTS.pages(store):
@@ -54,6 +62,16 @@ def rejected(store: Store) -> Iterator[pl.DataFrame]:
 
 
 TABLES = {"accounts": accounts, "follows": follows, "rejects": rejected}
+
+
+def export(store: Store, table: str, out: FilePath | None) -> pl.DataFrame | None:
+    """Write one of TABLES to a file as CSV, or with no file return it."""
+    require(table in TABLES, "The table", "accounts, follows or rejects", table)
+    if out is None:
+        return pl.concat(TABLES[table](store))
+    with create_output(out) as file:
+        write_csv(file, TABLES[table](store))
+    return None
 
 
 def _with_dynamics(edges: pl.DataFrame) -> pl.DataFrame:

@@ -1,20 +1,23 @@
-"""A platform's live stream into the store or into Kafka, as the settings say."""
+"""Listens to a platform's live stream, and passes its events to the store or to Kafka."""
 
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from threading import Event
 
+from enwalk.alerting.sinks.mastodon import server_client
 from enwalk.operations import ingestion, lists
-from enwalk.settings import Settings, connections
+from enwalk.operations.streaming import maintained
+from enwalk.settings import Settings
+from enwalk.settings.kafka import brokers, own_topics
 from graphstore.batch import BACKLOG
-from graphstore.refresher import Refresher
-from graphstore.runtime.background import in_background
 from graphstore.runtime.errors import UsageError, require
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store
 from ingest.events import RawEvents
-from ingest.http_client import HttpClient
+from ingest.kafka import publisher
+from ingest.kafka.admin import KafkaAdmin
+from ingest.kafka.sender import Sender
 from ingest.live import listener, mastodon
 from ingest.live.jetstream import Jetstream
 from ingest.loader import IngestSummary, load
@@ -25,27 +28,19 @@ Deliver = Callable[[RawEvents], None]
 
 
 def listen(settings: Settings, store: Store, platform: str, to: str, stop: Event) -> IngestSummary:
-    """Until `stop` is set. The cursor is kept in the store, wherever the events go."""
+    """Listen until `stop` is set. The cursor is kept in the store, wherever the events go."""
     require(platform in ("jetstream", "mastodon"), "The platform", "jetstream or mastodon", platform)
     require(to in ("store", "kafka"), "The destination", "store or kafka", to)
     source, summary = _source(settings, platform), IngestSummary()
     into = _into_kafka(settings, store, summary, stop) if to == "kafka" else _into_store(settings, store, summary, stop)
     with into as deliver:
-        listener.listen(store, source, ingestion.options(settings, format=platform), deliver, stop)
+        listener.listen(store, source, ingestion.read_options(settings, {"format": platform}), deliver, stop)
     return summary
-
-
-def mastodon_server(settings: Settings) -> HttpClient:
-    if not settings.mastodon_url or not settings.mastodon_token:
-        raise UsageError(
-            "Mastodon needs an address and a user's token: set ENWALK_MASTODON_URL and ENWALK_MASTODON_TOKEN."
-        )
-    return mastodon.api(settings.mastodon_url, settings.mastodon_token.get_secret_value())
 
 
 def _source(settings: Settings, platform: str) -> listener.Source:
     if platform == "mastodon":
-        return mastodon.Mastodon(mastodon_server(settings), settings.mastodon_stream)
+        return mastodon.Mastodon(server_client(settings), settings.mastodon_stream)
     if not settings.jetstream_url:
         raise UsageError("No Jetstream is named: give its address, or set ENWALK_JETSTREAM_URL.")
     return Jetstream(settings.jetstream_url)
@@ -53,6 +48,7 @@ def _source(settings: Settings, platform: str) -> listener.Source:
 
 @contextmanager
 def _into_store(settings: Settings, store: Store, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
+    """Give a function that stores events, and adds them to the summary."""
     last = IngestSummary()
 
     def deliver(events: RawEvents) -> None:
@@ -61,31 +57,24 @@ def _into_store(settings: Settings, store: Store, summary: IngestSummary, stop: 
         for reject in last.first_rejects[:1]:
             log.warning("Rejected %d from %s, such as: %s", last.rejected, reject.source, reject.reason)
 
-    def refresh(done: Event) -> None:
-        with Refresher(store) as refresher:
-            refresher.keep_up(done, lambda: last.stored >= BACKLOG)
-
-    with lists.kept_current(settings, store, stop) as in_force, in_background(stop, refresh):
+    with maintained(store, settings, stop, lambda: last.stored >= BACKLOG) as in_force:
         yield deliver
 
 
 @contextmanager
 def _into_kafka(settings: Settings, store: Store, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
-    from enwalk.operations.streaming import own_topics
-    from ingest.kafka import publisher
-    from ingest.kafka.admin import KafkaAdmin
-    from ingest.kafka.sender import Sender
 
-    servers, topics = connections.brokers(settings), own_topics(settings)
+    servers, topics = brokers(settings), own_topics(settings)
 
     def create() -> None:
-        with KafkaAdmin(servers) as cluster:
-            cluster.create(topics)
+        """Give a function that publishes events, and adds them to the summary."""
+        with KafkaAdmin(servers) as admin:
+            admin.create(topics)
 
     def deliver(events: RawEvents) -> None:
         publisher.publish(sender, [events], *topics, done := publisher.Published())
         summary.add(IngestSummary(done.delivered, len(done.too_large)))
-        if done.too_large:  # a stream cannot be read again, and storing its neighbours twice does no harm
+        if done.too_large:  # A stream cannot be read again, and storing the other events twice does no harm.
             load(store, [events], lists.in_force(settings, store))
             log.warning("The message at %s is too large for Kafka, and went straight to the store.", done.too_large[0])
 

@@ -1,50 +1,38 @@
-"""Publishing to Kafka and consuming from it, as the settings say."""
+"""Publishes files of events to Kafka, and consumes its topics into a store."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from threading import Event
-from typing import TYPE_CHECKING
 
+from enwalk.operations import ingestion, list_jobs, lists
 from enwalk.settings import Settings
-from enwalk.settings.connections import brokers
+from enwalk.settings.kafka import brokers, input_topics, own_topics
 from graphstore.batch import BACKLOG
+from graphstore.refresher import Refresher
 from graphstore.runtime.background import in_background
-from graphstore.runtime.errors import EnwalkError, Unavailable
-from graphstore.runtime.progress import OnStage
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.progress import OnStage, ignore_stage
+from graphstore.runtime.retry import ignore_outage_on_stop, retry_unavailable
 from graphstore.store import Store
 from ingest.content.checks import Lists
-from ingest.kafka import offsets
+from ingest.inputs import Inputs
+from ingest.kafka import offsets, publisher
 from ingest.kafka.admin import KafkaAdmin
-
-if TYPE_CHECKING:
-    from ingest.inputs import Inputs
-    from ingest.kafka.consumer import Consumer
+from ingest.kafka.consumer import Consumer
+from ingest.kafka.poller import PolledBatch, Subscription
+from ingest.kafka.sender import Sender
+from ingest.loader import IngestSummary
 
 log = logging.getLogger("enwalk")
 
 
-def topics(settings: Settings) -> tuple[str, ...]:
-    """Those to read."""
-    described = (*own_topics(settings), *settings.topic_formats, *settings.field_maps)
-    return tuple(settings.topics or dict.fromkeys(described))
-
-
-def lag(settings: Settings, store: Store) -> int | None:
-    try:
-        with KafkaAdmin(brokers(settings)) as cluster:
-            return offsets.lag(store, cluster, topics(settings))
-    except Unavailable as error:
-        log.warning("The lag is unknown. %s", error)
-        return None
-
-
-def publish(settings: Settings, inputs: "Inputs", stage: OnStage) -> int:
-    from ingest.kafka import publisher
-    from ingest.kafka.sender import Sender
-
+def publish(settings: Settings, inputs: Inputs, progress: OnStage) -> int:
+    """Send the inputs' events to Kafka, creating the topics if they are missing. Return the number delivered."""
     servers, done = brokers(settings), publisher.Published()
-    with KafkaAdmin(servers) as cluster, Sender(servers) as sender:
-        cluster.create(own_topics(settings))
-        events = (part for _, part in inputs.read(stage(f"Publishing {inputs.title}", inputs.size)))
+    with KafkaAdmin(servers) as admin, Sender(servers) as sender:
+        admin.create(own_topics(settings))
+        events = (part for _, part in inputs.read(progress(f"Publishing {inputs.title}", inputs.size)))
         publisher.publish(sender, events, *own_topics(settings), done)
     for note in inputs.notes():
         log.warning("%s", note)
@@ -58,40 +46,53 @@ def publish(settings: Settings, inputs: "Inputs", stage: OnStage) -> int:
     return done.delivered
 
 
-def consumer(
-    settings: Settings, store: Store, lists: Lists, accept_gap: bool, dry_run: bool, stop: Event
-) -> "Consumer":
-    from enwalk.operations.ingestion import of_topic
-    from ingest.kafka.consumer import Consumer
-    from ingest.kafka.poller import Subscription
+def consume(
+    open_store: Callable[[], Store],
+    settings: Settings,
+    stop: Event,
+    progress: OnStage = ignore_stage,
+    until_idle: bool = False,
+    accept_gap: bool = False,
+    dry_run: bool = False,
+) -> IngestSummary:
+    """Store events from Kafka until `stop` is set or, with `until_idle`, until there is no lag and nothing is stale."""
+    servers, summary, behind = brokers(settings), IngestSummary(), BACKLOG
+    options = {topic: ingestion.topic_options(settings, topic) for topic in input_topics(settings)}
 
-    group = None if dry_run else settings.kafka_group or settings.topic_prefix + offsets.default_group(store)
-    reading = {topic: of_topic(settings, topic) for topic in topics(settings)}
-    subscription = Subscription(tuple(reading), group, accept_gap, reading.__getitem__)
-    return Consumer(store, brokers(settings), subscription, f"{settings.topic_prefix}rejects", lists, stop)
+    def create_consumer(group: str | None, in_force: Lists) -> Consumer:
+        subscription = Subscription(tuple(options), group, accept_gap, options.__getitem__)
+        return Consumer(
+            store, servers, subscription, f"{settings.topic_prefix}rejects", in_force, stop, summary=summary
+        )
 
-
-def consume(consumer: "Consumer", until_idle: bool, stage: OnStage) -> None:
-    """With a refresher beside it. If either fails, both end."""
-    from graphstore.refresher import Refresher
-    from ingest.kafka.poller import PolledBatch
-
-    subscription, behind = consumer.subscription, BACKLOG
-    advance = stage(f"Consuming {', '.join(subscription.topics)} in the group {subscription.group}", 0)
-
-    def committed(parcel: PolledBatch) -> None:
+    def committed(polled: PolledBatch) -> None:
         nonlocal behind
-        behind = parcel.behind + len(parcel.batch)
-        advance(len(parcel.batch))
+        behind = polled.behind + len(polled.batch)
+        advance(len(polled.batch))
+
+    with ignore_outage_on_stop(stop):
+        store = retry_unavailable(open_store, stop)
+        if dry_run:
+            create_consumer(None, lists.configured(settings)).dry_run()
+            return summary
+        with maintained(store, settings, stop, lambda: behind >= BACKLOG) as in_force:
+            group = settings.kafka_group or settings.topic_prefix + offsets.default_group(store)
+            advance = progress(f"Consuming {', '.join(options)} in the group {group}", 0)
+            consumer = create_consumer(group, in_force)
+            consumer.committed = committed
+            consumer.run(until_idle)
+        if not stop.is_set():
+            retry_unavailable(lambda: ingestion.settle(store, progress), stop)
+    return summary
+
+
+@contextmanager
+def maintained(store: Store, settings: Settings, stop: Event, is_catching_up: Callable[[], bool]) -> Iterator[Lists]:
+    """Give the lists to a writer that runs for long, and keep those and the edges' dynamics current beside it."""
 
     def refresh(done: Event) -> None:
-        with Refresher(consumer.store) as refresher:
-            refresher.keep_up(done, lambda: behind >= BACKLOG)
+        with Refresher(store) as refresher:
+            refresher.keep_up(done, is_catching_up)
 
-    consumer.committed = committed
-    with in_background(consumer.stop, refresh):
-        consumer.run(until_idle)
-
-
-def own_topics(settings: Settings) -> tuple[str, str]:
-    return f"{settings.topic_prefix}tweets", f"{settings.topic_prefix}follows"
+    with list_jobs.kept_current(settings, store, stop) as in_force, in_background(stop, refresh):
+        yield in_force

@@ -1,6 +1,7 @@
-"""Files that enwalk writes. One appears whole or not at all, and a table is safe to open in a spreadsheet."""
+"""Writes output files. One appears whole or not at all, and a table is safe to open in a spreadsheet."""
 
 import fcntl
+import gzip
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -21,35 +22,34 @@ _HARMLESS = r"^([+-]?[0-9]+(\.[0-9]+)?|@[\w.@]+)$"
 
 
 @contextmanager
-def create_output(place: FilePath, *, guarded: bool = True) -> Iterator[IO[bytes]]:
-    """Enter this before the work, so that a place that cannot be written fails at once.
+def create_output(out: FilePath, *, guarded: bool = True) -> Iterator[IO[bytes]]:
+    """Open an output, which replaces any earlier file only once the `with` block has ended well.
 
-    Unless it is not `guarded`, the place may be none of enwalk's own files, nor a file that the work reads.
+    Enter this before the work, so that a path that cannot be written fails at once. While it is `guarded`, the path may
+    be none of enwalk's own files, and it may never be a file that the work reads.
     """
-    path = Path(place)
+    path = Path(out)
     if guarded:
         protected.check(path)
-    # A pipe, a device, or a file that the shell has opened.
+    # A pipe, a device, or a file that the shell has opened is written in place.
     in_place = (path.exists() and not path.is_file()) or path.parent in (Path("/dev"), Path("/dev/fd"))
     path = path if in_place else path.resolve()
     draft = path if in_place else leftovers.draft_beside(path)
     try:
         file = draft.open("ab") if in_place else _create_draft(draft, path)
     except OSError as error:
-        raise EnwalkError(f"{place} cannot be written: {error.strerror}.") from error
+        raise EnwalkError(f"{out} cannot be written: {error.strerror}.") from error
     try:
         with file:
-            with protected.against_reading(Path(place)):
+            with protected.against_reading(Path(out)):
                 if path.suffix == ".gz":
-                    import gzip
-
                     with gzip.GzipFile(path.stem, "wb", 3, file) as zipped:
                         yield zipped  # type: ignore[misc]
                 else:
                     yield file
             file.flush()
             if guarded:  # The work may have opened a home that was unknown at the start.
-                protected.check(Path(place))
+                protected.check(Path(out))
             if not in_place:
                 if not path.exists() and protected.is_in_home(path):
                     draft.chmod(PRIVATE_FILE)
@@ -60,7 +60,7 @@ def create_output(place: FilePath, *, guarded: bool = True) -> Iterator[IO[bytes
 
 
 def _create_draft(draft: Path, path: Path) -> IO[bytes]:
-    """The draft has the permissions of the file that it replaces, and is locked for as long as it is open."""
+    """Create the draft, with the permissions of the file that it replaces. It is locked for as long as it is open."""
     file = create_private_file(draft) if path.exists() or protected.is_in_home(path) else draft.open("xb")
     fcntl.flock(file, fcntl.LOCK_EX)
     if path.exists():
@@ -70,7 +70,7 @@ def _create_draft(draft: Path, path: Path) -> IO[bytes]:
 
 
 def write_csv(file: IO[bytes], pages: Iterable[pl.DataFrame]) -> int:
-    """Returns the number of rows."""
+    """Write pages as one CSV table, escaping what a spreadsheet would take for a formula. Return the number of rows."""
     text = pl.col(pl.String)
     escaped = pl.when(text.str.contains(FORMULA) & ~text.str.contains(_HARMLESS)).then("'" + text).otherwise(text)
     rows = 0

@@ -1,4 +1,7 @@
-"""The hidden drafts of backups and outputs. One that a killed command left holds accounts, so an erasure removes it."""
+"""Names and cleans up the hidden drafts of backups and outputs.
+
+One that a killed command left holds accounts, so an erasure removes it.
+"""
 
 import os
 import re
@@ -12,7 +15,7 @@ from graphstore.runtime.permissions import write_private_file
 
 _DRAFT_ENDING = ".enwalk-draft"
 _NOTE_ENDING = ".enwalk-note"
-"""A file in the home that holds the path of a backup's draft, which may be anywhere."""
+"""Ends the name of a file in the home that holds the path of a backup's draft, which may be anywhere."""
 _FIRST_RELEASE_DRAFT = re.compile(r"\..+\.[a-z0-9_]{8}")
 """The first release made a backup in a folder called home, inside one with such a name."""
 

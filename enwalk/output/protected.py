@@ -1,4 +1,4 @@
-"""The files that no output may replace: stores, models, checkpoints, settings, and what the same command reads.
+"""Guards the files that no output may replace: stores, models, checkpoints, settings, and what the same command reads.
 
 enwalk's own files are recognised by their names and content, so those of any home are safe. The homes that this process
 has opened are also remembered, so that a hard link to one of their files, or a list that their settings name, is too.
@@ -12,14 +12,12 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from detector.registry.versions import VERSION_NAME
+from detector.registry.catalog import VERSION_NAME
+from enwalk.settings import Settings
 from graphstore.runtime.errors import UsageError
 from graphstore.sqlite.store_file import MAGIC, SIDE_ENDINGS, store_files
-
-if TYPE_CHECKING:
-    from enwalk.settings import Settings
 
 HOME_FOLDERS = ("models", "checkpoints")
 
@@ -28,11 +26,11 @@ _SIDE_ENDING = re.compile(f"({'|'.join(SIDE_ENDINGS)})$")
 
 _homes: set[Path] = set()
 _known_files: dict[Path, str] = {}
-"""What each is, in words."""
+"""For each such file, what it is, in words."""
 _being_written: ContextVar[tuple[Path, ...]] = ContextVar("being_written", default=())
 
 
-def add(settings: "Settings", store: Path | None) -> None:
+def add(settings: Settings, store: Path | None) -> None:
     """Remember the files of a home, and of a store that is not in one."""
     _homes.add(home := settings.home.resolve())
     for name, value in settings:
@@ -54,6 +52,7 @@ def check(output: Path, *inputs: object) -> None:
 
 
 def is_in_home(path: Path) -> bool:
+    """Return whether a path lies inside a home folder, where new files are private."""
     return any(folder in _homes or os.path.exists(folder / _STORE) for folder in path.resolve().parents)  # noqa: PTH110
 
 
@@ -74,7 +73,7 @@ def against_reading(output: Path) -> Iterator[None]:
 
 @cache
 def _watch_opened_files() -> None:
-    """Python's audit event for `open` covers every reader, so none of them has to declare its files."""
+    """Install a hook on Python's audit event for `open`. It covers every reader, so none has to declare its files."""
 
     def hook(event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and (outputs := _being_written.get()) and isinstance(arguments[0], str | os.PathLike):
@@ -114,7 +113,7 @@ def _role(output: Path) -> str | None:
 
 
 def _is_store(path: Path) -> bool:
-    """A known store is never opened here, because closing it would drop the locks that SQLite holds on it."""
+    """Return whether a file is a store. A known one is never opened, since closing it would drop SQLite's locks."""
     if path.name.lower() == _STORE or any(_are_same_file(known, path) for known in _known_files.copy()):
         return True
     with suppress(OSError):

@@ -1,1 +1,1 @@
-"""From scores to alerts, and from alerts to those who review them."""
+"""What moderators work with: the queue, an account's evidence, verdicts, campaigns and spot checks."""

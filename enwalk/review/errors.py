@@ -1,4 +1,4 @@
-"""The failures that only review has."""
+"""The error for something that a moderator asks for and that does not exist."""
 
 from graphstore.runtime.errors import EnwalkError
 

@@ -1,44 +1,43 @@
-"""How the whole service is doing: what comes in, what is flagged, and how right that turns out."""
+"""Says how the whole service is doing: what comes in, what is flagged, and how right that turns out to be."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import date, datetime
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from detector.model import Model
-from detector.registry.last_training import LastTraining, is_training
-from enwalk.alerting import ranking
-from enwalk.alerting.watcher import threshold
+from detector.registry.last_training import LAST_TRAINING, is_training
+from detector.registry.versions import Registry
+from enwalk.alerting.alerts import ALERTS, WAITING
 from enwalk.review import spot_checks, times, verdicts
-from enwalk.review.spot_checks import Recall
 from graphstore.columns import DAY
+from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.records.totals import totals
-from graphstore.store import Transaction
+from graphstore.store import Store, Transaction
 
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
-
-PULSE = "pulse"
-"""The number of tweets and follows in the store, at each beat of the last hour."""
-
-_HOUR = DAY // 24
-_DAYS = 30
+_EVENT_COUNTS = Singleton(RecordCollection("pulse", list[tuple[int, int]], accounts=None), "last hour")
+"""Times of the last hour, each with the number of tweets and follows that the store held then."""
+_FROM_STATUS = ("accounts", "tweets", "follows", "rejected", "lag", "undelivered_alerts", "dead_letter_alerts")
+_DAYS_SHOWN = 30
 _CURVE_POINTS = 60
-_USEFUL = 0.25
+_MIN_RELATIVE_PRECISION = 0.25
 
 
 @dataclass(frozen=True)
 class Rate:
+    """The rate at which tweets and follows were stored, up to some time."""
+
     time: datetime
     per_minute: float
 
 
 @dataclass(frozen=True)
 class Flagged:
+    """The numbers of one day's alerts that were sent, and that were only queued."""
+
     day: date
     sent: int
     queued: int
@@ -46,6 +45,8 @@ class Flagged:
 
 @dataclass(frozen=True)
 class Precision:
+    """How the reviewed alerts turned out."""
+
     spammers: int
     genuine: int
     precision: float | None
@@ -53,13 +54,17 @@ class Precision:
 
 @dataclass(frozen=True)
 class Choice:
+    """What a threshold is expected to give."""
+
     threshold: float
     alerts_per_day: float
     precision: float
 
 
 @dataclass(frozen=True)
-class Trained:
+class ModelVersion:
+    """A trained model."""
+
     name: str
     time: datetime
     auprc: float | None
@@ -72,18 +77,21 @@ class Trained:
 
 @dataclass(frozen=True)
 class Models:
-    versions: list[Trained]
-    """Newest first."""
+    """The kept models, newest first, and the state of training."""
+
+    versions: list[ModelVersion]
     can_roll_back: bool
     training: bool
     asked: bool
     """A training is due, and waits for a walker."""
     new_verdicts: int
-    """Accounts judged since the model in use was trained."""
+    """The number of accounts that were judged since the model in use was trained."""
 
 
 @dataclass(frozen=True)
 class Overview:
+    """The figures of the console's overview page."""
+
     accounts: int
     tweets: int
     follows: int
@@ -91,94 +99,76 @@ class Overview:
     lag: int | None
     undelivered_alerts: int
     dead_letter_alerts: int
-    """Deliveries that were set aside, because their sink would not take them."""
+    """The number of deliveries that were set aside, because their sink would not take them."""
     ingest: list[Rate]
-    """Tweets and follows stored, over the last hour."""
+    """The rates of the last hour."""
     waiting: int
     flagged: list[Flagged]
     sent_precision: Precision
     queued_precision: Precision
-    recall: Recall
+    recall: spot_checks.Recall
     choices: list[Choice]
-    """What each threshold is expected to give, from the lowest number of alerts up."""
+    """Thresholds, from the one with the fewest alerts up."""
     chosen: Choice | None
 
 
-def beat(tx: Transaction) -> None:
+def sample_event_count(tx: Transaction) -> None:
+    """Note how many tweets and follows the store holds now, and drop the notes that are over an hour old."""
     now, counts = tx.now(), totals(tx)
-    beats = [*(each for each in _beats(tx) if each[0] > now - _HOUR), (now, counts["tweets"] + counts["follows"])]
-    tx.records.put(PULSE, {"last hour": msgspec.json.encode(beats).decode()})
+    recent = [sample for sample in _EVENT_COUNTS.get(tx) or () if sample[0] > now - DAY // 24]
+    _EVENT_COUNTS.put(tx, [*recent, (now, counts["tweets"] + counts["follows"])])
 
 
-def overview(project: "Enwalk", model: Model | None) -> Overview:
-    store, status, today = project.store, project.status(), times.now() // DAY
-    by_day, by_status = Counter[tuple[int, bool]](), Counter[tuple[str, bool]]()
-    for each in ranking.STATUSES:
-        for entry in ranking.entries(store, each):
-            by_day[entry.time // DAY, entry.outward] += 1
-            by_status[each, entry.outward] += 1
+def overview(tx: Transaction, status: dict[str, Any], model: Model | None, threshold: float | None) -> Overview:
+    """Return the overview, given the store's status, the model in use and its threshold."""
+    days = range(tx.now() // DAY - _DAYS_SHOWN + 1, tx.now() // DAY + 1)
+    groups = [f"{group} {outward}" for group in ("spammer", "genuine", *days) for outward in (True, False)]
+    counts = ALERTS.counts(tx, [*groups, *WAITING, "spammer"])
 
     def precision(outward: bool) -> Precision:
-        spammers, genuine = by_status["spammer", outward], by_status["genuine", outward]
+        spammers, genuine = counts[f"spammer {outward}"], counts[f"genuine {outward}"]
         return Precision(spammers, genuine, spammers / (spammers + genuine) if spammers + genuine else None)
 
-    line = threshold(model, project.policy()) if model else None
-    choices = _choices(model, line) if model else []
+    choices = _choices(model, threshold) if model else []
     return Overview(
-        **{name: status[name] for name in ("accounts", "tweets", "follows", "rejected", "lag")},
-        **{name: status[name] for name in ("undelivered_alerts", "dead_letter_alerts")},
+        **{name: status[name] for name in _FROM_STATUS},
         ingest=[
             Rate(times.moment(end), round(max(0, after - before) * 60e6 / max(1, end - start), 1))
-            for (start, before), (end, after) in pairwise(store.read(_beats))
+            for (start, before), (end, after) in pairwise(_EVENT_COUNTS.get(tx) or ())
         ],
-        waiting=by_status["open", True] + by_status["queued", False],
+        waiting=sum(counts[each] for each in WAITING),
         flagged=[
-            Flagged(times.moment(day * DAY).date(), by_day[day, True], by_day[day, False])
-            for day in range(today - _DAYS + 1, today + 1)
+            Flagged(times.moment(day * DAY).date(), counts[f"{day} True"], counts[f"{day} False"]) for day in days
         ],
-        sent_precision=precision(True),
-        queued_precision=precision(False),
-        recall=spot_checks.recall(store, by_status["spammer", True] + by_status["spammer", False]),
+        sent_precision=precision(outward=True),
+        queued_precision=precision(outward=False),
+        recall=spot_checks.recall(tx, counts["spammer"]),
         choices=choices,
-        chosen=next((each for each in choices if each.threshold == line), None),
+        chosen=next((each for each in choices if each.threshold == threshold), None),
     )
 
 
-def models(project: "Enwalk") -> Models:
-    catalog = project.models.catalog()
-    versions = [
-        Trained(
-            v.name,
-            times.moment(int(v.time * 1e6)),
-            v.auprc,
-            v.verified,
-            v.objection,
-            v.spammers,
-            v.genuine,
-            v == catalog.current,
-        )
-        for v in reversed(catalog.versions)
-    ]
-    since = next((each.time for each in versions if each.in_use), times.moment(0))
-    training, asked = project.store.read(lambda tx: (is_training(tx), LastTraining.noted(tx) is None))
-    return Models(
-        versions, len(catalog.promoted) > 1, training, asked, len(verdicts.accounts_judged(project.store, since))
-    )
+def models(store: Store, registry: Registry) -> Models:
+    """Return the kept models and the state of training."""
+    catalog = registry.catalog()
+    versions = []
+    for version in reversed(catalog.versions):
+        fields: dict[str, Any] = msgspec.structs.asdict(version) | {"time": times.moment(int(version.time * 1e6))}
+        versions.append(ModelVersion(**fields, in_use=version == catalog.current))
+    judged = verdicts.accounts_judged(store, next((each.time for each in versions if each.in_use), None))
+    training, asked = store.read(lambda tx: (is_training(tx), LAST_TRAINING.get(tx) is None))
+    return Models(versions, len(catalog.promoted) > 1, training, asked, len(judged))
 
 
-def _beats(tx: Transaction) -> list[tuple[int, int]]:
-    return msgspec.json.decode(tx.records.get(PULSE, ["last hour"]).get("last hour", "[]"), type=list[tuple[int, int]])
-
-
-def _choices(model: Model, line: float | None) -> list[Choice]:
-    """Along the held-out scores, for as long as a useful part of the alerts would be right, and at the line in use."""
+def _choices(model: Model, threshold: float | None) -> list[Choice]:
+    """Return thresholds along the held-out scores, as far as their precision is of any use, and the one in use."""
     if model.learned is None or not model.report.verified:
         return []
     held_out = model.learned.held_out
     share, precision = held_out.curve()
-    furthest = share[np.flatnonzero(precision >= _USEFUL * precision.max())[-1]]
+    furthest = share[np.flatnonzero(precision >= _MIN_RELATIVE_PRECISION * precision.max())[-1]]
     spaced = held_out.scores[np.searchsorted(share, np.linspace(0, furthest, _CURVE_POINTS)).clip(max=len(share) - 1)]
-    lines = np.unique([*spaced.tolist(), *([] if line is None else [line])])[::-1]
-    lasts = (np.searchsorted(-held_out.scores, -lines, side="right") - 1).clip(0)
+    thresholds = np.unique([*spaced.tolist(), *([] if threshold is None else [threshold])])[::-1]
+    lasts = (np.searchsorted(-held_out.scores, -thresholds, side="right") - 1).clip(0)
     rates = share[lasts] * model.report.accounts_per_day
-    return list(map(Choice, lines.tolist(), rates.tolist(), precision[lasts].tolist()))
+    return list(map(Choice, thresholds.tolist(), rates.tolist(), precision[lasts].tolist()))

@@ -1,4 +1,4 @@
-"""Which words of a tweet earned its marks. The content checks are run on short runs of its words, so they alone decide."""
+"""Finds which words of a tweet earned its marks, by running the content checks on short runs of its words."""
 
 import re
 from dataclasses import dataclass
@@ -10,36 +10,39 @@ from graphstore.batch import Mark
 from ingest.content import checks
 from ingest.events import FIELDS
 
-_LONGEST_PHRASE = 5
-_MOST_WORDS, _MOST_CHARACTERS = 100, 2_000
-"""How far into a text its marks are traced."""
+_MAX_PHRASE_WORDS = 5
+_MAX_WORDS, _MAX_CHARACTERS = 100, 2_000
+"""Marks are traced only so far into a text."""
 
 
 @dataclass(frozen=True)
 class Passage:
+    """A stretch of a tweet's text, and the marks that it earned."""
+
     text: str
     marks: list[str]
     """promotional, adult, violent or blocklisted."""
 
 
 def mark_names(marks: int) -> list[str]:
+    """Return the names of the marks in a bit set, leaving out that of a repost."""
     return [str(mark.name).lower() for mark in Mark(marks & ~Mark.REPOST)]
 
 
-def cut(tweets: pl.DataFrame, lists: checks.Lists) -> list[list[Passage]]:
-    """The whole text of each TWEET row, in passages."""
+def split(tweets: pl.DataFrame, lists: checks.Lists) -> list[list[Passage]]:
+    """Return the whole text of each TWEET row, split into passages where marks begin and end."""
     texts = tweets["text"].fill_null("").to_list()
-    spans = ((word.span() for word in islice(re.finditer(r"\S+", text), _MOST_WORDS)) for text in texts)
-    words = [[span for span in each if span[1] <= _MOST_CHARACTERS] for each in spans]
+    spans = ((word.span() for word in islice(re.finditer(r"\S+", text), _MAX_WORDS)) for text in texts)
+    words = [[span for span in each if span[1] <= _MAX_CHARACTERS] for each in spans]
     runs = [
         (row, first, first + length)
         for row, marks in enumerate(tweets["marks"])
         if mark_names(marks)
-        for length in range(1, _LONGEST_PHRASE + 1)
+        for length in range(1, _MAX_PHRASE_WORDS + 1)
         for first in range(len(words[row]) - length + 1)
     ]
-    trials = [texts[row][words[row][first][0] : words[row][end - 1][1]] for row, first, end in runs]
-    events = pl.DataFrame(schema=FIELDS).clear(len(runs)).with_columns(text=pl.Series(trials, dtype=pl.String))
+    phrases = [texts[row][words[row][first][0] : words[row][end - 1][1]] for row, first, end in runs]
+    events = pl.DataFrame(schema=FIELDS).clear(len(runs)).with_columns(text=pl.Series(phrases, dtype=pl.String))
     found = dict(zip(runs, checks.check_content(events, lists)["marks"], strict=True))
     earned = [[0] * len(each) for each in words]
     for (row, first, end), marks in found.items():

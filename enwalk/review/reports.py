@@ -1,37 +1,52 @@
-"""Alerts and explanations as users read them."""
+"""The table of alerts and the explanation of one account, as the command line and Python return them."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
 
-from enwalk.alerting.alerts import find, with_status
+from enwalk.alerting import alerts
 from graphstore.accounts.state import Accounts
+from graphstore.columns import as_ids
 from graphstore.store import Store
 
-_ALERTS = pl.Schema(
-    {
-        "account": pl.String(),
-        "score": pl.Float64(),
-        **dict.fromkeys(("kind", "status", "handle"), pl.String()),
-        "evidence": pl.Int64(),
-        **dict.fromkeys(("basis", "reasons", "model", "id"), pl.String()),
-        "time": pl.Datetime("us", "UTC"),
-    }
-)
+_ALERT_COLUMNS = {
+    "account": pl.String(),
+    "score": pl.Float64(),
+    **dict.fromkeys(("kind", "status", "handle"), pl.String()),
+    "evidence": pl.Int64(),
+    **dict.fromkeys(("basis", "reasons", "model", "id"), pl.String()),
+    "time": pl.Datetime("us", "UTC"),
+}
 
 
-def alerts(store: Store, reviewed: bool) -> pl.DataFrame:
+def alert_table(store: Store, reviewed: bool) -> pl.DataFrame:
+    """Return every alert that waits, and with `reviewed` the others too, most suspicious first."""
     rows = [
-        (a.account, a.score, a.kind, status, a.handle, a.evidence, a.basis, "; ".join(a.reasons), a.model, a.id, a.time)
-        for a, status in with_status(store)
-        if reviewed or status in ("open", "queued")
+        (
+            a.account,
+            a.score,
+            a.kind,
+            a.status,
+            a.handle,
+            a.evidence,
+            a.basis,
+            "; ".join(a.reasons),
+            a.model,
+            a.id,
+            a.time,
+        )
+        for page in alerts.ALERTS.pages(store)
+        for a in store.read(partial(alerts.with_current_status, alerts=page.values()))
+        if reviewed or a.status in alerts.WAITING
     ]
-    return pl.DataFrame(rows, schema=_ALERTS, orient="row").sort("score", "account", descending=[True, False])
+    return pl.DataFrame(rows, schema=_ALERT_COLUMNS, orient="row").sort("score", "account", descending=[True, False])
 
 
 def explanation(store: Store, scored: dict[str, Any], model: str | None) -> dict[str, Any]:
+    """Return an account's row of scores, together with its counts and the id of its alert."""
     account = scored["account"]
-    rows, alert = store.read(lambda tx: (tx.accounts(pl.Series([account])), find(tx, [account]).get(account)))
+    rows, alert = store.read(lambda tx: (tx.accounts(as_ids(account)), alerts.ALERTS.one(tx, account)))
     known = Accounts.decode(rows)
     return {
         **scored,

@@ -1,128 +1,102 @@
-"""Each day's random draw from the accounts that nothing has flagged. Verdicts on them show how many spammers are missed."""
+"""Draws some accounts each day at random from those that nothing has flagged.
 
-import math
+Moderators' verdicts on these spot checks show how many spammers the detector misses.
+"""
+
 from dataclasses import dataclass
-from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING
 
 import msgspec
 import numpy as np
 import polars as pl
+from scipy.stats import binomtest
 
 from enwalk.alerting import alerts
-from enwalk.alerting.alerts import Alert
+from enwalk.alerting.alerts import SPOT_CHECKS, Alert
+from enwalk.review.active_model import ActiveModel
 from graphstore.accounts.state import UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED
-from graphstore.records.tombstones import are_erased
+from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.store import Store, Transaction
-
-if TYPE_CHECKING:
-    from enwalk.review.evidence import ActiveModel
-
-CHECKS = "spot check"
-"""Under its account, each in the form of an alert."""
-DRAW = "spot check draw"
 
 
 class _Draw(msgspec.Struct):
+    """One day's draw, and the number of accounts that it was made from."""
+
     day: int = 0
     population: int = 0
     accounts: list[str] = []
 
 
+_DRAWS = RecordCollection(
+    "spot check draw",
+    _Draw,
+    accounts=lambda _, draw: draw.accounts,
+    redact=lambda draw, erased: _Draw(draw.day, draw.population, [id for id in draw.accounts if id not in erased]),
+)
+_LAST_DRAW = Singleton(_DRAWS, "last")
+
+
 @dataclass(frozen=True)
 class Recall:
+    """The estimated share of spammers that had an alert, with its 95% interval from `low` to `high`."""
+
     checked: int
     spammers: int
-    """Among those checked."""
+    """The spammers among the accounts that were checked."""
     population: int
-    """The accounts that they were drawn from."""
-    estimate: float | None
-    low: float | None
-    high: float | None
-    """The share of spammers that had an alert, and its 95% interval."""
+    """The number of accounts that they were drawn from."""
+    estimate: float | None = None
+    low: float | None = None
+    high: float | None = None
 
 
 def is_due(tx: Transaction) -> bool:
+    """Return whether today's spot checks have yet to be drawn."""
     return _last(tx).day != tx.now() // DAY
 
 
-def draw(store: Store, judge: "ActiveModel", size: int, stop: Event) -> None:
-    """They replace those of the last draw that nobody has judged."""
-    chance, population = np.random.default_rng(), 0
+def draw(store: Store, model: ActiveModel, size: int, stop: Event) -> None:
+    """Draw so many accounts. They replace those of the last draw that nobody has judged."""
+    rng, population = np.random.default_rng(), 0
     drawn = pl.DataFrame(schema={"id": pl.String, "lot": pl.Float64})
-    flagged = [account for page in store.record_pages(alerts.ALERTS) for account in page]
+    flagged = [account for page in alerts.ALERTS.pages(store) for account in page]
     for page in store.account_pages(5_000):
         if stop.is_set():
             return
         accounts = Accounts.decode(page)
-        free = accounts.observed & (accounts.state["label"] == UNLABELLED) & ~accounts.state["erased"]
-        lots = page.select("id", lot=chance.random(len(page))).filter(free, ~pl.col("id").is_in(flagged))
-        drawn, population = pl.concat([drawn, lots]).top_k(size, by="lot"), population + len(lots)
-    scored = judge.scores(store, drawn["id"]) if len(drawn) else []
+        unlabelled = accounts.observed & (accounts.state["label"] == UNLABELLED) & ~accounts.state["erased"]
+        lots = page.select("id", lot=rng.random(len(page))).filter(unlabelled, ~pl.col("id").is_in(flagged))
+        drawn = pl.concat([drawn, lots]).top_k(size, by="lot")
+        population += len(lots)
+    scores = model.scores(store, drawn["id"])
 
     def write(tx: Transaction) -> None:
-        now, erased = tx.now(), are_erased(tx, (each.account for each in scored))
-        checks = {
-            s.account: Alert(
-                "",
-                s.account,
-                s.handle,
-                s.score,
-                s.basis,
-                s.kind,
-                s.evidence,
-                s.reasons,
-                judge.name,
-                now,
-                False,
-                UNDATED,
-            )
-            for s, gone in zip(scored, erased, strict=True)
-            if not gone
-        }
-        tx.records.put(CHECKS, {check.account: None for check in waiting(tx)})
-        tx.records.put(CHECKS, {account: msgspec.json.encode(check).decode() for account, check in checks.items()})
-        _save(tx, _Draw(now // DAY, population, list(checks)))
+        now = tx.now()
+        checks = [Alert("", **vars(s), model=model.name, time=now, outward=False, label_time=UNDATED) for s in scores]
+        SPOT_CHECKS.delete(tx, [check.account for check in waiting(tx)])
+        SPOT_CHECKS.put(tx, {check.account: check for check in checks})
+        _LAST_DRAW.put(tx, _Draw(now // DAY, population, [check.account for check in checks]))
 
     store.write(write)
 
 
 def waiting(tx: Transaction) -> list[Alert]:
-    checks = alerts.find(tx, _last(tx).accounts, CHECKS).values()
-    return sorted(
-        (check for check, status in alerts.statuses(tx, checks) if status == "queued"), key=lambda c: c.account
-    )
+    """Return the spot checks of the last draw that nobody has judged."""
+    checks = alerts.with_current_status(tx, SPOT_CHECKS.get(tx, _last(tx).accounts).values())
+    return sorted((check for check in checks if check.status == "queued"), key=lambda check: check.account)
 
 
-def recall(store: Store, caught: int) -> Recall:
-    """`caught` is the number of alerts that were confirmed."""
-    judged = [
-        status
-        for page in store.record_pages(CHECKS)
-        for _, status in store.read(partial(alerts.statuses, alerts=list(map(alerts.decoded, page.values()))))
-        if status != "queued"
-    ]
-    checked, spammers, population = len(judged), judged.count("spammer"), store.read(_last).population
+def recall(tx: Transaction, caught: int) -> Recall:
+    """Estimate the recall from the judged spot checks, given the number of alerts that were confirmed."""
+    judged = SPOT_CHECKS.counts(tx, ("spammer", "genuine", "unknown"))
+    checked, spammers, population = judged.total(), judged["spammer"], _last(tx).population
     if not checked or not caught:
-        return Recall(checked, spammers, population, None, None, None)
-    # Wilson's interval, which holds with no spammer among them too.
-    centre = (spammers + 1.92) / (checked + 3.84)
-    half = 1.96 * math.sqrt(spammers * (1 - spammers / checked) + 0.96) / (checked + 3.84)
-    shares = spammers / checked, centre + half, max(0.0, centre - half)
+        return Recall(checked, spammers, population)
+    interval = binomtest(spammers, checked).proportion_ci(method="wilson")  # It also holds with no spammer among them.
+    shares = spammers / checked, float(interval.high), float(interval.low)
     return Recall(checked, spammers, population, *(caught / (caught + share * population) for share in shares))
 
 
-def forget(tx: Transaction, accounts: set[str]) -> None:
-    tx.records.put(CHECKS, dict.fromkeys(accounts))
-    last = _last(tx)
-    _save(tx, _Draw(last.day, last.population, [account for account in last.accounts if account not in accounts]))
-
-
 def _last(tx: Transaction) -> _Draw:
-    return msgspec.json.decode(tx.records.get(DRAW, ["last"]).get("last", "{}"), type=_Draw)
-
-
-def _save(tx: Transaction, last: _Draw) -> None:
-    tx.records.put(DRAW, {"last": msgspec.json.encode(last).decode()})
+    return _LAST_DRAW.get(tx) or _Draw()

@@ -1,4 +1,4 @@
-"""The store's times, which are microseconds since 1970, and those that users read."""
+"""Converts the store's times, which are microseconds since 1970, for users to read."""
 
 import time
 from datetime import UTC, datetime, timedelta
@@ -8,6 +8,7 @@ _EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // timedelta(microsecond
 
 
 def now() -> int:
+    """Return this machine's time, in microseconds since 1970."""
     return time.time_ns() // 1000
 
 

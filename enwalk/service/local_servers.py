@@ -1,4 +1,4 @@
-"""Neo4j and Kafka on this machine without Docker, from Maven Central: for a trial, and for the tests."""
+"""Runs Neo4j and Kafka on this machine without Docker, from Maven Central, for a trial and for the tests."""
 
 import base64
 import os
@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from graphstore.runtime.errors import EnwalkError
+from ingest.kafka.admin import Brokers, KafkaAdmin
 
 NEO4J_VERSION = "5.26.30"
 KAFKA_VERSION = "4.2.1"
@@ -22,22 +23,24 @@ _START_SECONDS = 180
 
 
 def missing_tools() -> list[str]:
+    """Return the names of the programs that the servers need and that cannot be found."""
     return [tool for tool in (_java(), "mvn") if not shutil.which(tool)]
 
 
 def free_port() -> int:
+    """Return a port on loopback that nothing listens on."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         return int(probe.getsockname()[1])
 
 
 class LocalServer(ABC):
-    """Listens on loopback only, and keeps its data in `folder` from one start to the next."""
+    """A Java server that listens on loopback only, and keeps its data in `folder` from one start to the next."""
 
     def __init__(self, folder: Path, port: int | None, *artifacts: str) -> None:
         self.folder, self.port = folder.absolute(), port or free_port()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._library = _fetched(artifacts)
+        self._library = _download(artifacts)
         self._process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
@@ -48,12 +51,13 @@ class LocalServer(ABC):
         self.stop()
 
     def start(self) -> None:
-        if _listening(self.port):
+        """Start the server, and return once it answers."""
+        if _is_listening(self.port):
             raise EnwalkError(f"Port {self.port} is in use.")
         self._process = self._java(*self._prepare())
         try:
             deadline = time.monotonic() + _START_SECONDS
-            while not self._ready():
+            while not self._is_ready():
                 if self._process.poll() is not None or time.monotonic() > deadline:
                     raise EnwalkError(f"The server did not start: see {self.folder / 'server.log'}.")
                 time.sleep(0.2)
@@ -62,6 +66,7 @@ class LocalServer(ABC):
             raise
 
     def stop(self, kill: bool = False) -> None:
+        """Stop the server cleanly, or `kill` it as a crash would."""
         if self._process:
             self._process.kill() if kill else self._process.terminate()
             self._process.wait()
@@ -72,7 +77,8 @@ class LocalServer(ABC):
         """Write the configuration, and return Java's arguments."""
 
     @abstractmethod
-    def _ready(self) -> bool: ...
+    def _is_ready(self) -> bool:
+        """Return whether the server has finished starting."""
 
     def _java(self, *arguments: str) -> subprocess.Popen[bytes]:
         with (self.folder / "server.log").open("ab") as log:
@@ -82,12 +88,15 @@ class LocalServer(ABC):
                 command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
             )
 
-    def _tool(self, *arguments: str) -> None:
+    def _run_tool(self, *arguments: str) -> None:
+        """Run one of the server's own tools to its end."""
         if self._java(*arguments).wait():
             raise EnwalkError(f"The server could not be set up: see {self.folder / 'server.log'}.")
 
 
 class LocalNeo4j(LocalServer):
+    """A Neo4j server with a random password. `extra` holds more lines for its configuration."""
+
     def __init__(self, folder: Path, port: int | None = None, version: str = NEO4J_VERSION, extra: str = "") -> None:
         super().__init__(folder, port, f"org.neo4j:neo4j:{version}")
         self._main = "CommunityEntryPoint" if version.startswith("5.") else "Neo4jCommunity"
@@ -109,15 +118,17 @@ class LocalNeo4j(LocalServer):
             f"db.lock.acquisition.timeout=10s\n{self._extra}\n"
         )
         if not (self.folder / "data" / "dbms" / "auth.ini").exists():
-            self._tool("org.neo4j.cli.AdminTool", "dbms", "set-initial-password", self.password)
+            self._run_tool("org.neo4j.cli.AdminTool", "dbms", "set-initial-password", self.password)
         folders = f"--home-dir={self.folder}", f"--config-dir={self.folder / 'conf'}"
         return ["-Xmx3g", f"org.neo4j.server.{self._main}", *folders, "--console-mode"]
 
-    def _ready(self) -> bool:
-        return _listening(self.port)  # it opens the port last
+    def _is_ready(self) -> bool:
+        return _is_listening(self.port)  # Neo4j opens its port last.
 
 
 class LocalKafka(LocalServer):
+    """A single Kafka broker. `extra` holds more lines for its configuration."""
+
     def __init__(self, folder: Path, port: int | None = None, extra: str = "") -> None:
         parts = (f"org.apache.kafka:{part}:{KAFKA_VERSION}" for part in ("kafka_2.13", "kafka-tools"))
         super().__init__(folder, port, *parts, "org.apache.logging.log4j:log4j-slf4j-impl:2.25.4")
@@ -135,32 +146,27 @@ class LocalKafka(LocalServer):
         )
         if not (self.folder / "data" / "meta.properties").exists():
             cluster = base64.urlsafe_b64encode(secrets.token_bytes(16)).decode().rstrip("=")
-            self._tool("kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", "server.properties")
+            self._run_tool("kafka.tools.StorageTool", "format", f"--cluster-id={cluster}", "-c", "server.properties")
         return ["-Xmx1g", "kafka.Kafka", "server.properties"]
 
-    def _ready(self) -> bool:
-        from ingest.kafka.admin import Brokers, KafkaAdmin
-
-        if not _listening(self.port):
-            return False
-        try:
-            with KafkaAdmin(Brokers(self.address)):
+    def _is_ready(self) -> bool:
+        if _is_listening(self.port):
+            with suppress(EnwalkError), KafkaAdmin(Brokers(self.address)):
                 return True
-        except EnwalkError:
-            return False
+        return False
 
 
 def _java() -> str:
     return str(Path(os.environ["JAVA_HOME"], "bin", "java")) if os.environ.get("JAVA_HOME") else "java"
 
 
-def _listening(port: int) -> bool:
+def _is_listening(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
-def _fetched(artifacts: tuple[str, ...]) -> Path:
-    """A cached folder with these artifacts and all that they depend on."""
+def _download(artifacts: tuple[str, ...]) -> Path:
+    """Return a cached folder with these artifacts and all that they depend on, downloading them the first time."""
     if missing := missing_tools():
         raise EnwalkError(
             f"Local servers need Java 17 or later and Maven, but {' and '.join(missing)} cannot be found."
@@ -178,6 +184,6 @@ def _fetched(artifacts: tuple[str, ...]) -> Path:
             done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
             if done.returncode:
                 raise EnwalkError(f"Maven could not fetch {artifacts[0]}: {(done.stdout + done.stderr).strip()[:300]}")
-            with suppress(OSError):  # another process was first
+            with suppress(OSError):  # Another process may have been first.
                 Path(scratch, "lib").rename(library)
     return library

@@ -1,54 +1,57 @@
-"""The always-on service: its roles as threads of one process, any of which may also run elsewhere."""
+"""Runs the service's roles as threads of one process. Any of them may also run in other processes."""
 
+import ctypes
+import gc
 import logging
 from collections.abc import Callable, Collection
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 from threading import Event
-from typing import TYPE_CHECKING
 
-from enwalk.service import memory, periodic_jobs
+from enwalk.operations import erasure, streaming
+from enwalk.operations.ingestion import has_unfinished_erasure
+from enwalk.review import times
+from enwalk.service.context import ServiceContext
+from enwalk.service.detection import DetectorRole
 from enwalk.service.monitoring import Monitor
+from enwalk.service.schedule import WalkerRole
+from enwalk.service.web import WebRole
+from enwalk.settings import Settings
 from graphstore.records import watchlist
 from graphstore.runtime.errors import Unavailable, require
 from graphstore.runtime.retry import retry_unavailable
-
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
+from graphstore.store import Store
 
 ROLES = ("consumer", "walker", "detector", "web")
 
 log = logging.getLogger("enwalk")
 
 
-def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
-    """Until `stop` is set. If one role fails, all end, and its failure is raised."""
+def run(open_store: Callable[[], Store], settings: Settings, roles: Collection[str], stop: Event) -> None:
+    """Run these roles until `stop` is set. If one fails, all end, and its failure is raised.
+
+    `open_store` must be picklable, since the work on the whole graph calls it in processes of its own.
+    """
     require(bool(roles) and set(roles) <= set(ROLES), "Each role", "consumer, walker, detector or web", ",".join(roles))
     with ExitStack() as stack:
-        monitor = stack.enter_context(Monitor(project))
-        retry_unavailable(lambda: project.store.write(watchlist.start), stop)
-        jobs: list[Callable[[], object]] = [partial(memory.keep_low, stop)]
+        monitor = stack.enter_context(Monitor(settings))
+        store = stack.enter_context(retry_unavailable(open_store, stop))
+        retry_unavailable(lambda: store.write(watchlist.start), stop)
+        context = ServiceContext(store, settings, stop, open_store)
+        jobs = _maintenance_jobs(context)
         if "consumer" in roles:
-            jobs.append(lambda: _consume(project, stop))
+            jobs.append(partial(_consume, store, settings, stop))
         if "walker" in roles:
-            from enwalk.service.schedule import Scheduler
-
-            scheduler = Scheduler(project)
-            jobs.append(lambda: scheduler.run(stop))
+            jobs.append(WalkerRole(context).run)
         if "detector" in roles:
-            from enwalk.service.detection import Detection
-
-            jobs += Detection(project, monitor, stop).jobs()
+            jobs += DetectorRole(context, monitor).jobs()
         if "web" in roles:
-            from enwalk.service.web import Server
-
-            jobs += stack.enter_context(Server(project, stop)).jobs()
-        jobs += [partial(chore.repeat, project.store, stop) for chore in periodic_jobs.of_any_role(project, stop)]
+            jobs += stack.enter_context(WebRole(context)).jobs()
         pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))
         running = [pool.submit(job) for job in jobs]
         stack.callback(stop.set)
-        monitor.started = True
+        monitor.store = store
         log.info("Running as %s; health and metrics are at %s.", ", ".join(roles), monitor.address)
         # A signal that comes just as a wait begins is handled only when that ends.
         while not wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
@@ -56,18 +59,34 @@ def run(project: "Enwalk", roles: Collection[str], stop: Event) -> None:
         if not stop.is_set():
             next(job for job in running if job.done()).result()
     for job in running:
-        with suppress(Unavailable):  # any other failure is that of a job that set `stop` itself
+        with suppress(Unavailable):  # Any other failure is that of a job that set `stop` itself.
             job.result()
     log.info("Stopped.")
 
 
-def _consume(project: "Enwalk", stop: Event) -> None:
-    """With no Kafka, events come from other processes, and only the refresher runs here."""
-    from enwalk.operations import lists
-    from graphstore.refresher import Refresher
+def _maintenance_jobs(context: ServiceContext) -> list[Callable[[], object]]:
+    """Return the jobs that every process runs, whatever its roles."""
+    store, settings, stop = context.store, context.settings, context.stop
+    return [
+        partial(_trim_memory, stop),
+        context.periodic("Erasing", partial(erasure.finish, store, settings, stop), 1, has_unfinished_erasure),
+        context.periodic("Ageing out", lambda: erasure.apply_retention(store, settings, times.now(), stop), 3_600),
+    ]
 
-    if project.settings.kafka:
-        project.consume(stop=stop)
+
+def _consume(store: Store, settings: Settings, stop: Event) -> None:
+    """Run the consumer role. With no Kafka, events come from other processes, and only their upkeep runs here."""
+    if settings.kafka:
+        streaming.consume(lambda: store, settings, stop)
     else:
-        with lists.kept_current(project.settings, project.store, stop), Refresher(project.store) as refresher:
-            refresher.keep_up(stop, lambda: False)
+        with streaming.maintained(store, settings, stop, is_catching_up=lambda: False):
+            stop.wait()
+
+
+def _trim_memory(stop: Event) -> None:
+    """Give back what a catch-up or an outage left behind, so that a process does not stay at its peak for good."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Only glibc keeps freed memory for ever, and has this.
+    while not stop.wait(60):
+        gc.collect()
+        if trim:
+            trim(0)

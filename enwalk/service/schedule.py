@@ -1,34 +1,34 @@
-"""The walker role: retrains when it is due, in another process, never twice at once."""
+"""The walker role. It retrains when that is due, in a subprocess, and never twice at once."""
 
 import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from threading import Event
-from typing import TYPE_CHECKING
 
 from cronsim import CronSim, CronSimError
 
-from detector.registry.last_training import WALKER, LastTraining
-from enwalk.service.subprocesses import run_in_subprocess
-from enwalk.settings.durations import seconds
+from detector.registry.last_training import LAST_TRAINING, TRAINING_LEASE, LastTraining
+from enwalk.operations import detection
+from enwalk.review import times
+from enwalk.service.context import ServiceContext
+from enwalk.settings import Settings
+from enwalk.settings.parsing import parse_seconds
 from graphstore.records.lease import Lease, LeaseLost
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, Unavailable, UsageError
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.runtime.threads import cores
-from graphstore.store import Transaction
-
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
+from graphstore.store import Store, Transaction
 
 log = logging.getLogger("enwalk.walker")
 
 _LEASE_SECONDS = 15
-_AFTER_FAILURE = 300
+_SECONDS_AFTER_FAILURE = 300
 
 
 @dataclass(frozen=True)
 class Schedule:
+    """Says when a training is due: at a time, or after so many new `labels`."""
+
     when: str
     """An interval such as 6h, or a cron expression in UTC."""
     labels: int
@@ -37,73 +37,69 @@ class Schedule:
         self.after(datetime.now(UTC))
 
     def after(self, last: datetime) -> datetime:
+        """Return the time of the first scheduled training after this one."""
         when = self.when.strip().lower()
         try:
             if when[-1:].isalpha() and len(when.split()) < 5:
-                if (interval := timedelta(seconds=seconds(when))) > timedelta(0):
+                if (interval := timedelta(seconds=parse_seconds(when))) > timedelta(0):
                     return last + interval
                 raise ValueError
             return next(CronSim(when, last))
         except (ValueError, OverflowError, CronSimError, StopIteration):
-            raise UsageError(
-                f'retrain must be an interval such as 6h, or a cron expression, but it is "{self.when}".'
-            ) from None
+            allowed = "an interval such as 6h, or a cron expression"
+            raise UsageError(f'retrain must be {allowed}, but it is "{self.when}".') from None
 
     def is_due(self, last: LastTraining | None, now: LastTraining) -> bool:
-        """However many runs were missed, one makes up for them. A young store retrains as it doubles."""
+        """Return whether to train now. One training makes up for all missed ones, and a young store trains as it doubles."""
         if last is None:
             return now.accounts > now.labels or now.accounts > 1
-        on_time = self.after(datetime.fromtimestamp(last.time / 1e6, UTC)).timestamp() * 1e6 <= now.time
+        on_time = self.after(times.moment(last.time)) <= times.moment(now.time)
         enough = min(self.labels, max(5, last.labels)) if last.labels < 100 * self.labels else last.labels // 100
         return on_time or now.labels - last.labels >= enough or now.accounts >= 2 * last.accounts + 100
 
 
-class Scheduler:
-    def __init__(self, project: "Enwalk") -> None:
-        self._project = project
-        self._schedule = Schedule(project.settings.retrain, project.settings.retrain_labels)
-        self._lease = Lease(WALKER, _LEASE_SECONDS)
+class WalkerRole:
+    """Looks every second whether a training is due, and runs it under a lease."""
 
-    def run(self, stop: Event) -> None:
+    def __init__(self, context: ServiceContext) -> None:
+        self._context = context
+        self._schedule = Schedule(context.settings.retrain, context.settings.retrain_labels)
+        self._lease = Lease(TRAINING_LEASE, _LEASE_SECONDS)
+
+    def run(self) -> None:
+        """Keep to the schedule until the service stops."""
+        stop = self._context.stop
         while not stop.is_set():
-            retry_unavailable(lambda: self._step(stop), stop)
-            stop.wait(1)
+            stop.wait(retry_unavailable(self._step, stop))
 
-    def _due(self, tx: Transaction) -> bool:
+    def _is_due(self, tx: Transaction) -> bool:
         counts = totals(tx)
         return (
-            self._schedule.is_due(LastTraining.noted(tx), LastTraining.now(tx))
+            self._schedule.is_due(LAST_TRAINING.get(tx), LastTraining.now(tx))
             and counts["follows"] + counts["tweets"] > 0
         )
 
-    def _step(self, stop: Event) -> None:
-        store = self._project.store
-        if not store.read(self._due) or not store.write(self._lease.take):
-            return
+    def _step(self) -> float:
+        """Train if that is due, and return the seconds until the next look."""
+        store, pause = self._context.store, 1
+        if not store.read(self._is_due) or not store.write(self._lease.take):
+            return pause
         try:
-            # Another walker may have finished one while this one asked for the lease.
-            failed = store.read(self._due) and not self._train(stop)
+            if store.read(self._is_due):  # Another walker may have finished one while this one asked for the lease.
+                log.info("Retraining.")
+                if outcome := self._context.in_subprocess(_retrain, lambda: store.write(self._lease.fence)):
+                    log.info("%s", outcome)
         except LeaseLost:
-            return
-        store.write(self._lease.release)
-        if failed:
-            stop.wait(_AFTER_FAILURE)
-
-    def _train(self, stop: Event) -> bool:
-        log.info("Retraining.")
-        store, settings = self._project.store, self._project.settings
-        try:
-            outcome = run_in_subprocess(_retrain, settings, stop, meanwhile=lambda: store.write(self._lease.fence))
+            return pause
         except Unavailable:
             raise
         except EnwalkError as error:
             log.error("Retraining failed: %s", error)
-            return False
-        if outcome:
-            log.info("%s", outcome)
-        return bool(outcome)
+            pause = _SECONDS_AFTER_FAILURE
+        store.write(self._lease.release)
+        return pause
 
 
-def _retrain(project: "Enwalk") -> str:
-    version = project.train(threads=max(1, cores() - 1)).version
+def _retrain(store: Store, settings: Settings) -> str:
+    version = detection.train(store, settings, threads=max(1, cores() - 1)).version
     return f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "promoted.")

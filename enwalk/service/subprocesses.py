@@ -1,4 +1,4 @@
-"""Work on the whole graph, in a process of its own and at a low priority, so that ingest and requests come first."""
+"""Runs work on the whole graph in a process of its own, at a low priority, so that ingest and requests come first."""
 
 import multiprocessing
 import os
@@ -8,31 +8,28 @@ import traceback
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from threading import Event
-from typing import TYPE_CHECKING
 
 from enwalk.settings import Settings
 from graphstore.runtime.errors import EnwalkError, Unavailable
+from graphstore.store import Store
 
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
-
-Work = Callable[["Enwalk"], object]
+Work = Callable[[Store, Settings], object]
 
 
 def run_in_subprocess(
-    work: Work, settings: Settings, stop: Event, meanwhile: Callable[[], object] = lambda: None
+    work: Work, open_store: Callable[[], Store], settings: Settings, stop: Event, every_second: Callable[[], object]
 ) -> object:
-    """What the work returns, or None if `stop` is set first. `meanwhile` is called every second."""
+    """Return what the work returns, or None if `stop` is set first. A failure is raised here, with its real cause."""
     context = multiprocessing.get_context("spawn")
     ours, theirs = context.Pipe()
-    child = context.Process(target=_child, args=(work, settings, theirs), daemon=True)
+    child = context.Process(target=_child, args=(work, open_store, settings, theirs), daemon=True)
     child.start()
     theirs.close()
     try:
         while not ours.poll(1):
             if stop.is_set():
                 return None
-            meanwhile()
+            every_second()
         succeeded, outcome = ours.recv()
     except (EOFError, ConnectionError):
         child.join(5)
@@ -45,19 +42,17 @@ def run_in_subprocess(
     return outcome
 
 
-def _child(work: Work, settings: Settings, parent: "Connection[object, object]") -> None:
-    """It ends with its parent."""
+def _child(work: Work, open_store: Callable[[], Store], settings: Settings, parent: Connection) -> None:
+    """Do the work, and send its outcome to the parent. This process ends at once if the parent does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.nice(15)
     threading.Thread(target=lambda: parent.poll(None) and os._exit(1), daemon=True).start()
     try:
-        from enwalk.project import Enwalk
-
-        with Enwalk(settings) as project:
-            parent.send((True, work(project)))
+        with open_store() as store:
+            parent.send((True, work(store, settings)))
     except EnwalkError as error:
         parent.send((False, (Unavailable if isinstance(error, Unavailable) else EnwalkError)(str(error))))
-    except BaseException as error:  # a panic in a Rust library is no Exception
+    except BaseException as error:  # A panic in a Rust library is no Exception.
         place = traceback.extract_tb(error.__traceback__)[-1]
         cause = "".join(traceback.format_exception_only(error)).strip()
         parent.send((False, EnwalkError(f"{cause} (in {place.name}, at {place.filename}:{place.lineno})")))

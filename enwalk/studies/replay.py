@@ -1,6 +1,6 @@
-"""Detection over time: a labelled stream is played in order through the service's own parts, in a scratch store."""
+"""Measures detection over time, by playing a labelled stream in order through the service's own parts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,8 +13,9 @@ from detector.ensemble.metrics import recall_at_precision
 from detector.registry.retraining import retrain
 from detector.registry.versions import Registry
 from enwalk.alerting import suspects
-from enwalk.alerting.alerts import AlertPolicy
+from enwalk.alerting.policy import AlertPolicy
 from enwalk.alerting.watcher import LiveScorer, ScoredBatch
+from enwalk.settings import Settings
 from graphstore import reducer
 from graphstore.accounts.state import SPAMMER
 from graphstore.batch import Batch
@@ -28,11 +29,13 @@ from walker.plans import WalkPlan
 
 RULES = ("follow rate", "follower ratio", "fraudulence")
 
-_MOST_STEPS = 20_000
+_MAX_STEPS = 20_000
 
 
 @dataclass(frozen=True)
 class ReplayPlan:
+    """How a stream is played. `Enwalk.evaluate_replay` explains each field."""
+
     step_hours: float = 24
     retrain_days: float = 14
     label_delay_days: float = 0
@@ -46,7 +49,10 @@ class ReplayPlan:
 
 
 class ReplayResult(msgspec.Struct):
-    """Over the accounts that were scored, while not yet known as spammers, by a model that had learned from labels."""
+    """How well and how soon spammers were caught.
+
+    It covers the accounts that were scored, while not yet known as spammers, by a model that had learned from labels.
+    """
 
     accounts: int
     spammers: int
@@ -55,67 +61,73 @@ class ReplayResult(msgspec.Struct):
     precision: float | None
     recall: float
     median_days_to_alert: float | None
-    """From the first time that such a model scored the spammer."""
+    """Counted from the first time that such a model scored the spammer."""
     tweets_after_alert: float | None
     """The share of the alerted spammers' tweets that came after their alerts."""
     recall_at_target: dict[str, float]
-    """With the best threshold in hindsight: of the detector, and of each rule."""
+    """The recall of the detector and of each simple rule, with the best threshold in hindsight."""
 
 
 def play(
-    stream: Batch, spammers: pl.Series | None, script: ReplayPlan, policy: AlertPolicy, stage: OnStage
+    stream: Batch, truth: pl.DataFrame | None, plan: ReplayPlan, settings: Settings, progress: OnStage
 ) -> tuple[ReplayResult, pl.DataFrame]:
-    """`spammers` is the truth, by default every account that the stream ever labels so. Also returns each account's record."""
-    if spammers is None:
-        spammers = stream.labels.sort("time").unique("account", keep="last").filter(label="spammer")["account"]
-    late = stream.labels.with_columns(pl.col("time") + int(script.label_delay_days * DAY))
+    """Play a stream in a scratch store, and return the result and each account's record.
+
+    `truth` holds the true labels. By default those are each account's last label in the stream.
+    """
+    policy = replace(AlertPolicy.from_settings(settings), shadow=False)
+    truth = stream.labels.sort("time").unique("account", keep="last") if truth is None else truth
+    spammers = truth.filter(label="spammer")["account"]
+    late = stream.labels.with_columns(pl.col("time") + int(plan.label_delay_days * DAY))
     frames = {name: frame for name, frame in (stream.frames | {"labels": late}).items() if "time" in frame}
     times = pl.concat([stream.tweets["time"], stream.follows["time"]]).drop_nulls().to_numpy()
     if not len(times) or spammers.is_empty():
         raise EnwalkError("A replay needs tweets or follows with times, and accounts that are labelled spammer.")
-    step = int(script.step_hours * DAY / 24)
-    require(
-        np.ptp(times) < _MOST_STEPS * step, "step_hours", f"large enough for {_MOST_STEPS:,} steps", script.step_hours
-    )
-    ends = range(int(times.min()) + max(step, int(script.warm_up_days * DAY)), int(times.max()) + step + 1, step)
-    require(len(ends) > 0, "warm_up_days", "less than the stream lasts", script.warm_up_days)
+    step = int(plan.step_hours * DAY / 24)
+    require(np.ptp(times) < _MAX_STEPS * step, "step_hours", f"large enough for {_MAX_STEPS:,} steps", plan.step_hours)
+    ends = range(int(times.min()) + max(step, int(plan.warm_up_days * DAY)), int(times.max()) + step + 1, step)
+    require(len(ends) > 0, "warm_up_days", "less than the stream lasts", plan.warm_up_days)
     frames = {name: frame.sort("time") for name, frame in frames.items()}
-    cuts = {
+    bounds = {
         name: frame["time"].fill_null(UNDATED).to_numpy().searchsorted([UNDATED, *ends])
         for name, frame in frames.items()
     }
 
-    advance, seen, trainings, trained_at, now = stage("Replaying", len(ends)), [], 0, int(times.min()), 0
+    advance, observations, trainings, trained_at, now = progress("Replaying", len(ends)), [], 0, int(times.min()), 0
     with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
         registry = Registry(store, Path(home, "models"))
-        watcher = LiveScorer(store, registry, policy, clock=lambda _: now)
-        scan = suspects.SuspectScan(watcher)
+        scorer = LiveScorer(store, registry, policy, clock=lambda _: now)
         for number, now in enumerate(ends):
             parts = {
-                name: frame[int(cuts[name][number]) : int(cuts[name][number + 1])] for name, frame in frames.items()
+                name: frame[int(bounds[name][number]) : int(bounds[name][number + 1])] for name, frame in frames.items()
             }
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
             store.write(watchlist.note_reader)
-            if now - trained_at >= script.retrain_days * DAY:
+            if now - trained_at >= plan.retrain_days * DAY:
                 trained, snapshot = retrain(store, registry, WalkPlan())
                 if trained.version.objection is None:
-                    scan.after_training(snapshot, store.read(totals)["writes"])
+                    suspects.scan_after_training(scorer, snapshot, store.read(totals)["writes"])
                 trainings, trained_at = trainings + 1, now
-            while done := watcher.step():
-                if (loaded := watcher.model()) and loaded[1].report.beats_chance:
-                    seen.append(_observed(done, now))
+            while done := scorer.step():
+                if (loaded := scorer.model()) and loaded[1].report.beats_chance:
+                    observations.append(_observed(done, now))
             advance(1)
-    if not seen:
+    if not observations:
         raise EnwalkError("No model could learn from this stream: it is too short, or its labels too few or too late.")
     record = (
-        pl.concat(seen).group_by("account").agg(pl.col("since", "alerted").min(), pl.exclude("since", "alerted").max())
+        pl.concat(observations)
+        .group_by("account")
+        .agg(pl.col("since", "alerted").min(), pl.exclude("since", "alerted").max())
     )
     record = record.with_columns(spammer=pl.col("account").is_in(spammers.implode()))
     return _outcome(record, stream.tweets, trainings, policy.target_precision), record
 
 
 def _observed(done: ScoredBatch, now: int) -> pl.DataFrame:
-    """Each rule is given every chance: it is tried with several least amounts of evidence, and its best counts."""
+    """Return each account's score and its value under each rule.
+
+    Each rule is given every chance: it is tried with several least amounts of evidence, and its best counts.
+    """
     accounts = done.batch.accounts
     days = np.nan_to_num(done.batch.age) + 1
     values = accounts.state["out_degree"] / days, 1 / (accounts.success_rate + 0.01), accounts.fraudulence

@@ -1,58 +1,82 @@
-"""Simulated networks: as a file of events, and as a demonstration of the whole job."""
+"""Runs the whole job on a simulated network in a scratch home, whatever the settings say."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
-from enwalk.output.files import FilePath, create_output
+from detector.model import TrainingReport
+from enwalk.alerting import suspects
+from enwalk.alerting.watcher import LiveScorer
+from enwalk.operations import detection, ingestion, stores
+from enwalk.operations.project import read_snapshot
+from enwalk.settings import Settings
+from enwalk.settings.connections import open_sqlite
+from graphstore.records import watchlist
+from graphstore.runtime.keywords import checked_keywords
 from graphstore.runtime.progress import OnStage, ignore_stage
+from graphstore.store import Store
 from ingest.simulator import Scenario, Simulation
-
-if TYPE_CHECKING:
-    from detector.model import TrainingReport
-    from enwalk.project import Enwalk
 
 
 @dataclass(frozen=True)
 class DemoResult:
+    """What `enwalk.demo` found."""
+
     status: dict[str, Any]
-    report: "TrainingReport"
+    report: TrainingReport
     suspects: pl.DataFrame
     """The scores of the accounts that have no label, each beside the `role` that the simulator gave it."""
 
 
-def simulate(out: FilePath, *, progress: OnStage = ignore_stage, **scenario: Any) -> pl.DataFrame:
-    """Write a labelled stream of events, and return the truth about every account."""
-    simulation = Simulation(Scenario(**scenario))
-    with create_output(out) as file:
-        progress("Simulating", 0)
-        file.writelines(simulation.lines())
-    return simulation.truth
-
-
+@checked_keywords
 def demo(*, progress: OnStage = ignore_stage) -> DemoResult:
-    """Simulate, ingest, train and score in a scratch home, whatever the settings say."""
-    with scratch_demo(progress) as (_, shown):
-        return shown
+    """Simulate a network, ingest it, train a model and score it, in a scratch folder.
+
+    Args:
+        progress: Is told of each stage of the work.
+
+    Example:
+        >>> print(enwalk.demo().suspects.head())
+    """
+    with demo_home(progress) as (_, _, result):
+        return result
 
 
 @contextmanager
-def scratch_demo(progress: OnStage) -> Iterator[tuple["Enwalk", DemoResult]]:
-    from enwalk.project import Enwalk
-    from enwalk.settings import Settings
+def demo_home(progress: OnStage) -> Iterator[tuple[Store, Settings, DemoResult]]:
+    """Run the demonstration, and keep its home for the length of a `with` block."""
+    progress("Simulating", 0)
+    simulation = Simulation(Scenario(accounts=5_000, days=120))
+    with scratch_store(simulation.lines(), progress) as (store, settings):
+        report = detection.train(store, settings, progress).report
+        unlabelled = detection.score(store, settings, None, progress).filter(pl.col("label").is_null())
+        roles = simulation.truth.select("account", "role", is_spammer=pl.col("label") == "spammer")
+        scores = unlabelled.join(roles, on="account", maintain_order="left")
+        yield store, settings, DemoResult(stores.status(store, settings, lag=None), report, scores)
 
-    with (
-        TemporaryDirectory(prefix="enwalk-demo-") as home,
-        Enwalk(Settings.defaults(Path(home)), progress=progress) as project,
-    ):
-        truth = simulate(Path(home, "events.jsonl"), accounts=5_000, days=120, progress=progress)
-        project.ingest(Path(home, "events.jsonl"))
-        report = project.train().report
-        suspects = project.score().filter(pl.col("label").is_null())
-        roles = truth.select("account", "role", is_spammer=pl.col("label") == "spammer")
-        yield project, DemoResult(project.status(), report, suspects.join(roles, on="account", maintain_order="left"))
+
+@contextmanager
+def scratch_store(lines: Iterable[bytes], progress: OnStage = ignore_stage) -> Iterator[tuple[Store, Settings]]:
+    """Ingest these JSON lines into a new home, and give its store and settings. The home is deleted afterwards."""
+    with TemporaryDirectory(prefix="enwalk-scratch-") as home, open_sqlite(Path(home), "sqlite") as store:
+        settings, events = Settings.defaults(Path(home)), Path(home, "events.jsonl")
+        with events.open("wb") as file:
+            file.writelines(lines)
+        ingestion.ingest(store, settings, ingestion.recognise(lambda: store, settings, [events], {}), progress)
+        yield store, settings
+
+
+def fill_console(store: Store, settings: Settings) -> None:
+    """Leave a trained home as if the service had watched its events arrive: with alerts and campaigns."""
+    scorer = LiveScorer.from_settings(store, settings)
+    found = suspects.ranked(scorer.registry.load(), read_snapshot(store, settings))["account"].to_list()
+    store.write(watchlist.start)
+    store.write(lambda tx: watchlist.add(tx, found, live=True))
+    while scorer.step():
+        pass
+    detection.search_campaigns(store, settings)

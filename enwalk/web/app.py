@@ -1,4 +1,4 @@
-"""The routes behind their gate, and how a failure is told."""
+"""Assembles the routes and the middleware into one application, and turns failures into responses."""
 
 from importlib.metadata import version
 
@@ -18,6 +18,7 @@ _CODES: dict[type, int] = {NotFound: 404, UsageError: 422, Unavailable: 503, Dis
 
 
 def create(state: AppState) -> FastAPI:
+    """Return the application that serves the console and the API."""
     app = FastAPI(
         title="enwalk",
         summary="Review, verdicts, events and scores. enwalk itself never suspends anyone.",
@@ -29,13 +30,14 @@ def create(state: AppState) -> FastAPI:
     app.include_router(api.router)
     app.include_router(pages.router)
     app.mount("/static", StaticFiles(packages=[("enwalk.web", "static")]))
-    app.add_middleware(AuthMiddleware, state=state, refusal=_refusal)
+    app.add_middleware(AuthMiddleware, state=state, error_response=_error_response)
     for failure in (HTTPException, RequestValidationError, EnwalkError):
-        app.add_exception_handler(failure, _refusal)
+        app.add_exception_handler(failure, _error_response)
     return app
 
 
-def _refusal(request: Request, error: Exception) -> Response:
+def _error_response(request: Request, error: Exception) -> Response:
+    """Describe a failure in a sentence: as JSON for the API, and as a page for the console."""
     code, detail, headers = _CODES.get(type(error), 409), str(error), None
     if isinstance(error, HTTPException):
         code, detail, headers = error.status_code, error.detail, error.headers

@@ -1,4 +1,4 @@
-"""The shapes of the pages' charts, in percent of their box, so that they fit any width and their text keeps its size."""
+"""Lays out the pages' bar charts in percent of their box, so that they fit any width and their text keeps its size."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +8,14 @@ from enwalk.review.evidence import Day, Point
 from enwalk.review.overview import Flagged, Rate
 from enwalk.web import formatting
 
-_MOST_BARS = 90
-_FEWEST_BARS = 14
+_MAX_BARS = 90
+_MIN_BARS = 14
 
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of a chart."""
+
     x: float
     width: float
     parts: list[tuple[float, float]]
@@ -23,6 +25,8 @@ class Bar:
 
 @dataclass(frozen=True)
 class Bars:
+    """A bar chart, with its highest value and the names of its first and last columns."""
+
     bars: list[Bar]
     most: float
     first: str
@@ -32,23 +36,27 @@ class Bars:
 
 
 def of_activity(days: list[Day]) -> Bars:
+    """Chart an account's tweets and follows by day."""
     return _by_day([(each.day, (each.tweets, each.follows)) for each in days], ("tweets", "follows"))
 
 
 def of_flagged(days: list[Flagged]) -> Bars:
+    """Chart the alerts and the queued accounts by day."""
     return _by_day([(each.day, (each.sent, each.queued)) for each in days], ("alerts", "to review"))
 
 
 def of_scores(points: list[Point]) -> Bars:
+    """Chart an account's scores."""
     return _bars([(formatting.day(each.time), (100 * each.score,)) for each in points], ("percent",), "percent")
 
 
 def of_ingest(rates: list[Rate]) -> Bars:
+    """Chart the rate at which events were stored."""
     return _bars([(f"{each.time:%H:%M} UTC", (each.per_minute,)) for each in rates], ("a minute",), "a minute")
 
 
 def _bars(columns: Sequence[tuple[str, Sequence[float]]], series: Sequence[str], unit: str) -> Bars:
-    """From each column's name and its value in each series."""
+    """Lay out a chart from each column's name and its value in each series."""
     most, width = max(sum(values) for _, values in columns) or 1, 100 / len(columns)
     drawn = [
         Bar(
@@ -63,10 +71,10 @@ def _bars(columns: Sequence[tuple[str, Sequence[float]]], series: Sequence[str],
 
 
 def _by_day(days: Sequence[tuple[date, Sequence[float]]], series: Sequence[str]) -> Bars:
-    """Up to the last of these days. Days between them are empty, and a long span takes several days to a bar."""
+    """Chart the days up to the last of these. Missing days are empty, and a long span has several days to a bar."""
     last = days[-1][0]
-    span = min(max((last - days[0][0]).days + 1, _FEWEST_BARS), last.toordinal())
-    step = -(-span // _MOST_BARS)
+    span = min(max((last - days[0][0]).days + 1, _MIN_BARS), last.toordinal())
+    step = -(-span // _MAX_BARS)
     sums = [[0.0] * len(series) for _ in range(-(-span // step))]
     first = last - timedelta(span - 1)
     for day, values in days:

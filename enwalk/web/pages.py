@@ -23,22 +23,12 @@ _templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.filters |= {"plain": printable} | {
-    each.__name__: each
-    for each in (
-        formatting.defanged,
-        formatting.score,
-        formatting.percent,
-        formatting.number,
-        formatting.day,
-        formatting.minute,
-        formatting.ago,
-    )
-}
+_templates.filters |= {"plain": printable, **formatting.FILTERS}
 _templates.globals |= {"url": formatting.url, "name": formatting.name, "charts": charts}
 
 
 def page(request: Request, template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    """Render a template for the caller of this request."""
     caller = {"token": getattr(request.state, "token", None), "csrf": getattr(request.state, "csrf", "")}
     return HTMLResponse(_templates.get_template(f"{template}.html").render(**caller, **values), code)
 
@@ -52,15 +42,16 @@ def show_queue(
     campaign: api.InCampaign = "",
     after: api.After = "",
 ) -> Response:
+    """Show a page of the review queue."""
     found = api.get_queue(state, status, kind or None, campaign, after)
     filters = {"status": status, "kind": kind, "campaign": campaign}
-    waiting, has_model = state.store.read(queue.waiting), bool(state.project.models.current())
-    counted = {"waiting": waiting, "capped": waiting == queue.MOST_COUNTED}
-    return page(request, "queue", page=found, filters=filters, after=after, has_model=has_model, **counted)
+    waiting, has_model = state.store.read(queue.count_waiting), bool(state.registry.current())
+    return page(request, "queue", page=found, filters=filters, after=after, has_model=has_model, waiting=waiting)
 
 
 @router.get("/search", dependencies=READ)
 def show_matches(request: Request, state: State, q: api.Id) -> Response:
+    """Show the accounts that match a search, or go straight to the only one."""
     if len(matches := api.search(state, q)) == 1:
         return RedirectResponse(formatting.url("/account", id=matches[0].account), 303)
     return page(request, "search", matches=matches, q=q)
@@ -68,22 +59,28 @@ def show_matches(request: Request, state: State, q: api.Id) -> Response:
 
 @router.get("/account", dependencies=READ)
 def show_account(request: Request, state: State, id: api.Id, beside_queue: bool = False) -> Response:
+    """Show an account's evidence, as a page or as the panel beside the queue."""
     return page(request, "evidence" if beside_queue else "account", a=api.get_account(state, id), panel=beside_queue)
 
 
 @router.get("/campaigns", dependencies=READ)
 def show_campaigns(request: Request, state: State) -> Response:
-    return page(request, "campaigns", campaigns=api.get_campaigns(state), searched=state.store.read(campaigns.searched))
+    """List the campaigns."""
+    return page(
+        request, "campaigns", campaigns=api.get_campaigns(state), searched=state.store.read(campaigns.last_search_time)
+    )
 
 
 @router.get("/campaigns/{id}", dependencies=READ)
 def show_campaign(request: Request, state: State, id: api.Key) -> Response:
-    basis = judge.model.report.basis if (judge := state.judge()) else "rank"
+    """Show one campaign."""
+    basis = active.model.report.basis if (active := state.model()) else "rank"
     return page(request, "campaign", campaign=api.get_campaign(state, id), basis=basis)
 
 
 @router.get("/verdicts", dependencies=READ)
 def show_verdicts(request: Request, state: State, after: api.After = "") -> Response:
+    """Show a page of the audit trail."""
     trail = api.get_verdicts(state, after)
     shown = as_ids(account for verdict in trail.verdicts for account in verdict.accounts[:3])
     handles = dict(state.store.read(lambda tx: tx.accounts(shown))["id", "handle"].iter_rows())
@@ -92,17 +89,20 @@ def show_verdicts(request: Request, state: State, after: api.After = "") -> Resp
 
 @router.get("/overview", dependencies=READ)
 def show_overview(request: Request, state: State) -> Response:
-    kafka = bool(state.project.settings.kafka)
+    """Show how the service is doing, and the models."""
+    kafka = bool(state.settings.kafka)
     return page(request, "overview", o=api.get_overview(state), models=api.get_models(state), kafka=kafka)
 
 
 @router.get("/access", dependencies=ADMINISTER)
 def show_tokens(request: Request, state: State) -> Response:
+    """List the tokens, with the form to add one."""
     return page(request, "access", tokens=api.get_tokens(state), roles=get_args(access.Role))
 
 
 @router.get("/login")
 def follow_link(request: Request, state: State, token: str = "", next: str = "/") -> Response:
+    """Sign in with the token of a link, or show the form to sign in."""
     return sign_in(request, state, token, next) if token else page(request, "login", problem=None, next=next)
 
 
@@ -110,8 +110,9 @@ def follow_link(request: Request, state: State, token: str = "", next: str = "/"
 def sign_in(
     request: Request, state: State, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
-    secret = token.rpartition("token=")[2].strip()  # a whole link may be pasted
-    found = state.store.read(lambda tx: access.of_secret(tx, secret))
+    """Open a session for a token, and go on to the page that was asked for."""
+    secret = token.rpartition("token=")[2].strip()  # A whole link may be pasted.
+    found = state.store.read(lambda tx: access.token_for_secret(tx, secret))
     if found is None:
         return page(request, "login", 401, problem="That token is wrong, or has been revoked.", next=next)
     if not found.may("read"):
@@ -123,13 +124,14 @@ def sign_in(
         state.store.write(lambda tx: access.open_session(tx, secret)),
         max_age=access.SESSION_DAYS * 86_400,
         httponly=True,
-        secure=(state.project.settings.web_url or "").startswith("https:"),
+        secure=(state.settings.web_url or "").startswith("https:"),
     )
     return answer
 
 
 @router.post("/logout", dependencies=READ)
 def sign_out(request: Request, state: State) -> Response:
+    """End the session."""
     state.store.write(lambda tx: access.close_session(tx, request.cookies.get(cookie_name(request), "")))
     answer = Response(status_code=204)
     answer.delete_cookie(cookie_name(request))

@@ -1,39 +1,42 @@
-"""What the requests of one process share: the project, the model in use, and the lists."""
+"""What the requests of one process share: the store, the settings, the lists and the model in use."""
 
 import time
 from threading import Lock
-from typing import TYPE_CHECKING
 
+from detector.registry.versions import Registry
 from enwalk.operations import lists
-from enwalk.review.evidence import ActiveModel
+from enwalk.review.active_model import ActiveModel
+from enwalk.settings import Settings
 from graphstore.records.totals import totals
-
-if TYPE_CHECKING:
-    from enwalk.project import Enwalk
+from graphstore.store import Store
 
 
 class AppState:
-    def __init__(self, project: "Enwalk") -> None:
-        self.project, self.store, self.lists = project, project.store, lists.in_force(project.settings, project.store)
-        self._loading = Lock()
-        self._judge: ActiveModel | None = None
-        self._labels, self._rested = -1, 0.0
+    """The state that the routes are given. It is safe to share between threads."""
 
-    def judge(self) -> ActiveModel | None:
-        """None until there is a model."""
-        name = self.project.models.current()
-        with self._loading:
-            if self._judge and self._judge.name != name:
-                self._judge = None  # even if there is no next one: this one may hold an erased account
-            if name and self._judge is None:
-                self._judge = ActiveModel.of(self.store, name, self.project.models.load(name))
-            return self._judge
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self.store, self.settings = store, settings
+        self.registry = Registry(store, settings.models_folder)
+        self.lists = lists.in_force(settings, store)
+        self._lock = Lock()
+        self._model: ActiveModel | None = None
+        self._labels, self._next_refresh = -1, 0.0
 
-    def freshen(self) -> None:
-        """Between requests, so that none waits for a new model or for the spammers that have been labelled since."""
-        judge, labels, began = self.judge(), self.store.read(totals)["labels"], time.monotonic()
-        if judge and labels != self._labels and began >= self._rested:
-            fresh = ActiveModel.of(self.store, judge.name, judge.model)
-            with self._loading:
-                self._judge = fresh if self._judge is judge else self._judge
-            self._labels, self._rested = labels, began + 20 * (time.monotonic() - began)
+    def model(self) -> ActiveModel | None:
+        """Return the model in use, or None until there is one."""
+        name = self.registry.current()
+        with self._lock:
+            if self._model and self._model.name != name:
+                self._model = None  # It goes even if there is no next one, since it may hold an erased account.
+            if name and self._model is None:
+                self._model = ActiveModel.create(self.store, name, self.registry.load(name))
+            return self._model
+
+    def refresh_model(self) -> None:
+        """Load a new model, and the spammers labelled since, between requests so that none has to wait for them."""
+        model, labels, began = self.model(), self.store.read(totals)["labels"], time.monotonic()
+        if model and labels != self._labels and began >= self._next_refresh:
+            fresh = ActiveModel.create(self.store, model.name, model.model)
+            with self._lock:
+                self._model = fresh if self._model is model else self._model
+            self._labels, self._next_refresh = labels, began + 20 * (time.monotonic() - began)

@@ -39,6 +39,10 @@ class Index(Generic[Value]):
     kind: str
     keys: Callable[[Value], Iterable[str]]
 
+    def get(self, tx: Transaction, entries: Iterable[str]) -> dict[str, str]:
+        """Return those of these entries that exist, each with its record's key."""
+        return tx.records.get(self.kind, list(entries))
+
     def scan(self, tx: Transaction, prefix: str, after: str, limit: int) -> dict[str, str]:
         """Return the entries that follow `prefix + after`, without the prefix, each with its record's key."""
         found = tx.records.scan(self.kind, prefix, prefix + after, limit)
@@ -71,6 +75,8 @@ class RecordCollection(Generic[Value]):
     """Gives the words of a value that may spell an account's id or handle, such as those of a link."""
     redact: Callable[[Value, set[str]], Value | None] = lambda value, erased: None
     """Returns a value without some of its ids and mentions. By default, the whole record is deleted."""
+    on_erase: Callable[[Transaction], None] | None = None
+    """Takes erased accounts out of a collection whose records may not simply be rewritten, in place of `redact`."""
     indexes: tuple[Index[Value], ...] = ()
     counted_as: Callable[[Value], Iterable[str]] | None = None
     """Gives the groups in which a record is counted. If it is set, the whole collection is counted too."""

@@ -14,7 +14,9 @@ Changes = Callable[[Transaction, dict[str, Value]], Mapping[str, Value | None]]
 def erase(store: Store, accounts: Collection[str]) -> None:
     """Take these accounts, which must have tombstones, out of every declared collection."""
     for collection in COLLECTIONS:
-        if collection.accounts is in_key:
+        if collection.on_erase:
+            store.write(collection.on_erase)
+        elif collection.accounts is in_key:
             store.write(partial(collection.delete, keys=accounts))
         elif collection.accounts is in_key_prefix:
             store.write(partial(delete_by_prefix, collection=collection, accounts=accounts))

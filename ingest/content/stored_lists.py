@@ -21,7 +21,7 @@ from graphstore.store import Store, Transaction
 from ingest.content.blocklists import Blocklist
 from ingest.content.checks import MATCHING, WORD_LISTS, Lists
 
-LISTS = RecordCollection("list", str, accounts=None)
+LISTS = RecordCollection("list", str, accounts=None, on_erase=lambda tx: remove_erased(tx))
 """Each list's entries, one to a line. A word list that is absent is the built-in one.
 
 A link in a service's list may spell an account's id or handle. That is not declared, because a change to a list must

@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from logging.handlers import BufferingHandler
-from types import SimpleNamespace
 from typing import Any
 
 from kafka import KafkaAdminClient, TopicPartition, errors
@@ -93,9 +92,6 @@ class KafkaAdmin(AbstractContextManager["KafkaAdmin"]):
                 for partition in topic["partitions"]:
                     topic_ids[TopicPartition(topic["name"], partition["partition_index"])] = str(topic.get("topic_id"))
         return topic_ids
-
-    def topics(self, names: Iterable[str]) -> dict[str, Any]:  # TRANSITION
-        return {"": SimpleNamespace(partitions=list(self.partitions(names)))}
 
     def missing(self, topics: Collection[str]) -> list[str]:
         """Return those of these topics that do not exist, in order."""

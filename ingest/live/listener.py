@@ -109,13 +109,6 @@ def listen(
                 retry_unavailable(partial(flush, items), stop)
 
 
-cursors = CURSORS.all  # TRANSITION
-
-
-def gaps(tx: Transaction) -> list[Gap]:  # TRANSITION
-    return list(GAPS.all(tx).values())
-
-
 def written(time: int) -> str:
     """Return a time in ISO 8601, to the second."""
     return datetime.fromtimestamp(time // 10**6, UTC).isoformat().replace("+00:00", "Z")

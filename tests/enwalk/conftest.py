@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 import enwalk
-from enwalk.service import demo
+from enwalk.studies.simulation import fill_console
 from enwalk.web import access
 from tests.support.events import apply
 from tests.support.waiting import until
@@ -46,7 +46,7 @@ def flagged(world, tmp_path_factory):
     home = shutil.copytree(world[0], tmp_path_factory.mktemp("flagged") / "home")
     with enwalk.Enwalk(home) as project:
         apply(project.store, *world[1])
-        demo.prepare(project)
+        fill_console(project.store, project.settings)
     return home
 
 
@@ -66,13 +66,13 @@ def serve():
         running = stack.enter_context(ThreadPoolExecutor(1)).submit(project.run, ["web", *roles], stop)
         stack.callback(running.result)
         stack.callback(stop.set)
-        address = until(lambda: (running.done() and running.result()) or project.store.read(access.noted_address))
+        address = until(lambda: (running.done() and running.result()) or project.store.read(access.CONSOLE_ADDRESS.get))
 
         def client(role=None, name=None):
             headers = {"authorization": f"Bearer {access.add(project.store, name or role, role)}"} if role else {}
             return stack.enter_context(httpx.Client(base_url=address, headers=headers, timeout=90))
 
-        until(lambda: project.store.read(access.listed))
+        until(lambda: project.store.read(access.list_tokens))
         return client
 
     with ExitStack() as stack:

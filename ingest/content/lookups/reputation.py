@@ -85,11 +85,11 @@ class Lookups:
     _listed: set[str] = field(default_factory=set, init=False)
     """The keys that the current round has found to be listed, or between rounds the last one."""
 
-    def round(self, stop: Event, patient: bool = False, advance: OnProgress = ignore_progress) -> bool:
+    def round(self, stop: Event, keep_going: bool = False, advance: OnProgress = ignore_progress) -> bool:
         """Ask about every link that is due. Return False if another process is doing so.
 
         A request that fails is left to the next round, so that one bad key holds up no others, and the pause doubles
-        with each failure in a row. With `patient`, a failure is only logged. Otherwise it is raised at the end, or
+        with each failure in a row. With `keep_going`, a failure is only logged. Otherwise it is raised at the end, or
         as soon as it is the third in a row.
         """
         interval = 60 / self.per_minute
@@ -100,7 +100,7 @@ class Lookups:
         old_entries = set(self.store.read(partial(stored_lists.entries, name=self.service.name)))
         try:
             for keys in self._due_requests(stop):
-                if (attempts.attempt_number > _MAX_FAILURES and not patient) or stop.wait(pause):
+                if (attempts.attempt_number > _MAX_FAILURES and not keep_going) or stop.wait(pause):
                     break
                 if not self.store.write(lease.take):
                     return False
@@ -109,7 +109,7 @@ class Lookups:
                 except EnwalkError as error:
                     pause, failure = backoff(attempts), error
                     attempts.prepare_for_next_attempt()
-                    if patient:
+                    if keep_going:
                         log.warning("%s Those links stay as they were.", error)
                 else:
                     self.store.write(partial(self._save_answer, lease=lease, keys=keys, answer=answer))
@@ -122,7 +122,7 @@ class Lookups:
         finally:
             with suppress(EnwalkError):  # The lease lapses anyway.
                 self.store.write(lease.release)
-        if failure and not patient:
+        if failure and not keep_going:
             raise failure
         return True
 

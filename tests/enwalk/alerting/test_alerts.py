@@ -1,6 +1,6 @@
 import pytest
 
-from enwalk.alerting.alerts import AlertPolicy
+from enwalk.alerting.policy import AlertPolicy
 from enwalk.alerting.watcher import LiveScorer
 from graphstore import reducer
 from tests.support.events import batch, event, follow, label, tweet
@@ -9,8 +9,8 @@ from tests.support.events import batch, event, follow, label, tweet
 def watch(project, events, live=True, **policy):
     """Store the events, and return the alerts that they raise."""
     project.store.write(lambda tx: reducer.apply(tx, batch(events), live=live))
-    watcher = LiveScorer(project.store, project.models, AlertPolicy(**policy), ["webhook"])
-    return [alert for done in iter(watcher.step, None) for alert in done.alerts]
+    scorer = LiveScorer(project.store, project.models, AlertPolicy(**policy), ["webhook"])
+    return [alert for done in iter(scorer.step, None) for alert in done.alerts]
 
 
 def test_spammers_that_joined_after_training_get_one_alert_each(project, world):
@@ -44,7 +44,7 @@ def test_in_shadow_in_a_catch_up_or_with_no_threshold_only_a_budgeted_queue_fill
 
 
 def test_an_allowed_account_never_alerts(project, world):
-    assert not {alert.account for alert in watch(project, world[1], allowed=frozenset(world[2]))} & world[2]
+    assert not {alert.account for alert in watch(project, world[1], allowlist=frozenset(world[2]))} & world[2]
 
 
 def test_a_cleared_account_alerts_again_only_if_it_changes_sharply(project, world):

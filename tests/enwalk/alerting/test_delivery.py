@@ -11,7 +11,7 @@ import enwalk
 from enwalk.alerting import alerts, delivery, outbox
 from enwalk.alerting.alerts import Alert
 from enwalk.alerting.delivery import DeliveryWorker
-from enwalk.alerting.sinks import SlackSink, WebhookSink
+from enwalk.alerting.sinks.webhooks import SlackSink, WebhookSink
 from enwalk.review import verdicts
 from graphstore.columns import UNDATED
 from tests.support.events import apply, label, tweet
@@ -26,11 +26,11 @@ def alert(account):
 
 def test_the_breaker_holds_a_flood_back_without_dropping_it(store, receiver):
     store.write(lambda tx: outbox.enqueue(tx, [alert(str(n)) for n in range(5)], ["slack"]))
-    courier = DeliveryWorker(store, SlackSink(receiver.url), per_hour=3)
-    assert [courier.step(Event()) for _ in range(5)] == [True] * 3 + [False] * 2
-    assert (len(receiver.taken), store.read(outbox.waiting)) == (3, 2)
-    courier.per_hour = 10
-    assert [courier.step(Event()) for _ in range(3)] == [True, True, False]
+    worker = DeliveryWorker(store, SlackSink(receiver.url), per_hour=3)
+    assert [worker.step(Event()) for _ in range(5)] == [True] * 3 + [False] * 2
+    assert (len(receiver.taken), store.read(outbox.OUTBOX.count)) == (3, 2)
+    worker.per_hour = 10
+    assert [worker.step(Event()) for _ in range(3)] == [True, True, False]
 
 
 def test_a_sink_is_left_alone_for_as_long_as_it_asks(sqlite):
@@ -38,7 +38,7 @@ def test_a_sink_is_left_alone_for_as_long_as_it_asks(sqlite):
     waits = []
     with http_server(lambda _: (429, {}, {"retry-after": "30"})) as slack:
         assert not DeliveryWorker(sqlite, SlackSink(slack.url), per_hour=9).step(SimpleNamespace(wait=waits.append))
-    assert (waits, sqlite.read(outbox.waiting)) == ([30], 1)
+    assert (waits, sqlite.read(outbox.OUTBOX.count)) == ([30], 1)
 
 
 def test_the_longest_id_and_reasons_fit_in_a_slack_block(receiver):
@@ -56,12 +56,12 @@ def enqueue(store, *accounts):
     """Each account has a tweet and an alert, and they are due in this order."""
     raised = [replace(alert(account), time=10**15 + place) for place, account in enumerate(accounts)]
     apply(store, *(tweet(account, "1") for account in accounts))
-    store.write(lambda tx: (alerts.keep(tx, raised), outbox.enqueue(tx, raised, ["webhook"])))
+    store.write(lambda tx: (alerts.save(tx, raised), outbox.enqueue(tx, raised, ["webhook"])))
 
 
 @pytest.fixture
 def deliver(monkeypatch):
-    """Runs a courier, or a new one to an address, for some seconds, on a clock that moves only when the courier waits or has nothing to do."""
+    """Runs a worker, or a new one to an address, for some seconds, on a clock that moves only when the worker waits or has nothing to do."""
     clock = SimpleNamespace(now=1.9e9)
     monkeypatch.setattr(delivery, "time", SimpleNamespace(time=lambda: clock.now, time_ns=lambda: int(clock.now * 1e9)))
 
@@ -69,11 +69,11 @@ def deliver(monkeypatch):
         clock.now += seconds
 
     def deliver(store, to, seconds=60):
-        courier = to if isinstance(to, DeliveryWorker) else DeliveryWorker(store, WebhookSink(to, SECRET), per_hour=500)
+        worker = to if isinstance(to, DeliveryWorker) else DeliveryWorker(store, WebhookSink(to, SECRET), per_hour=500)
         end = clock.now + seconds
-        while clock.now < end and store.read(outbox.waiting):
+        while clock.now < end and store.read(outbox.OUTBOX.count):
             began = clock.now
-            if not courier.step(SimpleNamespace(wait=wait)) and clock.now == began:
+            if not worker.step(SimpleNamespace(wait=wait)) and clock.now == began:
                 wait(seconds / 50)
 
     return deliver
@@ -88,7 +88,7 @@ def refusing(status):
 
 
 def counts(store):
-    return store.read(lambda tx: (outbox.waiting(tx), outbox.dead_letters(tx)))
+    return store.read(lambda tx: (outbox.OUTBOX.count(tx), outbox.DEAD_LETTERS.count(tx)))
 
 
 def test_refused_alerts_block_no_others_and_can_be_sent_again(store, deliver):
@@ -109,12 +109,12 @@ def test_refused_alerts_block_no_others_and_can_be_sent_again(store, deliver):
 def test_an_error_that_may_be_the_sinks_own_sets_an_alert_aside_only_once_others_get_through(sqlite, deliver, status):
     enqueue(sqlite, "bad")
     with http_server(refusing(status)) as webhook:
-        courier = DeliveryWorker(sqlite, WebhookSink(webhook.url, SECRET), per_hour=500)
-        deliver(sqlite, courier, seconds=7_200)
+        worker = DeliveryWorker(sqlite, WebhookSink(webhook.url, SECRET), per_hour=500)
+        deliver(sqlite, worker, seconds=7_200)
         assert counts(sqlite) == (1, 0)
         tries = len(webhook.requests)
         enqueue(sqlite, "good")
-        deliver(sqlite, courier, seconds=7_200)
+        deliver(sqlite, worker, seconds=7_200)
     assert (account_of(webhook.requests[tries]), counts(sqlite)) == ("good", (0, 1))
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from enwalk.alerting.alerts import AlertPolicy
+from enwalk.alerting.policy import AlertPolicy
 from enwalk.alerting.watcher import LiveScorer
 from graphstore import reducer
 from graphstore.records import watchlist
@@ -27,10 +27,10 @@ def newcomers(project, world, monkeypatch):
 
 
 def watch(project, url):
-    watcher = LiveScorer(
+    scorer = LiveScorer(
         project.store, project.models, AlertPolicy(review_budget=250), profiles=bluesky.ProfileFetcher(url)
     )
-    raised = [alert for done in iter(watcher.step, None) for alert in done.alerts]
+    raised = [alert for done in iter(scorer.step, None) for alert in done.alerts]
     assert project.store.read(watchlist.oldest) == {}
     return [alert for alert in raised if alert.account.startswith("did:")]
 

@@ -7,10 +7,11 @@ import polars as pl
 import pytest
 
 import enwalk
-from detector.registry.last_training import LastTraining
-from enwalk.alerting import suspects
+from detector.registry.last_training import LAST_TRAINING, LastTraining
+from enwalk.alerting.alerts import SPOT_CHECKS, Alert
+from enwalk.alerting.policy import AlertPolicy
 from enwalk.alerting.watcher import LiveScorer
-from enwalk.review import spot_checks, verdicts
+from enwalk.review import verdicts
 from enwalk.service.schedule import Schedule
 from graphstore import reducer
 from graphstore.records import watchlist
@@ -20,8 +21,8 @@ from tests.support.waiting import until
 
 
 def outward(project):
-    watcher = LiveScorer(project.store, project.models, project.policy(), ["webhook"])
-    return [alert.account for done in iter(watcher.step, None) for alert in done.alerts if alert.outward]
+    scorer = LiveScorer(project.store, project.models, AlertPolicy.from_settings(project.settings), ["webhook"])
+    return [alert.account for done in iter(scorer.step, None) for alert in done.alerts if alert.outward]
 
 
 def test_a_training_before_the_first_run_fills_the_queue_and_counts_as_a_run(world):
@@ -31,7 +32,7 @@ def test_a_training_before_the_first_run_fills_the_queue_and_counts_as_a_run(wor
         best = project.score().filter(pl.col("label").is_null())
         assert project.alerts()["account", "status"].rows() == [(each, "queued") for each in best["account"][:30]]
         assert not project.store.read(
-            lambda tx: Schedule("1d", 200).is_due(LastTraining.noted(tx), LastTraining.now(tx))
+            lambda tx: Schedule("1d", 200).is_due(LAST_TRAINING.get(tx), LastTraining.now(tx))
         )
         project.train()
         project.store.write(watchlist.start)
@@ -110,7 +111,9 @@ def test_live_events_that_came_while_no_detector_ran_still_raise_their_alerts(pr
 
 def test_verdicts_are_no_random_sample_but_feeds_and_spot_checks_are(project):
     judged, checked, fed = project.score().filter(pl.col("label").is_null())["account"][-3:]
-    project.store.write(lambda tx: tx.records.put(spot_checks.CHECKS, {checked: "{}"}))
+    project.store.write(
+        lambda tx: SPOT_CHECKS.put(tx, {checked: Alert("", checked, None, 0, "", "", 0, [], "", 0, False, 0)})
+    )
     verdicts.judge(project.store, "genuine", [judged, checked], "ann")
     apply(project.store, label(fed, "genuine"))
-    assert suspects.judged(project.store) == {judged}
+    assert verdicts.suspects_judged(project.store) == {judged}

@@ -12,13 +12,17 @@ import pytest
 
 from detector.model import Model, TrainingReport
 from detector.registry import files
-from detector.registry.last_training import LastTraining
+from detector.registry.last_training import LAST_TRAINING, LastTraining
 from enwalk.alerting import alerts, history, outbox
 from enwalk.alerting.alerts import Alert
+from enwalk.alerting.policy import AlertPolicy, admit
 from enwalk.alerting.watcher import LiveScorer
-from enwalk.operations import erasure, retention
+from enwalk.operations import erasure
+from enwalk.operations.detection import search_campaigns
+from enwalk.operations.ingestion import has_unfinished_erasure
 from enwalk.output import leftovers
-from enwalk.review import campaigns, evidence, spot_checks, times, verdicts
+from enwalk.review import campaigns, spot_checks, times, verdicts
+from enwalk.review.active_model import ActiveModel
 from graphstore.columns import DAY, UNDATED
 from graphstore.records import watchlist
 from graphstore.records.tombstones import tombstone
@@ -50,21 +54,21 @@ def test_erasing_leaves_no_trace_in_any_file_and_every_model_goes_on_working(pro
     store, registry, first = project.store, project.models, project.models.current()
     before = registry.load()
     registry.add(before, None)
-    spot_checks.draw(store, evidence.ActiveModel.of(store, "m", before), 3, Event())
-    members = [member.account for member in store.read(campaigns.listed)[0].members[:4]]
+    spot_checks.draw(store, ActiveModel.create(store, "m", before), 3, Event())
+    members = [member.account for member in store.read(campaigns.list_all)[0].members[:4]]
     checked = store.read(spot_checks.waiting)[0].account
     # Neighbours in the order of ids, and enough others that some rows have moved between the file's pages.
     gone = list(
         {*project.alerts()["account"][:30], *members, checked, *before.learned.ids[:3], *before.learned.ids[::9]}
     )
-    watcher = LiveScorer(store, registry, project.policy())
-    watcher.model()
+    scorer = LiveScorer(store, registry, AlertPolicy.from_settings(project.settings))
+    scorer.model()
     apply(store, tweet(members[0], "own", "a telltale sentence"))
     verdicts.judge(store, "spammer", members, "ann")
     kept = project.score().filter(~pl.col("account").is_in(gone))
 
-    assert erasure.erase(project, gone[1:]).matched == len(gone) - 1
-    erasure.erase(project, gone[:1])
+    assert project.erase(gone[1:]).matched == len(gone) - 1
+    project.erase(gone[:1])
     assert traces(project.settings.home, *gone, "telltale") == []
     rows = before.numbers(pl.Series(gone))
     for version in registry.catalog().versions:
@@ -72,7 +76,7 @@ def test_erasing_leaves_no_trace_in_any_file_and_every_model_goes_on_working(pro
         by_account = [array for array in arrays if array.ndim == 2 and len(array) == len(before.learned.ids)]
         assert len(by_account) > 2
         assert not any(array[rows[rows >= 0]].any() for array in by_account)
-    assert (watcher.model()[1].numbers(pl.Series(gone)) == -1).all()
+    assert (scorer.model()[1].numbers(pl.Series(gone)) == -1).all()
     assert (registry.load(first).numbers(kept["account"]) == before.numbers(kept["account"])).all()
     after = kept.join(project.score(), on="account")
     assert np.corrcoef(after["score"], after["score_right"])[0, 1] > 0.9
@@ -82,11 +86,11 @@ def test_erasing_leaves_no_trace_in_any_file_and_every_model_goes_on_working(pro
 def test_a_training_that_began_before_an_erasure_does_not_bring_the_account_back(project, monkeypatch):
     model, write = project.models.load(), files.write
     early, late = model.learned.ids[5], model.learned.ids[50]
-    erasure.erase(project, [early])
+    project.erase([early])
 
     def write_during_an_erasure(*arguments):
         monkeypatch.setattr(files, "write", write)
-        erasure.erase(project, [late])
+        project.erase([late])
         write(*arguments)
 
     monkeypatch.setattr(files, "write", write_during_an_erasure)
@@ -113,19 +117,19 @@ def test_an_erasure_waits_for_one_that_is_still_saving_a_model(project, monkeypa
     account, write, others = project.models.load().learned.ids[5], files.write, []
 
     def write_while_another_begins(*arguments):
-        others.append(pool.submit(erasure.finish, project))
+        others.append(pool.submit(erasure.finish, project.store, project.settings))
         assert not wait(others, timeout=1).done
         write(*arguments)
 
     monkeypatch.setattr(files, "write", write_while_another_begins)
     with ThreadPoolExecutor(2) as pool:
-        erasure.erase(project, [account])
+        project.erase([account])
     assert [each.result() for each in others] == [None]
 
 
 def test_an_erase_event_in_a_file_is_finished_by_the_ingest(project, tmp_path):
     account = project.alerts()["account"][0]
-    assert project.store.read(lambda tx: history.of(tx, account))
+    assert project.store.read(lambda tx: history.SCORES.one(tx, account))
     project.ingest(write_lines(tmp_path / "erase.jsonl", [event("erase", account)]))
     assert traces(project.settings.home, account) == []
 
@@ -139,9 +143,9 @@ def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_call(project,
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr("shutil.rmtree", crash)
-        erasure.erase(project, [account])
+        project.erase([account])
     assert traces(project.settings.home / "models", account)
-    erasure.finish(project)
+    erasure.finish(project.store, project.settings)
     assert traces(project.settings.home, account) == []
 
 
@@ -157,22 +161,22 @@ def test_an_erase_event_reaches_all_that_is_kept_beside_the_graph_and_spares_oth
     apply(store, follow(secret, "other"), tweet(secret, "1"), *wrong, json.dumps(wrong[0], ensure_ascii=False).encode())
 
     def flag(tx):
-        alerts.keep(tx, [alert(secret), alert("other")])
+        alerts.save(tx, [alert(secret), alert("other")])
         outbox.enqueue(tx, [alert(secret, 1), alert("other", 2)], ["webhook"])
-        alerts.admitted(tx, {secret: 0.5}, 5, 0)
-        history.note(tx, pl.Series([secret]), np.ones(1), 0.1, 0)
+        admit(tx, {secret: 0.5}, 5, 0)
+        history.record(tx, pl.Series([secret]), np.ones(1), 0.1, 0)
 
     store.write(flag)
     verdicts.judge(store, "genuine", [secret, "other"], "ann")
     erases = [event("erase", secret), event("erase", "never stored")]
     assert serve(blank)("ingest").post("/api/v1/events", json=erases).json()["stored"] == 2
-    until(lambda: not store.read(erasure.is_unfinished))
+    until(lambda: not store.read(has_unfinished_erasure))
 
     assert "sé" not in records(store) + repr(everything(store))
     assert [json.loads(each)["account"] for each in blank.export("rejects")["payload"]] == [f"{secret}2", "x"]
     assert (blank.status()["rejected"], blank.status()["undelivered_alerts"]) == (2, 1)
     assert blank.alerts(reviewed=True)["account"].to_list() == ["other"]
-    assert store.read(lambda tx: verdicts.trail(tx, None, 9))[0].accounts == ["other"]
+    assert store.read(lambda tx: list(verdicts.VERDICTS.all(tx).values()))[0].accounts == ["other"]
 
 
 def test_nothing_ages_out_unless_asked_and_then_only_what_is_old_and_no_count(blank):
@@ -186,25 +190,25 @@ def test_nothing_ages_out_unless_asked_and_then_only_what_is_old_and_no_count(bl
     ingest(store, *events, follow("c", "d"), b"broken", label("b", "spammer", 1))
     now = 18_262 * DAY + 25 * DAY  # the 25th day of the events
     store.write(
-        lambda tx: alerts.keep(tx, [alert("a"), alert("b", outward=False), alert("c", outward=False), alert("d", now)])
+        lambda tx: alerts.save(tx, [alert("a"), alert("b", outward=False), alert("c", outward=False), alert("d", now)])
     )
     for time in (0, now):
-        store.write(lambda tx: history.note(tx, pl.Series(["a"]), np.ones(1), 0.1, time))  # noqa: B023
+        store.write(lambda tx: history.record(tx, pl.Series(["a"]), np.ones(1), 0.1, time))  # noqa: B023
     before = everything(store), records(store)
-    retention.age_out(store, blank.settings, times.now(), stop)
+    erasure.apply_retention(store, blank.settings, times.now(), stop)
     assert (everything(store), records(store)) == before
 
     settings = blank.settings.model_copy(
         update={f"keep_{what}_days": 10 for what in ("text", "rejects", "alerts", "scores")}
     )
-    retention.age_out(store, settings, now, stop)
+    erasure.apply_retention(store, settings, now, stop)
     ingest(store, *events)
     assert texts(store) == {("a", "old"): None, ("a", "new"): "hi", ("a", "undated"): "ho"}
     assert everything(store)[:3] == before[0][:3]
     assert sorted(blank.alerts(reviewed=True)["account"]) == ["c", "d"]
-    assert store.read(lambda tx: history.of(tx, "a")) == [(now, 1)]
+    assert store.read(lambda tx: history.SCORES.one(tx, "a")) == [(now, 1)]
     assert blank.status()["rejected"] == 1
-    retention.age_out(store, settings, now + 11 * DAY, stop)
+    erasure.apply_retention(store, settings, now + 11 * DAY, stop)
     assert (blank.status()["rejected"], len(blank.export("rejects"))) == (0, 0)
 
 
@@ -216,14 +220,14 @@ def test_an_erasure_deletes_a_damaged_model_and_the_one_before_takes_its_place(p
     first, model = project.models.current(), project.models.load()
     damaged = project.settings.home / "models" / project.models.add(model, None).name / file
     damaged.write_bytes(damaged.read_bytes()[:-20])
-    project.store.write(lambda tx: LastTraining.now(tx).note(tx))
+    project.store.write(lambda tx: LAST_TRAINING.put(tx, LastTraining.now(tx)))
     account, other = model.learned.ids[5:7]
 
     assert admin.post("/api/v1/erasures", json={"accounts": [account]}).json()["matched"] == 1
     assert traces(project.settings.home, account) == []
     assert [version.name for version in project.models.catalog().versions] == [f"{first}.1"]
     assert admin.post("/api/v1/scores", json={"accounts": [other]}).json()["model"] == f"{first}.1"
-    assert project.store.read(LastTraining.noted) is None  # So the service trains again.
+    assert project.store.read(LAST_TRAINING.get) is None  # So the service trains again.
     assert project.ingest(write_lines(tmp_path / "more.jsonl", [follow("ann", "bob")])).stored == 1
 
 
@@ -283,14 +287,14 @@ def test_an_erasure_lets_a_running_backup_finish(blank, tmp_path):
     ingest(blank.store, follow(SECRET, "other"))
 
     def erase_once(name, size):
-        blank.stage = ignore_stage
+        blank.progress = ignore_stage
         blank.erase(["never stored"])
         return ignore_stage(name, size)
 
     if blank.store.remote:  # There, any write during the copy fails it.
-        blank.stage = lambda name, size: leftovers.remove_all(blank.settings.home) or ignore_stage(name, size)
+        blank.progress = lambda name, size: leftovers.remove_all(blank.settings.home) or ignore_stage(name, size)
     else:
-        blank.stage = erase_once
+        blank.progress = erase_once
     blank.backup(blank.settings.home / "monday")
     assert (blank.settings.home / "monday" / "enwalk.db").exists()
 
@@ -305,14 +309,14 @@ def test_an_erased_account_ties_no_campaign_and_stays_only_in_others_posts(blank
     store.write(lambda tx: stored_lists.amend(tx, "safe-browsing", {f"site.test/u/{SECRET}", "bad.test"}, set()))
 
     def ties():
-        (campaign,) = store.read(campaigns.listed)
+        (campaign,) = store.read(campaigns.list_all)
         return {tie.value for tie in campaign.ties if tie.sort in ("mention", "link", "hashtag")}
 
-    campaigns.search(blank)
+    search_campaigns(blank.store, blank.settings)
     assert ties() >= {"@its_handle", f"http://site.test/u/{SECRET}"}
     blank.erase([SECRET])
     assert ties() == {"@bystander", "#bargain"}
-    campaigns.search(blank)
+    search_campaigns(blank.store, blank.settings)
     assert ties() == {"@bystander", "#bargain"}
     assert store.read(lambda tx: stored_lists.entries(tx, "safe-browsing")) == ["bad.test"]
 

@@ -5,13 +5,13 @@ from threading import Event
 import pytest
 
 import enwalk
-from enwalk.operations import lists
+from enwalk.operations import list_jobs
 from tests.support.events import follow, tweet, write_lines
 from tests.support.waiting import until
 
 
 def test_ingest_and_the_service_keep_the_graph_true_to_the_lists(tmp_path, monkeypatch):
-    monkeypatch.setattr(lists, "_LOOK_EVERY", 0.02)
+    monkeypatch.setattr(list_jobs, "_POLL_SECONDS", 0.02)
     posts = write_lines(tmp_path / "a.jsonl", [tweet("ann", "1", "http://bad.test"), follow("ann", "bob")])
     (bad := tmp_path / "bad.txt").write_text("bad.test")
     with enwalk.Enwalk() as plain, enwalk.Enwalk(blocklists=[bad]) as listed, ThreadPoolExecutor(1) as pool:

@@ -1,5 +1,4 @@
 import random
-import sqlite3
 from dataclasses import replace
 from threading import Event
 
@@ -8,12 +7,15 @@ import polars as pl
 import pytest
 
 import enwalk
-from enwalk.alerting import alerts, history, ranking
+from enwalk.alerting import alerts, history
 from enwalk.alerting.alerts import Alert
+from enwalk.alerting.policy import AlertPolicy
+from enwalk.operations.detection import search_campaigns
 from enwalk.review import campaigns, evidence, overview, passages, queue, spot_checks, verdicts
+from enwalk.review.accounts import search
+from enwalk.review.active_model import ActiveModel
 from enwalk.web.formatting import defanged
 from graphstore.columns import DAY, UNDATED
-from graphstore.sqlite import SqliteStore
 from ingest.content.blocklists import Blocklist
 from tests.support.events import LISTS, accounts, apply, batch, edges, event, follow, ingest, label, texts, tweet
 
@@ -36,37 +38,22 @@ def test_every_view_of_the_queue_pages_through_what_a_scan_of_all_alerts_gives(s
     for _ in range(2):
         kinds = "vigilant", "follow-flood"
         raised = [alert(name, chance.randrange(11) / 10, chance.choice(kinds), chance.random() < 0.5) for name in names]
-        store.write(lambda tx: alerts.keep(tx, raised))  # noqa: B023
+        store.write(lambda tx: alerts.save(tx, raised))  # noqa: B023
     verdicts.judge(store, "spammer", names[:5], "ann")
     verdicts.undo(store, verdicts.judge(store, "genuine", names[5:9], "ann").id, "ann")
     apply(store, *(label(name, "genuine", 1) for name in names[9:14]))
     assert {item.account for item in listed(store)} == {*names[5:9], *names[14:]}
 
-    alerts.refile_all(store)
-    every = list(alerts.with_status(store))
-    views = {"waiting": ("open", "queued"), "all": ranking.STATUSES, "spammer": ["spammer"], "genuine": ["genuine"]}
+    alerts.update_all_statuses(store)
+    every = [(each, each.status) for each in store.read(lambda tx: alerts.find(tx, alerts.ALERTS.all(tx)))]
+    views = {"waiting": ("open", "queued"), "all": alerts.STATUSES, "spammer": ["spammer"], "genuine": ["genuine"]}
     for view, statuses in views.items():
         for kind in (None, "vigilant"):
             found = listed(store, view, kind)
             expected = [(a.account, status) for a, status in every if status in statuses and kind in (None, a.kind)]
             assert sorted((item.account, item.status) for item in found) == sorted(expected)
             assert [item.score for item in found] == sorted((item.score for item in found), reverse=True)
-    assert store.read(queue.waiting) == 30
-
-
-def test_a_store_from_before_the_indexes_gains_them(tmp_path):
-    with SqliteStore(tmp_path / "old.db") as store:
-        apply(store, event("profile", "1", handle="Ann"))
-        store.write(lambda tx: alerts.keep(tx, [alert("1", 0.5)]))
-    with sqlite3.connect(tmp_path / "old.db") as db:
-        db.executescript(f"DROP INDEX handles; DELETE FROM records WHERE kind = '{ranking.RANKED}'")
-    with SqliteStore(tmp_path / "old.db") as store:
-        alerts.refile_all(store)
-        assert [item.account for item in listed(store)] == ["1"]
-    assert db.execute(
-        "SELECT user_version FROM pragma_user_version, sqlite_master WHERE name = 'handles'"
-    ).fetchall() == [(2,)]
-    db.close()
+    assert store.read(queue.count_waiting) == 30
 
 
 def test_an_account_is_found_by_its_id_or_by_its_handle_however_it_is_typed(store):
@@ -80,34 +67,34 @@ def test_an_account_is_found_by_its_id_or_by_its_handle_however_it_is_typed(stor
         "an": [],
         "%": [],
     }.items():
-        assert [match.account for match in store.read(lambda tx: queue.search(tx, text))] == ids  # noqa: B023
+        assert [match.account for match in search(store, text)] == ids
 
 
 def test_undo_restores_the_label_and_the_alert_exactly_and_the_trail_says_who_did_what(store):
     apply(store, tweet("a", "1"), label("a", "genuine", 1, "feed"))
     first = verdicts.judge(store, "genuine", ["a"], "ann")
     since = round(first.time.timestamp() * 1e6)
-    store.write(lambda tx: alerts.keep(tx, [alert("a", 0.9, label_time=since)]))
+    store.write(lambda tx: alerts.save(tx, [alert("a", 0.9, label_time=since)]))
     second = verdicts.judge(store, "spammer", ["a", "a"], "bob")
     assert (accounts(store)["a"]["label"], listed(store)) == ("spammer", [])
-    assert pl.concat(verdicts.confirmed(store)).rows() == [("a", None, second.time, "bob")]
+    assert pl.concat(verdicts.confirmed_spammers(store)).rows() == [("a", None, second.time, "bob")]
 
     assert verdicts.undo(store, second.id, "cy") == verdicts.undo(store, second.id, "dee")
     assert (accounts(store)["a"]["label"], [item.status for item in listed(store)]) == ("genuine", ["open"])
-    trail = store.read(lambda tx: verdicts.trail(tx, None, 9))
+    trail = store.read(lambda tx: list(verdicts.VERDICTS.all(tx).values()))
     assert [(v.by, v.label, v.accounts, v.undone_by) for v in trail] == [
         ("bob", "spammer", ["a"], "cy"),
         ("ann", "genuine", ["a"], None),
     ]
-    assert pl.concat(verdicts.confirmed(store)).is_empty()
+    assert pl.concat(verdicts.confirmed_spammers(store)).is_empty()
 
 
 def test_the_label_command_withdraws_a_verdict_from_the_console_and_a_ban_list_confirms_nobody(sqlite):
     apply(sqlite, label("a", "spammer", 1, "feed"))
     verdicts.judge(sqlite, "genuine", ["a"], "ann")
-    verdicts.give(sqlite, "unknown", ["a"], None)
+    verdicts.label_accounts(sqlite, "unknown", ["a"], None)
     assert accounts(sqlite)["a"]["label"] == "spammer"
-    assert pl.concat(verdicts.confirmed(sqlite)).is_empty()
+    assert pl.concat(verdicts.confirmed_spammers(sqlite)).is_empty()
 
 
 def test_the_evidence_holds_the_newest_tweets_the_activity_and_each_neighbour_with_its_stored_dynamics(store):
@@ -130,7 +117,7 @@ def test_the_evidence_holds_the_newest_tweets_the_activity_and_each_neighbour_wi
 def test_just_the_words_and_links_that_earned_a_mark_are_marked():
     lists = replace(LISTS, blocklist=Blocklist.of(["bad.test"]))
     texts = ["well  BUY\nnow, or http://bad.test/x http://ok.test ", "buy it now", "", "so nsfw"]
-    cut = passages.cut(batch([tweet("a", str(n), text) for n, text in enumerate(texts)], lists).tweets, lists)
+    cut = passages.split(batch([tweet("a", str(n), text) for n, text in enumerate(texts)], lists).tweets, lists)
     assert ["".join(passage.text for passage in each) for each in cut] == texts
     assert [[(passage.text, *passage.marks) for passage in each if passage.marks] for each in cut] == [
         [("BUY\nnow,", "promotional"), ("http://bad.test/x", "blocklisted")],
@@ -153,8 +140,8 @@ def test_links_are_defanged(text, shown):
 
 
 def test_the_page_gives_the_score_and_reasons_of_explain_and_lookalikes_from_the_same_campaign(project):
-    judge = evidence.ActiveModel.of(project.store, "m", project.models.load())
-    campaign = max(project.store.read(campaigns.listed), key=lambda each: len(each.members) - each.unjudged)
+    judge = ActiveModel.create(project.store, "m", project.models.load())
+    campaign = max(project.store.read(campaigns.list_all), key=lambda each: len(each.members) - each.unjudged)
     account = campaign.members[-1].account
     found, explained = evidence.gather(project.store, judge, LISTS, account), project.explain(account)
     assert (found.scored.score, found.scored.reasons) == (explained["score"], explained["reasons"])
@@ -165,9 +152,9 @@ def test_the_page_gives_the_score_and_reasons_of_explain_and_lookalikes_from_the
 
 def test_campaigns_are_recovered_and_keep_their_ids(project, tmp_path):
     truth = enwalk.simulate(tmp_path / "again.jsonl", accounts=1500, days=60, spammer_share=0.25)
-    before = {each.id for each in project.store.read(campaigns.listed)}
-    project.label([project.store.read(campaigns.listed)[0].members[0].account], label="genuine")
-    found = campaigns.fresh(project)
+    before = {each.id for each in project.store.read(campaigns.list_all)}
+    project.label([project.store.read(campaigns.list_all)[0].members[0].account], label="genuine")
+    found = search_campaigns(project.store, project.settings)
     assert len(before & {each.id for each in found}) >= len(before) - 1
 
     def pairs(table):
@@ -193,7 +180,7 @@ def test_campaigns_are_recovered_and_keep_their_ids(project, tmp_path):
 
 
 def test_spot_checks_are_mixed_into_the_queue_and_their_verdicts_estimate_recall(project):
-    store, judge = project.store, evidence.ActiveModel.of(project.store, "m", project.models.load())
+    store, judge = project.store, ActiveModel.create(project.store, "m", project.models.load())
     for _ in range(2):
         spot_checks.draw(store, judge, 4, Event())
     items = listed(store, limit=50)
@@ -204,7 +191,8 @@ def test_spot_checks_are_mixed_into_the_queue_and_their_verdicts_estimate_recall
 
     verdicts.judge(store, "spammer", [checks[0], *(item.account for item in items[:9])], "ann")
     verdicts.judge(store, "genuine", [*checks[1:], items[10].account], "ann")
-    found = overview.overview(project, judge.model)
+    threshold = AlertPolicy().threshold(judge.model)
+    found = store.read(lambda tx: overview.overview(tx, project.status(), judge.model, threshold))
     assert found.recall.estimate == pytest.approx(9 / (9 + len(free) / 4))
     # Wilson's interval for 1 of 4 is 0.0456 to 0.6994.
     assert (found.recall.low, found.recall.high) == pytest.approx(
@@ -217,5 +205,5 @@ def test_spot_checks_are_mixed_into_the_queue_and_their_verdicts_estimate_recall
 
 def test_the_history_keeps_the_last_noteworthy_score_of_each_day(sqlite):
     for time, score in [(1, 0.5), (2, 0.6), (DAY, 0.01), (2 * DAY, 0.7)]:
-        sqlite.write(lambda tx: history.note(tx, pl.Series(["a"]), np.array([score]), 0.1, time))  # noqa: B023
-    assert sqlite.read(lambda tx: history.of(tx, "a")) == [(2, 0.6), (2 * DAY, 0.7)]
+        sqlite.write(lambda tx: history.record(tx, pl.Series(["a"]), np.array([score]), 0.1, time))  # noqa: B023
+    assert sqlite.read(lambda tx: history.SCORES.one(tx, "a")) == [(2, 0.6), (2 * DAY, 0.7)]

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import nullcontext
 from threading import Event
 
 import pytest
@@ -10,23 +11,23 @@ import enwalk
 from enwalk.service.subprocesses import run_in_subprocess
 
 
-def wrong_key(_):
+def wrong_key(store, settings):
     return {}["missing"]
 
 
-def out_of_memory(_):
+def out_of_memory(store, settings):
     raise MemoryError
 
 
-def killed(_):
+def killed(store, settings):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
-def terminated(_):
+def terminated(store, settings):
     os.kill(os.getpid(), signal.SIGTERM)
 
 
-def exits(_):
+def exits(store, settings):
     os._exit(3)
 
 
@@ -42,4 +43,4 @@ def exits(_):
 )
 def test_the_real_cause_is_given(work, cause):
     with pytest.raises(enwalk.EnwalkError, match=cause):
-        run_in_subprocess(work, enwalk.Enwalk().settings, Event())
+        run_in_subprocess(work, nullcontext, enwalk.Enwalk().settings, Event(), lambda: None)

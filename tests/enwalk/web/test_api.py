@@ -44,7 +44,7 @@ def signed_in(client, project, role="reviewer"):
 def test_every_route_refuses_a_missing_wrong_revoked_or_too_weak_credential(project, client):
     routes = [
         (method, re.sub(r"\{\w+\}", "0", route.path))
-        for route in iter_route_contexts(app.create(AppState(project)).routes)
+        for route in iter_route_contexts(app.create(AppState(project.store, project.settings)).routes)
         for method in getattr(route, "methods", None) or ()
         if route.path != "/login"
     ]
@@ -109,7 +109,7 @@ def test_only_known_host_names_are_answered_and_every_answer_forbids_foreign_con
 
 def test_too_much_gets_413_and_stores_nothing(project, admin, client):
     before, line = project.status()["tweets"], json.dumps(tweet("a", "1")).encode() + b"\n"
-    large = line + b" " * auth.MOST_BYTES
+    large = line + b" " * auth.MAX_BODY_BYTES
     for body in (large, iter([large]), line * 10_001):
         assert admin.post("/api/v1/events", content=body).status_code == 413
     assert client().post("/login", data={"token": "x" * 5_000}).status_code == 413

@@ -8,6 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from enwalk.alerting import alerts
 from enwalk.alerting.alerts import Alert
+from enwalk.operations.detection import search_campaigns
 from enwalk.review import campaigns, spot_checks
 from enwalk.web import access
 from graphstore.columns import UNDATED
@@ -63,7 +64,7 @@ def test_a_moderator_works_the_queue_judges_a_campaign_undoes_and_retrains(page,
     assert labels(project) == before | given
     assert int(page.locator("#waiting").inner_text()) == waiting - 4
 
-    campaign = project.store.read(campaigns.listed)[0]
+    campaign = project.store.read(campaigns.list_all)[0]
     page.get_by_role("link", name="Campaigns").click()
     page.locator("a.card").first.click()
     for key, left in (("g", "none"), ("u", campaign.unjudged), ("s", "none")):
@@ -110,13 +111,15 @@ def test_markup_stays_text_links_are_never_live_and_no_page_is_wider_than_a_phon
     events += [tweet(id, f"{markup}{n}", text, day=50, hashtags=[markup]) for id in ids for n in range(5)]
     apply(project.store, *events)
     flagged = Alert("a", ids[0], markup, 1.0, "probability", "vigilant", 1, [markup], "m", 0, True, UNDATED)
-    project.store.write(lambda tx: alerts.keep(tx, [flagged]))
+    project.store.write(lambda tx: alerts.save(tx, [flagged]))
     page.reload()
     expect(page.locator("#panel mark").first).to_have_text("buy now")
     page.keyboard.press("s")
     until(lambda: labels(project).get(ids[0]) == "spammer")
     project.label(ids, label="spammer")
-    (ring,) = campaigns.table(campaigns.fresh(project)).filter(pl.col("account") == ids[0])["campaign"]
+    (ring,) = campaigns.table(search_campaigns(project.store, project.settings)).filter(pl.col("account") == ids[0])[
+        "campaign"
+    ]
 
     page.set_viewport_size({"width": 360, "height": 700})
     account = page.locator(".row a.name").first.get_attribute("href")

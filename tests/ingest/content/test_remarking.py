@@ -12,7 +12,7 @@ from zipfile import ZipFile
 import pytest
 
 from enwalk import settings
-from enwalk.operations import lists
+from enwalk.operations import list_jobs, lists
 from graphstore import reducer
 from graphstore.records import marking, watchlist
 from graphstore.reducer import tweets as stored_tweets
@@ -152,7 +152,7 @@ def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(s
     ingest(sqlite, *POSTS, lists=lists.in_force(with_lists("bad.test", "kauf jetzt"), sqlite))
     ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(with_lists(), sqlite))
     assert (lists.remark(sqlite), fraud(sqlite)) == (0, {"ann": 1, "bob": 1, "cat": 1})
-    lists.reset(with_lists(promotional="kauf jetzt"), sqlite)
+    list_jobs.reset(with_lists(promotional="kauf jetzt"), sqlite)
     assert (lists.remark(sqlite), fraud(sqlite)) == (2, {"ann": 0, "bob": 1, "cat": 0})
 
 
@@ -189,9 +189,9 @@ def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
 
 
 def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, with_lists, monkeypatch, caplog):
-    monkeypatch.setattr(lists, "_LOOK_EVERY", 0.02)
+    monkeypatch.setattr(list_jobs, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(stored_lists, "_CACHE_SECONDS", 0)
-    with lists.kept_current(with_lists("other.test"), sqlite, Event()) as live:
+    with list_jobs.kept_current(with_lists("other.test"), sqlite, Event()) as live:
         apply(sqlite, *POSTS, lists=live)
         path = with_lists("bad.test").blocklists[0]
         until(lambda: fraud(sqlite)["ann"] == 1)

@@ -19,7 +19,7 @@ from xxhash import xxh3_128_hexdigest
 
 import enwalk.settings
 from enwalk.cli import app
-from enwalk.operations import lists
+from enwalk.operations import list_jobs, lists
 from graphstore.records.lease import Lease
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.sqlite.transaction import SqliteTransaction
@@ -90,7 +90,7 @@ def marked(store):
 
 
 def test_nothing_is_asked_unless_it_is_turned_on(sqlite):
-    assert lists.services(enwalk.settings.load(), sqlite) == []
+    assert list_jobs.services(enwalk.settings.load(), sqlite) == []
 
 
 def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sqlite, zone):
@@ -132,7 +132,7 @@ def test_a_round_gives_up_at_the_third_failure_in_a_row_unless_it_is_to_go_on(sq
         lookups.round(RecordedWaits())
     assert len(zone.asked) == 3
     zone.answers = {"f.test": "127.0.0.2"}
-    assert lookups.round(stop := RecordedWaits(), patient=True)
+    assert lookups.round(stop := RecordedWaits(), keep_going=True)
     assert stop.waits == [0, 240, 480, 960, 1_800, 1_800, 240, 240]
 
 
@@ -168,7 +168,7 @@ def test_a_link_with_no_public_name_or_address_is_not_asked_about():
 def test_the_settings_turn_lookups_on_beside_a_writer(sqlite, zone):
     post(sqlite, "http://bad.test")
     zone.otherwise = "127.0.0.2"
-    with lists.kept_current(
+    with list_jobs.kept_current(
         enwalk.settings.load(uribl=True, uribl_zone=ZONE, uribl_resolver=zone.address), sqlite, Event()
     ):
         until(lambda: accounts(sqlite)["http://bad.test"]["fraud_tweets"])

@@ -1,0 +1,62 @@
+"""Readies a store that has just been opened, and reports what it holds. Nothing here imports a heavy library."""
+
+import time
+from typing import Any
+
+from detector.registry.catalog import CatalogReader
+from enwalk.alerting import alerts, outbox
+from enwalk.output import protected
+from enwalk.settings import Settings
+from graphstore import transfer
+from graphstore.records import lifecycle
+from graphstore.records.totals import totals
+from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.permissions import make_private
+from graphstore.store import Store, Transaction
+
+
+def prepare(store: Store, settings: Settings, is_copy_target: bool) -> None:
+    """Apply the settings, and finish the migration of a store of format 1. An unfinished copy is closed and refused."""
+    for name in protected.HOME_FOLDERS:
+        make_private(settings.home / name)
+    if settings.batch_events:
+        store.batch_events = store.most_events = settings.batch_events
+    try:
+        if not is_copy_target:
+            transfer.check_complete(store)
+            build_indexes(store)
+    except EnwalkError:
+        store.close()
+        raise
+
+
+def build_indexes(store: Store) -> None:
+    """Build the indexes and counters that a store of format 1 lacks. Its alerts have no stored status either."""
+    if lifecycle.build_indexes(store):
+        alerts.update_all_statuses(store)
+
+
+def require_accounts(store: Store) -> None:
+    """Refuse a store that holds no account."""
+    if not store.read(totals)["accounts"]:
+        raise EnwalkError("The store is empty: run enwalk ingest FILE first.")
+
+
+def status(store: Store, settings: Settings, lag: int | None) -> dict[str, Any]:
+    """Return the figures of `enwalk status`, given the lag on Kafka."""
+    model = CatalogReader(store, settings.models_folder).catalog().current
+
+    def read(tx: Transaction) -> dict[str, Any]:
+        stale, oldest = tx.staleness()
+        return {
+            **{name: count for name, count in totals(tx).items() if name not in ("linked", "writes")},
+            "stale_accounts": stale,
+            "stale_seconds": None if oldest is None else round((tx.now() - oldest) / 1e6, 1),
+            "undelivered_alerts": outbox.OUTBOX.count(tx),
+            "dead_letter_alerts": outbox.DEAD_LETTERS.count(tx),
+            "model": model and model.name,
+            "model_age_seconds": model and round(time.time() - model.time),
+            "lag": lag,
+        }
+
+    return store.read(read)
