@@ -1,6 +1,9 @@
-"""How alike two accounts behave: the four dynamics that bias a walk."""
+"""Computes the dynamics: four measures from 0 to 1 of how alike two accounts behave, which bias ENWalk's steps.
 
-from typing import NamedTuple
+They are common time (ct), the overlap of the days with a tweet; success (sr), how near the ratios of followers to
+following are; fraudulence (fr), how near the shares of fraud tweets are; and mentions (me), the overlap of the accounts
+and hashtags that the two name. docs/embeddings.md has the formulas.
+"""
 
 import numpy as np
 import polars as pl
@@ -12,77 +15,81 @@ from graphstore.runtime.simd import prefetch
 
 NAMES = ("ct", "sr", "fr", "me")
 
-_AHEAD = 8
+_LOOKAHEAD = 8
 
 
-class DynamicsInputs(NamedTuple):
-    """What the dynamics are worked out from, for each account."""
+class DynamicsInputs:
+    """This holds what the dynamics need of some accounts, laid out for the kernel."""
 
-    figures: Array
-    """Where its days and its names start, its success and its fraudulence, side by side. One more row ends the last."""
-    days: Array
-    names: Array
-
-    @classmethod
-    def of(cls, accounts: Accounts) -> "DynamicsInputs":
+    def __init__(self, accounts: Accounts) -> None:
         days, names = accounts.days, accounts.names
-        levels = (np.append(each, 0) for each in (np.maximum(1.0, accounts.success_rate), accounts.fraudulence))
-        figures = np.column_stack([days.offsets, names.offsets, *levels])
-        return cls(figures, days.entries["value"].copy(), names.entries["value"].copy())
+        # A row holds where an account's days start, where its names start, its success rate and its fraudulence.
+        # One more row says where the last account's days and names end.
+        rates = (np.append(each, 0) for each in (np.maximum(1.0, accounts.success_rate), accounts.fraudulence))
+        self._table = np.column_stack([days.offsets, names.offsets, *rates])
+        self._days, self._names = days.entries["value"].copy(), names.entries["value"].copy()
+
+    @classmethod  # TRANSITION
+    def of(cls, accounts: Accounts) -> "DynamicsInputs":
+        return cls(accounts)
 
     def dynamics(self, a: Array, b: Array) -> Array:
-        """ct, sr, fr and me between the accounts at rows a and b, one row for each pair."""
+        """Return a row of ct, sr, fr and me for each pair of the accounts at rows `a` and `b`."""
         out = np.empty((len(a), 4))
-        _dynamics(np.array(a, np.int32), np.array(b, np.int32), *self, out)
+        _fill_dynamics(np.array(a, np.int32), np.array(b, np.int32), self._table, self._days, self._names, out)
         return out
 
 
 def dynamics(accounts: Accounts, a: Array, b: Array) -> Array:
-    return DynamicsInputs.of(accounts).dynamics(a, b)
+    """Return a row of ct, sr, fr and me for each pair of the accounts at rows `a` and `b`."""
+    return DynamicsInputs(accounts).dynamics(a, b)
 
 
 def fingerprint(accounts: Accounts) -> Array:
-    """A row for each account, which changes whenever added events change the dynamics of its edges."""
+    """Return a row for each account that changes whenever new events change the dynamics of its edges."""
     names = accounts.names.total(accounts.names.entries["value"].astype(np.int64))
     return np.column_stack([accounts.days.sizes, names, np.maximum(1.0, accounts.success_rate), accounts.fraudulence])
 
 
 def pack(values: Array) -> Array:
-    """The stored form: four counts of thousandths in one integer, 16 bits each, ct lowest."""
+    """Encode each row of dynamics as it is stored: four 16-bit counts of thousandths in one integer, ct lowest."""
     return np.asarray(np.rint(values * 1000).astype("<u2", order="C").view("<i8").ravel())
 
 
 def unpack(packed: pl.Series) -> Array:
+    """Decode stored dynamics into a row of ct, sr, fr and me for each edge."""
     return np.asarray(packed.to_numpy().astype("<i8").view("<u2").reshape(-1, 4) / 1000)
 
 
 @kernel
-def _dynamics(a: Array, b: Array, figures: Array, days: Array, names: Array, out: Array) -> None:
+def _fill_dynamics(a: Array, b: Array, table: Array, days: Array, names: Array, out: Array) -> None:
     for edge in range(len(a)):
-        far, near = b[min(edge + 2 * _AHEAD, len(b) - 1)], b[min(edge + _AHEAD, len(b) - 1)]
-        prefetch(figures, 4 * far)
-        prefetch(figures, 4 * far + 5)
-        prefetch(days, int(figures[near, 0]))
-        prefetch(names, int(figures[near, 1]))
+        # An account's row of the table is fetched first, and then the days and names to which it points.
+        far, near = b[min(edge + 2 * _LOOKAHEAD, len(b) - 1)], b[min(edge + _LOOKAHEAD, len(b) - 1)]
+        prefetch(table, 4 * far)
+        prefetch(table, 4 * far + 5)
+        prefetch(days, int(table[near, 0]))
+        prefetch(names, int(table[near, 1]))
         i, j = a[edge], b[edge]
-        (i_start, i_end), (j_start, j_end) = _run(figures, i, 0), _run(figures, j, 0)
-        out[edge, 0] = _overlap(days, i_start, i_end, j_start, j_end, len(days))
-        out[edge, 1] = max(0.0, 1.0 - abs(figures[i, 2] - figures[j, 2]))
-        out[edge, 2] = 1.0 - abs(figures[i, 3] - figures[j, 3])
-        # The plain overlap of two sketches is biased. The smallest of their union are a fair sample of it.
-        (i_start, i_end), (j_start, j_end) = _run(figures, i, 1), _run(figures, j, 1)
+        (i_start, i_end), (j_start, j_end) = _bounds(table, i, 0), _bounds(table, j, 0)
+        out[edge, 0] = _jaccard(days, i_start, i_end, j_start, j_end, len(days))
+        out[edge, 1] = max(0.0, 1.0 - abs(table[i, 2] - table[j, 2]))
+        out[edge, 2] = 1.0 - abs(table[i, 3] - table[j, 3])
+        # The plain overlap of two sketches is biased. The smallest hashes of their union are a fair sample.
+        (i_start, i_end), (j_start, j_end) = _bounds(table, i, 1), _bounds(table, j, 1)
         limit = MENTION_SKETCH if max(i_end - i_start, j_end - j_start) > MENTION_SKETCH else len(names)
-        out[edge, 3] = _overlap(names, i_start, i_end, j_start, j_end, limit)
+        out[edge, 3] = _jaccard(names, i_start, i_end, j_start, j_end, limit)
 
 
 @kernel
-def _run(figures: Array, account: int, column: int) -> tuple[int, int]:
-    return int(figures[np.uint64(account), column]), int(figures[np.uint64(account + 1), column])
+def _bounds(table: Array, account: int, column: int) -> tuple[int, int]:
+    """Return where an account's days (column 0) or names (column 1) start and end."""
+    return int(table[np.uint64(account), column]), int(table[np.uint64(account + 1), column])
 
 
 @kernel
-def _overlap(values: Array, i: int, i_end: int, j: int, j_end: int, limit: int) -> float:
-    """Jaccard index of two sorted runs, over the `limit` smallest of their union; 0 when both are empty."""
+def _jaccard(values: Array, i: int, i_end: int, j: int, j_end: int, limit: int) -> float:
+    """Return the Jaccard index of two sorted ranges over the `limit` smallest of their union, or 0 if it is empty."""
     both = union = 0
     while i < i_end and j < j_end and union < limit:
         x, y = values[i], values[j]

@@ -1,9 +1,8 @@
-"""The whole graph out of a store, in pages. Writers may go on meanwhile."""
+"""Reads the whole graph from a store, in pages. Writers may go on meanwhile."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from operator import methodcaller
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -20,44 +19,49 @@ _MAX_THREADS = 4
 """Each thread holds whole pages, so more would raise the peak of a training's memory."""
 
 
-@dataclass(frozen=True)
 class GraphReader:
-    store: Store
-    accounts: Accounts
-    """Every one that is not erased, in the order of the ids."""
-    ranges: list[tuple[str, str]]
-    """Of ids in the back end's own order, each with a bounded number of follows."""
+    """A reader holds a store's accounts, and reads the follows between them on demand.
 
-    @classmethod
-    def take(cls, store: Store, advance: OnProgress = ignore_progress) -> Self:
-        """`advance` hears how many more accounts are read."""
+    Attributes:
+        accounts: All the accounts that are not erased, sorted by id.
+        ranges: The first and the last follower's id of each page of follows, in the back end's own order.
+    """
+
+    def __init__(self, store: Store, advance: OnProgress = ignore_progress) -> None:
+        """Read all the accounts, calling `advance` with the number in each page."""
+        self._store = store
         parts = [Accounts.decode(pl.DataFrame(schema=ACCOUNT))]
         for page in store.account_pages():
             parts.append(Accounts.decode(page))
             advance(len(page))
         accounts = Accounts.concat(parts)
         parts.clear()
-        # Numbering a page's ends takes a pass over all the ids, so pages grow with those, if no server must hold them.
+        # Finding the rows of a page's accounts takes a pass over all the ids, so pages grow with the number of ids,
+        # unless a server must hold them.
         size = _PAGE_ROWS if store.remote else max(_PAGE_ROWS, len(accounts))
-        ranges = [(ids[0], ids[-1]) for ids in in_pages(accounts.ids, accounts.state["out_degree"], size)]
+        self.ranges = [(ids[0], ids[-1]) for ids in in_pages(accounts.ids, accounts.state["out_degree"], size)]
         if accounts.state["erased"].any() or not accounts.ids.is_sorted():
             order = accounts.ids.arg_sort().to_numpy()
             accounts = accounts.take(order[~accounts.state["erased"][order]])
-        return cls(store, accounts, ranges)
+        self.accounts = accounts
+
+    @classmethod  # TRANSITION
+    def take(cls, store: Store, advance: OnProgress = ignore_progress) -> "GraphReader":
+        return cls(store, advance)
 
     def follows(self, column: Literal["time", "dynamics"], threads: int = 2) -> Iterator[pl.DataFrame]:
-        """Pages of the live follows between these accounts, with the rows of their ends as `a` and `b`."""
+        """Yield pages of the live follows between these accounts. Columns `a` and `b` hold the two accounts' rows."""
 
-        def page(ends: tuple[str, str]) -> pl.DataFrame:
-            edges: pl.DataFrame = self.store.read(methodcaller("edges_between", *ends, column))
+        def read_page(id_range: tuple[str, str]) -> pl.DataFrame:
+            edges: pl.DataFrame = self._store.read(methodcaller("edges_between", *id_range, column))
             a, b = np.split(positions(pl.concat([edges["follower"], edges["followed"]]), self.accounts.ids), 2)
             return edges.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
 
-        return in_threads(page, self.ranges, min(threads, _MAX_THREADS))
+        return in_threads(read_page, self.ranges, min(threads, _MAX_THREADS))
 
 
 def in_pages(ids: pl.Series, rows: Array, size: int = _PAGE_ROWS) -> list[pl.Series]:
-    """The ids in order, in pages of bounded work, given how many rows each account has to read."""
-    load = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
-    pages = ids.to_frame("id").with_columns(page=load // size)
+    """Split ids, in order, into pages of about `size` rows, given how many rows there are to read for each account."""
+    total_rows = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
+    pages = ids.to_frame("id").with_columns(page=total_rows // size)
     return [page["id"] for page in pages.partition_by("page", maintain_order=True)]

@@ -1,4 +1,4 @@
-"""The whole graph, with accounts numbered in the order of their ids."""
+"""Holds the whole graph in arrays, for training, scoring and walks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -23,61 +23,64 @@ _FOLLOW = np.dtype([("follower", "i4"), ("followed", "i4"), ("time", "i8")])
 
 @dataclass(frozen=True)
 class Snapshot:
-    """Follows are sorted by follower, then by followed."""
+    """A snapshot is the whole graph in arrays.
+
+    Accounts are sorted by id, and an account's number is its row. Follow i was made by account `follower[i]` to account
+    `followed[i]` at `time[i]`. Follows are sorted by follower, and then by followed.
+    """
 
     accounts: Accounts
     follower: Array
     followed: Array
     time: Array
     store: Store | None = None
-    """Where its tweets stay, since they are many and few are ever needed."""
+    """Tweets stay in the store, since they are many and few are ever needed."""
     folder: Path | None = None
-    """Where its large arrays are mapped from, and those that are worked out from them."""
+    """Large arrays, the snapshot's own and those computed from it, are mapped from files in this folder."""
 
     def __deepcopy__(self, _: object) -> Self:
-        return self  # it never changes, and scikit-learn copies an estimator's parameters
+        return self  # A snapshot never changes, and scikit-learn copies an estimator's parameters.
 
     @classmethod
     def read(
         cls, store: Store, folder: Path | None = None, advance: OnProgress = ignore_progress, threads: int = 2
     ) -> Self:
-        """Large arrays are mapped from files in `folder`. `advance` hears how many more accounts or follows are read.
+        """Read a store's graph, calling `advance` with each number of accounts or follows that has been read.
 
-        Writers may go on meanwhile. A follow of an account that arrived too late is left out.
+        Large arrays are mapped from files in `folder`. Writers may go on meanwhile: a follow is left out if one of
+        its accounts arrived after the accounts were read.
         """
-        census = GraphReader.take(store, advance)
+        reader = GraphReader(store, advance)
 
         def pages() -> Iterator[Array]:
-            for edges in census.follows("time", threads):
+            for edges in reader.follows("time", threads):
+                ordered = edges.select("a", "b", "time").sort(pl.col("a") * 2**32 + pl.col("b"))
                 page = np.empty(len(edges), _FOLLOW)
-                edges = edges.select("a", "b", pl.col("time").fill_null(UNDATED)).sort(
-                    pl.col("a") * 2**32 + pl.col("b")
-                )
-                page["follower"], page["followed"], page["time"] = (column.to_numpy() for column in edges)
+                page["follower"], page["followed"] = ordered["a"].to_numpy(), ordered["b"].to_numpy()
+                page["time"] = ordered["time"].fill_null(UNDATED).to_numpy()
                 yield page
                 advance(len(page))
 
         follows = concatenate_mapped(pages(), _FOLLOW, folder)
-        if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way
+        if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way.
             follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
         # Each column is stored by itself, so that a sparse matrix can use it without a copy.
         follower, followed, time = (mapped(follows[name].copy(), folder) for name in ("follower", "followed", "time"))
-        accounts = replace(census.accounts, state=mapped(census.accounts.state, folder))
+        accounts = replace(reader.accounts, state=mapped(reader.accounts.state, folder))
         return cls(accounts, follower, followed, time, store, folder)
 
     @classmethod
     def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
-        """A graph of which nothing is known but who follows whom."""
+        """Return a snapshot that knows nothing but who follows whom, given as rows of `ids`."""
         accounts = Accounts.decode(pl.DataFrame(schema=ACCOUNT).clear(len(ids)).with_columns(id=ids))
-        pair = pl.Series(follower.astype(np.int64) << 32 | followed).unique().sort().to_numpy()
-        follower, followed = (pair >> 32).astype(np.int32), pair.astype(np.int32)
+        pairs = pl.Series(follower.astype(np.int64) << 32 | followed).unique().sort().to_numpy()
+        follower, followed = (pairs >> 32).astype(np.int32), pairs.astype(np.int32)
         accounts.state["out_degree"] = np.bincount(follower, minlength=len(ids))
         accounts.state["in_degree"] = np.bincount(followed, minlength=len(ids))
-        return cls(accounts, follower, followed, np.full(len(pair), UNDATED))
+        return cls(accounts, follower, followed, np.full(len(pairs), UNDATED))
 
-    def dynamics(self) -> Array:
-        """Exact, from the accounts' state, so nothing that reads a snapshot waits for the refresher."""
-        from graphstore.dynamics import dynamics  # numba takes long to import, and exports need none of it
+    def dynamics(self) -> Array:  # TRANSITION
+        from graphstore.dynamics import dynamics
 
         return dynamics(self.accounts, self.follower, self.followed)
 
@@ -95,7 +98,7 @@ class Snapshot:
 
     @property
     def mean_degree(self) -> float:
-        """Over the accounts that have a follow."""
+        """This is the mean degree of the accounts that have at least one edge."""
         return 2 * len(self.follower) / max(1, int((self.accounts.degree > 0).sum()))
 
     def totals(self) -> dict[str, int]:
@@ -104,20 +107,19 @@ class Snapshot:
         tweets, labels = int(state["tweets"].sum()), int(np.count_nonzero(state["label"]))
         return {"accounts": len(state), "follows": len(self.follower), "tweets": tweets, "labels": labels}
 
-    def among(self, kept: Array) -> Self:
-        """The accounts in a mask, and the follows between them."""
-        if kept.all():
+    def among(self, mask: Array) -> Self:
+        """Return the subgraph of the accounts in a mask."""
+        if mask.all():
             return self
-        number = (np.cumsum(kept) - 1).astype(np.int32)
-        edges = kept[self.follower] & kept[self.followed]
-        accounts = self.accounts.take(np.flatnonzero(kept))
-        follower, followed = number[self.follower[edges]], number[self.followed[edges]]
+        new_rows = (np.cumsum(mask) - 1).astype(np.int32)
+        edges = mask[self.follower] & mask[self.followed]
+        accounts = self.accounts.take(np.flatnonzero(mask))
         accounts.state = mapped(accounts.state, self.folder)
-        follows = (mapped(column, self.folder) for column in (follower, followed, self.time[edges]))
-        return type(self)(accounts, next(follows), next(follows), next(follows), self.store, self.folder)
+        follower, followed = (mapped(new_rows[ends[edges]], self.folder) for ends in (self.follower, self.followed))
+        return type(self)(accounts, follower, followed, mapped(self.time[edges], self.folder), self.store, self.folder)
 
     def timelines(self, ids: pl.Series, tweets: Array) -> Iterator[pl.DataFrame]:
-        """The TWEET rows, without text, of accounts that have about so many tweets, in pages."""
+        """Yield pages of these accounts' TWEET rows, without text. `tweets` says about how many each one has."""
         if self.store is not None:
             for page in in_pages(ids, tweets):
                 yield self.store.read(methodcaller("tweets_of", page, text=False))

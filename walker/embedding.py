@@ -1,4 +1,4 @@
-"""A graph's vectors: trained by either trainer, and written for other tools."""
+"""Embeds a graph with either trainer, and writes the vectors for other tools."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from graphstore.columns import Array
+from graphstore.runtime.errors import require
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from walker.plans import SkipGramPlan
 from walker.skipgram import blocks, trainer
@@ -18,54 +19,59 @@ from walker.walks.walker import Walker
 
 @dataclass(frozen=True)
 class Embedding:
+    """An embedding holds a vector for each node of a graph.
+
+    Attributes:
+        ids: The nodes' ids.
+        vectors: A float32 array with a row for each id, in the same order. The rows are not normalised.
+    """
+
     ids: list[str]
     vectors: Array
-    """float32, a row for each id, not normalised."""
 
     def keyed_vectors(self) -> Any:
-        """The same as gensim's KeyedVectors."""
+        """Return the vectors as gensim's `KeyedVectors`, which can find the nodes most similar to one."""
         from gensim.models import KeyedVectors
 
         keyed = KeyedVectors(self.vectors.shape[1])
         keyed.add_vectors(self.ids, self.vectors)
         return keyed
 
-    def write_npz(self, file: IO[bytes]) -> None:
-        np.savez(file, ids=np.array(self.ids, dtype=str), vectors=self.vectors)
+    def write(self, file: IO[bytes], suffix: str) -> None:
+        """Write the vectors to a binary file, in the format of the suffix ".npz", ".kv", ".txt" or ".parquet"."""
+        check_suffix(suffix)
+        if suffix == ".npz":
+            np.savez(file, ids=np.array(self.ids, dtype=str), vectors=self.vectors)
+        elif suffix == ".kv":
+            self.keyed_vectors().save(file)
+        elif suffix == ".txt":
+            file.write(b"%d %d\n" % self.vectors.shape)
+            rows = pl.DataFrame(self.vectors, orient="row").insert_column(0, as_words(pl.Series("id", self.ids)))
+            rows.write_csv(file, include_header=False, separator=" ", quote_style="never")
+        else:
+            pl.DataFrame({"id": self.ids, "vector": self.vectors}).write_parquet(file)
 
-    def write_kv(self, file: IO[bytes]) -> None:
-        self.keyed_vectors().save(file)
 
-    def write_txt(self, file: IO[bytes]) -> None:
-        file.write(b"%d %d\n" % self.vectors.shape)
-        rows = pl.DataFrame(self.vectors, orient="row").insert_column(0, as_words(pl.Series("id", self.ids)))
-        rows.write_csv(file, include_header=False, separator=" ", quote_style="never")
-
-    def write_parquet(self, file: IO[bytes]) -> None:
-        pl.DataFrame({"id": self.ids, "vector": self.vectors}).write_parquet(file)
-
-
-WRITERS = {
-    ".npz": Embedding.write_npz,
-    ".kv": Embedding.write_kv,
-    ".txt": Embedding.write_txt,
-    ".parquet": Embedding.write_parquet,
-}
+def check_suffix(suffix: str) -> None:
+    """Refuse a suffix that names no format in which vectors can be written."""
+    require(suffix in (".npz", ".kv", ".txt", ".parquet"), "The output's ending", ".npz, .kv, .txt or .parquet", suffix)
 
 
 def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: OnProgress = ignore_progress) -> Embedding:
+    """Train a vector for each of the ids, calling `advance` with each number of walks that has been trained on."""
     train = trainer.train if plan.trainer == "numba" else _train_with_gensim
     return Embedding(ids.to_list(), train(walker, plan, advance))
 
 
 def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: OnProgress) -> Array:
+    """Train with gensim's Word2Vec, the reference, on a temporary file of the walks."""
     from gensim.models import Word2Vec
 
-    numbers = pl.int_range(walker.nodes, eager=True).cast(pl.String)
+    numbers = pl.int_range(walker.node_count, eager=True).cast(pl.String)
     with TemporaryDirectory(prefix="enwalk-") as folder:
         corpus = Path(folder, "walks.txt")
         with corpus.open("wb") as file:
-            file.writelines(map(Spelling.of(numbers).lines, walker))
+            file.writelines(map(Spelling(numbers).lines, walker))
         model = Word2Vec(
             corpus_file=str(corpus),
             vector_size=plan.dimensions,

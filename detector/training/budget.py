@@ -1,4 +1,4 @@
-"""What a training will cost, and the walks that keep it within its limits.
+"""Estimates the time and the memory that a training will need, and checks them against its limits.
 
 The costs are those measured by benchmarks/scale.py, on the two cores that docs/sizing.md describes.
 """
@@ -6,28 +6,27 @@ The costs are those measured by benchmarks/scale.py, on the two cores that docs/
 import math
 import os
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from detector.training.labels import most_examples
 from graphstore.runtime.errors import EnwalkError
-from walker.plans import WalkPlan
+from walker.plans import MIN_STEPS
 
 GIB = 2**30
-FEWEST_STEPS = 16
-"""From each account."""
-
 _DIMENSIONS = (128, 64, 32)
 
 
 @dataclass(frozen=True)
 class GraphSize:
+    """These counts determine what it costs to train on a graph."""
+
     accounts: int
     follows: int
     tweets: int
     labels: int
     remote: bool = False
-    """Whether the graph is read from a server."""
+    """This says whether the graph is read from a server."""
 
     @classmethod
     def from_totals(cls, totals: dict[str, int], remote: bool = False) -> "GraphSize":
@@ -35,87 +34,87 @@ class GraphSize:
         return cls(totals["accounts"], totals["follows"], totals["tweets"], totals["labels"], remote)
 
     @property
-    def entries(self) -> int:
-        """In the accounts' bags, about."""
+    def bag_entries(self) -> int:
+        """This estimates the number of entries in all the accounts' bags."""
         return min(2 * self.tweets, 1_000 * self.accounts)
 
     @property
     def examples(self) -> int:
+        """This is the largest number of examples that the classifier may learn from."""
         return most_examples(self.accounts, self.labels)
 
     def seconds_to_read(self) -> float:
-        return (4 if self.remote else 1) * 1e-6 * (5 * self.accounts + 2.2 * self.follows + 0.02 * self.entries)
+        """Estimate the time to read a snapshot."""
+        return (4 if self.remote else 1) * 1e-6 * (5 * self.accounts + 2.2 * self.follows + 0.02 * self.bag_entries)
 
-    def seconds_to_lay_out(self) -> float:
+    def seconds_to_build_tables(self) -> float:
+        """Estimate the time to build the graph and its walk tables."""
         return 0.5 + 1e-6 * (3 * self.accounts + 0.5 * self.follows)
 
     def seconds_to_learn(self, threads: int) -> float:
-        tables = 1e-6 * (13 * self.accounts + 0.8 * self.follows + 0.3 * self.entries)
+        """Estimate the time to compute the features and fit the classifier."""
+        tables = 1e-6 * (13 * self.accounts + 0.8 * self.follows + 0.3 * self.bag_entries)
         return 3 + tables + 1e-3 * self.examples * (0.2 + 1.7 / threads)
 
     def steps_per_second(self, threads: int) -> float:
+        """Estimate how many steps of walks the embedding trains on in a second."""
         return threads * (900_000 if self.accounts < 30_000 else 700_000)
 
     def memory(self, dimensions: int) -> float:
-        """The peak, in bytes: of embedding or of learning, whichever is higher."""
-        always = 0.5 * GIB + 150 * self.accounts + 16 * self.entries
+        """Estimate the peak memory in bytes, which is that of embedding or of learning, whichever is higher."""
+        base = 0.5 * GIB + 150 * self.accounts + 16 * self.bag_entries
         embedding = 8 * dimensions * self.accounts + 50 * self.follows
-        learning = (4 * dimensions + 300) * self.accounts + 20 * self.follows + 100 * self.entries
+        learning = (4 * dimensions + 300) * self.accounts + 20 * self.follows + 100 * self.bag_entries
         examples = self.examples * (13_000 + 300 * self.follows / max(1, self.accounts))
-        timelines = 600 * min(self.tweets, 500_000)  # a page of the examples' tweets
-        return always + max(embedding, learning + examples + timelines)
+        timelines = 600 * min(self.tweets, 500_000)  # One page of the examples' tweets is held at a time.
+        return base + max(embedding, learning + examples + timelines)
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A budget limits the time and the memory of one training."""
+
     seconds: float | None = None
-    """For the whole training."""
+    """This limits the whole training."""
     memory: int | None = None
-    """In bytes. By default, the machine's."""
+    """This limit is in bytes. By default, it is the machine's memory."""
     embedding: float = 1_800
-    """The most seconds for the embedding, where there is no limit on the whole."""
+    """This limits the embedding, in seconds, if there is no limit on the whole training."""
     began: float = field(default_factory=time.monotonic)
+    """The training started at this time, on the monotonic clock."""
 
     def check(self, size: GraphSize, threads: int) -> None:
-        """Refuse, before any work, what cannot fit."""
+        """Raise an error, before any work is done, if a training on a graph of this size cannot fit the budget."""
         graph = f"{size.accounts:,} accounts and {size.follows:,} follows"
         # With no limit given, the system may page mapped files out, which is slow but works.
         memory = self.memory or _machine_memory()
-        if (least := size.memory(_DIMENSIONS[-1])) > (memory if self.memory else 2 * memory):
+        if (needed := size.memory(_DIMENSIONS[-1])) > (memory if self.memory else 2 * memory):
             raise EnwalkError(
-                f"Training on {graph} needs about {math.ceil(10 * least / GIB) / 10} GiB of memory, "
+                f"Training on {graph} needs about {math.ceil(10 * needed / GIB) / 10} GiB of memory, "
                 f"but {'the limit is' if self.memory else 'this machine has'} {memory / GIB:.3g} GiB."
             )
-        walking = FEWEST_STEPS * size.accounts / size.steps_per_second(threads)
-        least = size.seconds_to_read() + size.seconds_to_lay_out() + walking + size.seconds_to_learn(threads)
-        if self.seconds is not None and least > self.seconds:
+        walking = MIN_STEPS * size.accounts / size.steps_per_second(threads)
+        needed = size.seconds_to_read() + size.seconds_to_build_tables() + walking + size.seconds_to_learn(threads)
+        if self.seconds is not None and needed > self.seconds:
             raise EnwalkError(
-                f"Training on {graph} needs about {math.ceil(least):,} s, but the limit is {self.seconds:,g} s."
+                f"Training on {graph} needs about {math.ceil(needed):,} s, but the limit is {self.seconds:,g} s."
             )
 
     def dimensions(self, size: GraphSize) -> int:
+        """Return the largest number of dimensions with which a training fits in memory."""
         memory = self.memory or _machine_memory()
         return next((each for each in _DIMENSIONS if size.memory(each) <= memory), _DIMENSIONS[-1])
 
     def seconds_to_embed(self, size: GraphSize, threads: int) -> float:
-        """Of the time that is left now."""
+        """Return the time that the embedding may take from now on, after setting time aside for the classifier."""
         if self.seconds is None:
             return self.embedding
         return self.seconds - (time.monotonic() - self.began) - 1.15 * size.seconds_to_learn(threads)
 
 
-def fitted(plan: WalkPlan, steps: float) -> WalkPlan:
-    """With about so many steps from each account, or its own if those are fewer. Walks get both fewer and shorter."""
-    if steps >= plan.walks * plan.length:
-        return plan
-    steps = max(steps, FEWEST_STEPS)
-    walks = max(1, round(plan.walks * math.sqrt(steps / (plan.walks * plan.length))))
-    return replace(plan, walks=walks, length=min(plan.length, max(FEWEST_STEPS, int(steps / walks))))
-
-
 def _machine_memory() -> float:
-    """Or its container's."""
-    group = Path("/sys/fs/cgroup/memory.max")
-    limit = group.read_text().strip() if group.exists() else "max"
-    whole = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    return min(whole, int(limit) if limit.isdigit() else math.inf)
+    """Return the memory available to this process, in bytes, respecting a container's limit."""
+    cgroup = Path("/sys/fs/cgroup/memory.max")
+    limit = cgroup.read_text().strip() if cgroup.exists() else "max"
+    physical = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min(physical, int(limit) if limit.isdigit() else math.inf)

@@ -1,7 +1,7 @@
-"""An unfinished embedding on disk, so that a long training that is cut short can go on.
+"""Saves an unfinished embedding, so that a long training that is interrupted can resume.
 
-Rows are keyed by the hash that an erasure leaves of an id. So a training may resume on a graph that has moved on, and
-an erased account can be found.
+Rows are keyed by each account's tombstone, which is the hash of its id that an erasure leaves. So a training can resume
+on a graph that has changed since, and an erased account's row can be found.
 """
 
 import logging
@@ -25,85 +25,95 @@ from graphstore.runtime.permissions import create_private_folder, write_private_
 
 log = logging.getLogger("enwalk")
 
-_NEARLY_ALL = 0.95
+_MIN_KNOWN_SHARE = 0.95
+"""A checkpoint is resumed only if it has a row for this share of the accounts."""
+_TABLES = ("vectors", "contexts")
 
 
 class Progress(msgspec.Struct, frozen=True):
+    """This says which training a checkpoint belongs to, and how far it had got."""
+
     recipe: str
-    """What must be the same for a training to resume this one."""
+    """A training can resume the checkpoint only if its weights, seed and dimensions give the same text."""
     done: float
-    """The share of the walks."""
+    """This share of the walks had been trained on."""
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedVectors:
+    """These are the vectors of a checkpoint or of an earlier model, matched to the accounts of a snapshot."""
+
     done: float
+    """This share of the walks had been trained on."""
     rows: Array
-    """Each account's row in the tables, or -1."""
+    """This is each account's row of `vectors` and `contexts`, or -1."""
     vectors: Array
     contexts: Array
 
 
 @dataclass(frozen=True)
 class Checkpoints:
+    """Checkpoints are kept in one folder, each in a subfolder of its own."""
+
     folder: Path
     erased: Callable[[], set[str]]
-    """The tombstones of all erased accounts."""
+    """This returns the tombstones of all erased accounts."""
     seconds: float = 300
-    """Between two of them."""
+    """A training saves a checkpoint at this interval."""
 
     def save(self, ids: pl.Series, progress: Progress, vectors: Array, contexts: Array) -> None:
-        own = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
+        """Write a checkpoint in place of the earlier ones. If that fails, log a warning and keep those."""
+        checkpoint = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
         try:
-            create_private_folder(own)
-            memory_maps.save(own / "keys.npy", _keys(map(tombstone, ids)))
+            create_private_folder(checkpoint)
+            memory_maps.save(checkpoint / "keys.npy", _keys(map(tombstone, ids)))
             for name, table in (("vectors", vectors), ("contexts", contexts)):
-                memory_maps.save(own / f"{name}.npy", table[: len(ids)], np.float16)
-            flush(own)
-            write_private_file(own / "progress.json", msgspec.json.encode(progress))
-        except OSError as error:  # the disk is full, or an erasure has cleared the folder away
+                memory_maps.save(checkpoint / f"{name}.npy", table[: len(ids)], np.float16)
+            flush(checkpoint)
+            write_private_file(checkpoint / "progress.json", msgspec.json.encode(progress))
+        except OSError as error:  # The disk is full, or an erasure has removed the folder.
             log.warning("The training goes on without this checkpoint: %s.", error.strerror)
-            shutil.rmtree(own, ignore_errors=True)
+            shutil.rmtree(checkpoint, ignore_errors=True)
         else:
-            self.clear(but=own)
+            self.clear(keep=checkpoint)
         self.forget(self.erased())
 
-    def load(self, ids: pl.Series, recipe: str) -> Saved | None:
-        """The newest that is whole, if it is of this recipe and nearly these accounts."""
+    def load(self, ids: pl.Series, recipe: str) -> SavedVectors | None:
+        """Return the newest intact checkpoint of this recipe, if it knows nearly all of these accounts."""
         for path in sorted(self.folder.glob("*/progress.json"), reverse=True):
             with suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
-                progress, keys = (
-                    msgspec.json.decode(path.read_bytes(), type=Progress),
-                    memory_maps.load(path.parent / "keys.npy"),
-                )
-                if progress.recipe == recipe:
-                    found = pl.Series(_keys(map(tombstone, ids)))
-                    rows = found.replace_strict(keys, np.arange(len(keys)), default=-1).to_numpy()
-                    tables = [
-                        memory_maps.open_read_only(path.parent / f"{name}.npy") for name in ("vectors", "contexts")
-                    ]
-                    # Every training that resumed from NaN would end in a model that is refused.
-                    if not all(np.isfinite(each[some]).all() for each in tables for some in row_chunks(len(each))):
-                        continue
-                    return Saved(progress.done, rows, *tables) if (rows >= 0).mean() >= _NEARLY_ALL else None
+                progress = msgspec.json.decode(path.read_bytes(), type=Progress)
+                if progress.recipe != recipe:
+                    continue
+                tables = [memory_maps.open_read_only(path.parent / f"{name}.npy") for name in _TABLES]
+                # Every training that resumed from NaN would end in a model that is refused.
+                if all(np.isfinite(table[chunk]).all() for table in tables for chunk in row_chunks(len(table))):
+                    keys, wanted = memory_maps.load(path.parent / "keys.npy"), pl.Series(_keys(map(tombstone, ids)))
+                    rows = wanted.replace_strict(keys, np.arange(len(keys)), default=-1).to_numpy()
+                    return (
+                        SavedVectors(progress.done, rows, *tables) if (rows >= 0).mean() >= _MIN_KNOWN_SHARE else None
+                    )
         return None
 
     def forget(self, tombstones: set[str]) -> None:
-        for own in list(self.folder.glob("*")) if tombstones else ():
+        """Zero the rows of erased accounts, and delete any checkpoint in which that cannot be done."""
+        for checkpoint in list(self.folder.glob("*")) if tombstones else ():
             try:
-                (own / "progress.json").stat()
-                gone = np.isin(memory_maps.load(own / "keys.npy"), _keys(tombstones))
-                for name in ("vectors", "contexts"):
-                    table = memory_maps.load(own / f"{name}.npy", "r+")
-                    table[gone] = 0
+                (checkpoint / "progress.json").stat()  # This file is written last.
+                erased = np.isin(memory_maps.load(checkpoint / "keys.npy"), _keys(tombstones))
+                for name in _TABLES:
+                    table = memory_maps.load(checkpoint / f"{name}.npy", "r+")
+                    table[erased] = 0
                     table.flush()
             except Exception:  # It is unfinished or damaged, and numpy raises all kinds of error on arbitrary bytes.
-                shutil.rmtree(own, ignore_errors=True)
+                shutil.rmtree(checkpoint, ignore_errors=True)
 
-    def clear(self, but: Path | None = None) -> None:
-        for own in set(self.folder.glob("*")) - {but}:
-            shutil.rmtree(own, ignore_errors=True)
+    def clear(self, keep: Path | None = None) -> None:
+        """Delete every checkpoint except `keep`."""
+        for checkpoint in set(self.folder.glob("*")) - {keep}:
+            shutil.rmtree(checkpoint, ignore_errors=True)
 
 
 def _keys(tombstones: Iterable[str]) -> Array:
+    """Return the first 64 bits of each tombstone."""
     return np.fromiter((int(each[:16], 16) for each in tombstones), np.uint64)

@@ -1,4 +1,4 @@
-"""What a training may use."""
+"""Bundles what a training may use."""
 
 from dataclasses import dataclass, field
 
@@ -10,8 +10,10 @@ from graphstore.runtime.workers import Workers
 
 @dataclass(frozen=True)
 class Resources:
+    """Resources are a training's limits, its workers, its checkpoints, and the callback for its progress."""
+
     budget: Budget = field(default_factory=Budget)
     workers: Workers | None = None
-    """By default, the threads of the walks' plan."""
+    """By default, the training runs on the threads of its walk plan."""
     checkpoints: Checkpoints | None = None
     stage: OnStage = ignore_stage

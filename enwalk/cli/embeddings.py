@@ -1,15 +1,15 @@
-"""Commands that walk a graph and embed it."""
+"""Defines the commands `walk` and `embed`, whose options are the keywords of the Python functions of those names."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import enwalk
 from enwalk.cli import progress
 from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, four_numbers, note, output
-from graphstore.runtime.progress import OnStage
 
 Edges = Annotated[Path | None, Argument(help="A table of source,target[,weight]. [default: the store's follows]")]
 Method = Annotated[str | None, Option(help="enwalk, node2vec or deepwalk. [default: enwalk; node2vec with --p or --q]")]
@@ -18,6 +18,7 @@ Length = Annotated[int, Option(help="Nodes in a walk.")]
 P = Annotated[float | None, Option("--p", help="node2vec: a step back weighs 1/p. [default: 1]")]
 Q = Annotated[float | None, Option("--q", help="node2vec: a step away weighs 1/q. [default: 1]")]
 Directed = Annotated[bool, Option("--directed", help="Cross an edge only from its source, or its follower.")]
+Accounts = Annotated[list[str] | None, Option("--account", help="Start only from this account. May be repeated.")]
 
 
 def walk(
@@ -33,15 +34,15 @@ def walk(
     seed: Seed = 0,
     threads: Threads = None,
     via: Annotated[str, Option(help="snapshot exports the graph first; cypher queries Neo4j as it goes.")] = "snapshot",
-    account: Annotated[list[str] | None, Option(help="Start only from this account. May be repeated.")] = None,
+    accounts: Accounts = None,
     home: Home = None,
 ) -> None:
     """Write random walks, one a line."""
-    from enwalk.operations.embeddings import write_walks
+    options = dict(locals())
+    from enwalk.operations import embeddings
 
-    plan = _plan(locals())
-    with output(out) as file, _source(edges, home) as (graph, stage):
-        written = write_walks(graph, file, progress=stage, via=via, accounts=account, **plan)
+    with output(options.pop("out")) as file, _arguments(**options) as arguments:
+        written = embeddings.write_walks(file, **arguments)
     if out:
         note(f"Wrote {counted(written, 'walk')} to {out}.")
 
@@ -64,31 +65,17 @@ def embed(
     home: Home = None,
 ) -> None:
     """Write a vector for each node."""
-    from enwalk.operations import embeddings
-
-    plan = _plan(locals())
-    with _source(edges, home) as (graph, stage):
-        found = embeddings.embed(
-            graph, out, dimensions=dimensions, window=window, trainer=trainer, progress=stage, **plan
-        )
-    note(f"Wrote {counted(len(found.ids), 'vector')} to {out}.")
-
-
-def _plan(options: dict[str, Any]) -> dict[str, Any]:
-    names = ("method", "walks", "length", "p", "q", "directed", "seed", "threads")
-    return {name: options[name] for name in names} | {"weights": four_numbers(options["weights"])}
+    with _arguments(**locals()) as arguments:
+        vectors = enwalk.embed(**arguments)
+    note(f"Wrote {counted(len(vectors.ids), 'vector')} to {out}.")
 
 
 @contextmanager
-def _source(edges: Path | None, home: Path | None) -> Iterator[tuple[Any, OnStage]]:
-    with progress.shown() as stage:
-        if edges is not None:
-            yield edges, stage
-            return
-        from enwalk.project import Enwalk
-
-        with Enwalk(home, progress=stage) as project:
-            yield project, stage
+def _arguments(edges: Path | None, home: Path | None, weights: str | None, **options: Any) -> Iterator[dict[str, Any]]:
+    """Turn a command's options into the arguments of its Python function, opening the store if no edges are given."""
+    options["weights"] = four_numbers(weights)
+    with progress.shown() as shown, nullcontext(edges) if edges else enwalk.Enwalk(home, progress=shown) as graph:
+        yield {**options, "graph": graph, "progress": shown}
 
 
 COMMANDS = (walk, embed)

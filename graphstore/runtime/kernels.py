@@ -1,7 +1,8 @@
-"""How every hot loop is compiled: once, to disk, and free of the GIL so that plain threads run it in parallel.
+"""Compiles hot loops, called kernels, with numba.
 
-A kernel allocates nothing: its wrapper passes every array in. So numba need not count references, which costs an
-atomic write on memory that all threads share at each call.
+A kernel is compiled once and cached on disk. It releases the GIL, so plain threads run it in parallel. It must allocate
+nothing: its caller passes every array in. So numba need not count references, which would cost an atomic write to
+memory that all threads share at each call.
 """
 
 from collections.abc import Callable
@@ -13,4 +14,5 @@ Function = TypeVar("Function", bound=Callable[..., object])
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function as a kernel, when it is first called."""
     return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", _nrt=False)(function))

@@ -1,4 +1,4 @@
-"""Work that releases the GIL, spread over threads."""
+"""Spreads work that releases the GIL over threads."""
 
 import os
 from collections import deque
@@ -13,22 +13,29 @@ from graphstore.columns import Array
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Shared = TypeVar("Shared")
 
 
 def cores() -> int:
+    """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
-    """Results in order, with only a few items in hand at a time."""
+    """Yield `work(item)` for each item, in order, holding only about two items for each thread at a time."""
     with ThreadPoolExecutor(threads) as pool:
-        running: deque[Future[Result]] = deque()
-        for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > 2 * threads:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()
+        yield from map(Future.result, read_ahead((pool.submit(work, item) for item in items), 2 * threads))
+
+
+def read_ahead(items: Iterable[Item], count: int) -> Iterator[Item]:
+    """Yield each item only once `count` more have been drawn, so that tasks start before their results are needed."""
+    pending: deque[Item] = deque()
+    for item in items:
+        pending.append(item)
+        if len(pending) > count:
+            yield pending.popleft()
+    while pending:
+        yield pending.popleft()
 
 
 def split_by_work(offsets: Array, size: int) -> list[slice]:

@@ -2,6 +2,7 @@ import random
 
 import pytest
 
+from graphstore.dynamics import dynamics
 from graphstore.snapshot import Snapshot
 from tests.support.events import edges, event, follow, ingest, tweet
 
@@ -31,23 +32,22 @@ def by_the_equations(events, a, b):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_stored_and_snapshot_dynamics_equal_the_equations(store, seed):
-    chance, names = random.Random(seed), [f"u{n}" for n in range(25)]
+    rng, names = random.Random(seed), [f"u{n}" for n in range(25)]
     words = ["click here", "hi", "@ann", "@ANN", "#ann", "#Straße", "#STRASSE", "@bob", "#x", "so"]
-    events = [follow(*chance.sample(names, 2)) for _ in range(120)]
+    events = [follow(*rng.sample(names, 2)) for _ in range(120)]
     events += [
-        tweet(chance.choice(names[:20]), str(n), " ".join(chance.sample(words, 2)), chance.uniform(0, 12))
-        for n in range(90)
+        tweet(rng.choice(names[:20]), str(n), " ".join(rng.sample(words, 2)), rng.uniform(0, 12)) for n in range(90)
     ]
-    events += [
-        event("profile", name, followers=chance.randrange(14), following=chance.randrange(9)) for name in names[::3]
-    ]
-    chance.shuffle(events)
+    events += [event("profile", name, followers=rng.randrange(14), following=rng.randrange(9)) for name in names[::3]]
+    rng.shuffle(events)
     for start in range(0, len(events), 40):
         ingest(store, *events[start : start + 40])
 
     snapshot, stored = Snapshot.read(store), edges(store)
     assert len(stored) == len({(e["account"], e["target"]) for e in events if "target" in e})
-    for (pair, rounded), exact in zip(stored.items(), snapshot.dynamics(), strict=True):
+    for (pair, rounded), exact in zip(
+        stored.items(), dynamics(snapshot.accounts, snapshot.follower, snapshot.followed), strict=True
+    ):
         assert list(exact) == pytest.approx(by_the_equations(events, *pair), abs=1e-12)
         assert rounded == pytest.approx(list(exact), abs=0.00050001)
 

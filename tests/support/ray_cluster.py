@@ -1,4 +1,4 @@
-"""A real Ray cluster on loopback: a head that does no work, and two worker nodes."""
+"""Starts a real Ray cluster on loopback, with a head that does no work and two worker nodes."""
 
 import os
 import secrets

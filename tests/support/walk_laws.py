@@ -1,4 +1,7 @@
-"""Each walk's law, written the slow and obvious way, and the test of walks against it."""
+"""States each method's distribution of steps the slow and obvious way, and tests walks against it.
+
+A law is a function of the previous node t and the current node v, which returns a weight for each next node.
+"""
 
 from collections import Counter, defaultdict
 
@@ -24,7 +27,7 @@ def enwalk(w, affinity):
 
 
 def of_follows(edges, weights, directed):
-    """w and S from each follow's dynamics."""
+    """Return each edge's weight w and affinity S, given each follow's dynamics."""
     w, affinity = defaultdict(Counter), {}
     for (a, b), values in edges.items():
         w[a][b] += 1
@@ -34,7 +37,10 @@ def of_follows(edges, weights, directed):
 
 
 def p_value(walks, law, length):
-    """Chi-square over every (came from, at) and its next steps. A step of chance 0, or a stop short, fails outright."""
+    """Return the p-value of a chi-square test of the steps that follow every pair of previous and current node.
+
+    A step of probability 0, or a walk that stops before a dead end, fails outright.
+    """
     steps = defaultdict(Counter)
     for walk in walks:
         assert len(walk) == length or not law(None, walk[-1])

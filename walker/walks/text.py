@@ -1,7 +1,4 @@
-"""Walks as text: one a line, its nodes' names between spaces."""
-
-from dataclasses import dataclass
-from typing import Self
+"""Writes walks as text: one walk on each line, with spaces between the ids of its nodes."""
 
 import msgspec
 import numpy as np
@@ -12,57 +9,61 @@ from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import LANES, load, prefetch, store
 from walker.walks.steps import END
 
-_COPIED = 4 * LANES
-"""Bytes at a time, whatever the length of a name."""
+_COPY_BYTES = 4 * LANES
+"""So many bytes are copied at a time, however short an id is. Both buffers are padded by as many."""
 
 
-@dataclass(frozen=True)
 class Spelling:
-    starts: Array
-    letters: Array
-    """Each word, and a space."""
+    """A formatter holds the text of every node's id, and turns walks into lines."""
 
-    @classmethod
-    def of(cls, ids: pl.Series) -> Self:
+    def __init__(self, ids: pl.Series) -> None:
         words = as_words(ids) + " "
-        letters = np.frombuffer(words.str.join().cast(pl.Binary).item() + bytes(_COPIED), np.uint8)
-        return cls(offsets_of(words.str.len_bytes().to_numpy()), letters)
+        self._encoded = np.frombuffer(words.str.join().cast(pl.Binary).item() + bytes(_COPY_BYTES), np.uint8)
+        self._starts = offsets_of(words.str.len_bytes().to_numpy())
+
+    @classmethod  # TRANSITION
+    def of(cls, ids: pl.Series) -> "Spelling":
+        return cls(ids)
 
     def lines(self, walks: Array) -> memoryview:
+        """Return a line of text for each row of `walks`."""
         spans = np.empty((walks.size, 2), np.int64)
-        text = np.empty(_measure(walks.ravel(), self.starts, spans) + _COPIED, np.uint8)
-        _write(spans, walks.shape[1], self.letters, text)
-        return text[:-_COPIED].data
+        text = np.empty(_find_spans(walks.ravel(), self._starts, spans) + _COPY_BYTES, np.uint8)
+        _copy_spans(spans, walks.shape[1], self._encoded, text)
+        return text[:-_COPY_BYTES].data
 
 
 def as_words(ids: pl.Series) -> pl.Series:
-    """Ids that can stand between spaces. One that holds a space or starts with a quote becomes a JSON string."""
-    awkward = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
-    quoted = (msgspec.json.encode(name).decode() for name in ids.gather(awkward))
-    words = [
-        "".join(c if (c.isprintable() and c != " ") or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in q)
-        for q in quoted
-    ]
-    return ids.clone().scatter(awkward, pl.Series(words, dtype=pl.String))
+    """Return ids that can stand between spaces. One that holds a space or starts with a quote becomes a JSON string."""
+    needs_quotes = ids.str.contains(r'^"|[\s\p{Cc}]').arg_true()
+    return ids.clone().scatter(needs_quotes, pl.Series(map(_quote, ids.gather(needs_quotes)), dtype=pl.String))
+
+
+def _quote(name: str) -> str:
+    """Return an id as a JSON string in which white space and unprintable characters are escaped."""
+    quoted = msgspec.json.encode(name).decode()
+    return "".join(c if (c.isprintable() and c != " ") or ord(c) > 0xFFFF else f"\\u{ord(c):04x}" for c in quoted)
 
 
 @kernel
-def _measure(nodes: Array, starts: Array, spans: Array) -> int:
+def _find_spans(nodes: Array, starts: Array, spans: Array) -> int:
+    """Fill in the start and the size of each node's text, and return the total size."""
     size = 0
-    for place, node in enumerate(nodes):
-        prefetch(starts, nodes[min(place + 32, len(nodes) - 1)])
-        spans[place, 0], spans[place, 1] = starts[node], 0 if node == END else starts[node + 1] - starts[node]
-        size += spans[place, 1]
+    for i, node in enumerate(nodes):
+        prefetch(starts, nodes[min(i + 32, len(nodes) - 1)])
+        spans[i, 0], spans[i, 1] = starts[node], 0 if node == END else starts[node + 1] - starts[node]
+        size += spans[i, 1]
     return size
 
 
 @kernel
-def _write(spans: Array, length: int, letters: Array, text: Array) -> None:
+def _copy_spans(spans: Array, length: int, encoded: Array, text: Array) -> None:
+    """Copy each span into `text`, and end the line after every `length` spans."""
     end = 0
     for first in range(0, len(spans), length):
-        for place in range(first, first + length):
-            prefetch(letters, spans[min(place + 32, len(spans) - 1), 0])
-            for done in range(0, spans[place, 1], _COPIED):
-                store(text, end + done, load(letters, spans[place, 0] + done))
-            end += spans[place, 1]
+        for i in range(first, first + length):
+            prefetch(encoded, spans[min(i + 32, len(spans) - 1), 0])
+            for copied in range(0, spans[i, 1], _COPY_BYTES):
+                store(text, end + copied, load(encoded, spans[i, 0] + copied))
+            end += spans[i, 1]
         text[end - 1] = ord("\n")

@@ -1,4 +1,8 @@
-"""What makes a step O(1)."""
+"""Builds the tables from which a walk draws each step in constant time.
+
+Each node has two alias tables over its edges (see walker.sampling): one by the weight w, and one by w·S, where S is the
+edge's affinity. node2vec also asks whether two nodes are adjacent, which a hash set of the edges answers.
+"""
 
 from typing import Any, NamedTuple
 
@@ -9,113 +13,119 @@ from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import aligned, prefetch
 from graphstore.runtime.threads import in_threads, split_by_work
 from walker.graph import CHUNK_EDGES
-from walker.sampling import Bits, below, fill_aliases, mix
+from walker.sampling import Bits, fill_aliases, mix, to_index
 
 NEIGHBOUR, AFFINITY, BY_WEIGHT, BY_AFFINITY = 0, 1, 2, 4
-"""The columns of `choices`. The last two start the alias tables by w and by w·S."""
+"""These are the columns of `aliases`. The alias tables by w and by w·S take two columns each."""
 
-_NO_PAIR = np.uint64(0)
-_AHEAD = 16
+_NO_KEY = np.uint64(0)
+_LOOKAHEAD = 16
 
 
 class Tables(NamedTuple):
-    """Node v's steps are those from offsets[v] up to offsets[v + 1]. What a method does not need is empty."""
+    """These tables hold all that a step reads. A table that the method does not need is empty.
+
+    Node v's edges are those from offsets[v] up to offsets[v + 1].
+    """
 
     offsets: Array
     neighbours: Array
     weights: Array
-    choices: Array
-    """All that a weighted step reads, side by side, so that it misses the cache once."""
+    aliases: Array
+    """An edge's row holds all that a weighted step reads, side by side, so that the step misses the cache once."""
     mean_affinity: Array
-    """Σw·S / Σw at each node."""
+    """This is Σw·S / Σw at each node."""
     strength: Array
-    """Σw at each node."""
-    heaviest: Array
-    """The largest w at each node."""
-    pairs: Array
-    """A hash set of the steps. Without it they are searched for."""
+    """This is Σw at each node."""
+    max_weight: Array
+    """This is the largest w at each node."""
+    edge_set: Array
+    """This is a hash set of the edges' keys. Without it, an edge is found by binary search."""
 
     @classmethod
-    def of(
-        cls, offsets: Array, neighbours: Array, weights: Array, affinity: Array | None, even: bool, threads: int = 1
+    def build(
+        cls, offsets: Array, neighbours: Array, weights: Array, affinity: Array | None, uniform: bool, threads: int = 1
     ) -> "Tables":
-        """`even` says that every step from a node is as likely as another."""
+        """Build a graph's tables. If it is `uniform`, a node's edges are equally likely and need no aliases."""
         nodes, degrees = len(offsets) - 1, np.diff(offsets)
-        choices, mean = np.empty((0 if even else len(weights), 6), np.uint32), np.zeros(nodes, np.float32)
-        strength, heaviest = degrees.astype(float), np.ones(nodes, np.float32)
-        weights = np.ones_like(weights) if even else weights
-        tables = cls(offsets, neighbours, weights, choices, mean, strength, heaviest, np.zeros(0, np.uint64))
+        aliases, mean = np.empty((0 if uniform else len(weights), 6), np.uint32), np.zeros(nodes, np.float32)
+        strength, max_weight = degrees.astype(float), np.ones(nodes, np.float32)
+        weights = np.ones_like(weights) if uniform else weights
+        tables = cls(offsets, neighbours, weights, aliases, mean, strength, max_weight, np.zeros(0, np.uint64))
 
-        def fill(nodes: slice) -> None:
-            room, biases = degrees[nodes].max() + 1, weights[:0] if affinity is None else affinity
-            scratch = np.empty(room), np.empty(room, np.int64)
-            _fill_choices(tables, choices.view(np.float32), biases, nodes.start, nodes.stop, *scratch)
+        def fill(part: slice) -> None:
+            size, affinities = degrees[part].max() + 1, weights[:0] if affinity is None else affinity
+            scratch = np.empty(size), np.empty(size, np.int64)
+            _fill_alias_rows(tables, aliases.view(np.float32), affinities, part.start, part.stop, *scratch)
 
-        if not even:
+        if not uniform:
             list(in_threads(fill, split_by_work(offsets, CHUNK_EDGES), threads))
         return tables
 
-    def with_pairs(self) -> "Tables":
-        pairs = aligned(4 * (len(self.neighbours) // 2 + 1), np.uint64)
-        _fill_pairs(self.offsets, self.neighbours, pairs)
-        return self._replace(pairs=pairs)
+    def with_edge_set(self) -> "Tables":
+        """Return the same tables with a hash set of the edges."""
+        edge_set = aligned(4 * (len(self.neighbours) // 2 + 1), np.uint64)
+        _fill_edge_set(self.offsets, self.neighbours, edge_set)
+        return self._replace(edge_set=edge_set)
 
 
 @kernel
-def pair_of(node: Any, neighbour: Any) -> Bits:
-    """Never _NO_PAIR, and never the same for two pairs, since `mix` is one to one."""
+def edge_key(node: Any, neighbour: Any) -> Bits:
+    """Return an edge's key in the hash set. Since `mix` is one to one, it is unique, and never _NO_KEY."""
     return mix((np.uint64(node) << np.uint64(32) | np.uint64(neighbour)) + np.uint64(1))
 
 
 @kernel
-def home_of(pairs: Array, pair: Bits) -> Bits:
-    """The first of the four places in a bucket. A full bucket overflows into the next."""
-    return below(len(pairs) >> 2, pair) << np.uint64(2)
+def bucket_of(edge_set: Array, key: Bits) -> Bits:
+    """Return the first of the four slots in a key's bucket. A full bucket overflows into the next."""
+    return to_index(len(edge_set) >> 2, key) << np.uint64(2)
 
 
 @kernel
-def has_pair(pairs: Array, pair: Bits) -> Any:
-    place = home_of(pairs, pair)
+def has_edge(edge_set: Array, key: Bits) -> Any:
+    """Tell whether the hash set holds a key."""
+    slot = bucket_of(edge_set, key)
     while True:
         found = False
         for ahead in range(4):
-            found |= pairs[place + np.uint64(ahead)] == pair
-        if found | (pairs[place + np.uint64(3)] == _NO_PAIR):
+            found |= edge_set[slot + np.uint64(ahead)] == key
+        if found | (edge_set[slot + np.uint64(3)] == _NO_KEY):
             return found
-        place = (place + np.uint64(4)) % np.uint64(len(pairs))
+        slot = (slot + np.uint64(4)) % np.uint64(len(edge_set))
 
 
 @kernel
-def _fill_pairs(offsets: Array, neighbours: Array, pairs: Array) -> None:
+def _fill_edge_set(offsets: Array, neighbours: Array, edge_set: Array) -> None:
     ahead = 0
     for node in range(len(offsets) - 1):
-        for slot in range(offsets[node], offsets[node + 1]):
-            if slot + _AHEAD < len(neighbours):
-                while offsets[ahead + 1] <= slot + _AHEAD:
+        for edge in range(offsets[node], offsets[node + 1]):
+            if edge + _LOOKAHEAD < len(neighbours):
+                while offsets[ahead + 1] <= edge + _LOOKAHEAD:
                     ahead += 1
-                prefetch(pairs, home_of(pairs, pair_of(ahead, neighbours[slot + _AHEAD])))
-            pair = pair_of(node, neighbours[slot])
-            place = home_of(pairs, pair)
-            while pairs[place] != _NO_PAIR:
-                place = place + np.uint64(1) if place + np.uint64(1) < np.uint64(len(pairs)) else np.uint64(0)
-            pairs[place] = pair
+                prefetch(edge_set, bucket_of(edge_set, edge_key(ahead, neighbours[edge + _LOOKAHEAD])))
+            key = edge_key(node, neighbours[edge])
+            slot = bucket_of(edge_set, key)
+            while edge_set[slot] != _NO_KEY:
+                slot = slot + np.uint64(1) if slot + np.uint64(1) < np.uint64(len(edge_set)) else np.uint64(0)
+            edge_set[slot] = key
 
 
 @kernel
-def _fill_choices(
-    tables: Tables, as_floats: Array, affinity: Array, first: int, last: int, share: Array, waiting: Array
+def _fill_alias_rows(
+    tables: Tables, as_floats: Array, affinity: Array, first: int, last: int, buffer: Array, worklist: Array
 ) -> None:
-    offsets, weights, choices = tables.offsets, tables.weights, tables.choices
+    """Fill in the tables for the nodes from `first` up to `last`. `as_floats` is a view of the aliases."""
+    offsets, weights, aliases = tables.offsets, tables.weights, tables.aliases
     for node in range(first, last):
-        start, count, heaviest = offsets[node], offsets[node + 1] - offsets[node], 0.0
-        for slot in range(start, start + count):
-            choices[slot, NEIGHBOUR] = tables.neighbours[slot]
-            as_floats[slot, AFFINITY] = affinity[slot] if len(affinity) else 0
-            share[slot - start], heaviest = weights[slot], max(heaviest, weights[slot])
-        tables.heaviest[node] = heaviest
-        tables.strength[node] = fill_aliases(choices, BY_WEIGHT, start, count, share, waiting)
+        start, count, max_weight = offsets[node], offsets[node + 1] - offsets[node], 0.0
+        for edge in range(start, start + count):
+            aliases[edge, NEIGHBOUR] = tables.neighbours[edge]
+            as_floats[edge, AFFINITY] = affinity[edge] if len(affinity) else 0
+            buffer[edge - start], max_weight = weights[edge], max(max_weight, weights[edge])
+        tables.max_weight[node] = max_weight
+        tables.strength[node] = fill_aliases(aliases, BY_WEIGHT, start, count, buffer, worklist)
         if len(affinity) and count:
-            for slot in range(start, start + count):
-                share[slot - start] = np.float64(weights[slot]) * affinity[slot]
-            biased = fill_aliases(choices, BY_AFFINITY, start, count, share, waiting)
+            for edge in range(start, start + count):
+                buffer[edge - start] = np.float64(weights[edge]) * affinity[edge]
+            biased = fill_aliases(aliases, BY_AFFINITY, start, count, buffer, worklist)
             tables.mean_affinity[node] = biased / tables.strength[node]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from graphstore.columns import offsets_of
-from graphstore.runtime.threads import split_by_work
+from graphstore.runtime.threads import in_threads, split_by_work
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -16,3 +16,11 @@ def test_slices_cover_every_row_once_and_pass_their_size_by_at_most_one_row(seed
 
 def test_rows_with_no_work_give_no_slice():
     assert split_by_work(np.zeros(4, int), 100) == []
+
+
+def test_results_come_in_order_and_only_a_few_items_are_drawn_ahead():
+    items = iter(range(100))
+    results = in_threads(lambda item: -item, items, 2)
+    assert next(results) == 0
+    assert next(items) == 5
+    assert list(results) == [-item for item in range(1, 100) if item != 5]

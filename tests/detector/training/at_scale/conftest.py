@@ -9,7 +9,7 @@ import enwalk
 
 @pytest.fixture(scope="package")
 def trained(tmp_path_factory):
-    """A home with a model, and whether each account is a spammer."""
+    """Return a home with a model, and a table that says whether each account is a spammer."""
     home = tmp_path_factory.mktemp("trained")
     truth = enwalk.simulate(home / "events.jsonl", accounts=5_000, days=20, spammer_share=0.15, labelled_spammers=0.5)
     with enwalk.Enwalk(home) as project:
@@ -27,7 +27,7 @@ def project(trained, tmp_path):
 
 @pytest.fixture
 def auprc(trained):
-    """Of some scores, on the accounts with no label."""
+    """Return a function that gives the AUPRC of some scores on the accounts with no label."""
 
     def auprc(scores):
         hidden = scores.filter(pl.col("label").is_null()).join(trained[1], on="account")

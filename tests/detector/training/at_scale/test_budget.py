@@ -5,23 +5,20 @@ import numpy as np
 import pytest
 
 import enwalk
-from detector.training import budget, embedding
+from detector.training import embedding
 from detector.training.budget import Budget, GraphSize
 from detector.training.resources import Resources
 from graphstore.runtime import memory_maps
 from graphstore.snapshot import Snapshot
 from tests.support.events import ingest, tweet
-from walker.graph import Graph
 from walker.plans import WalkPlan
-from walker.skipgram import trainer
-from walker.walks.walker import Walker
 
 
 @pytest.mark.parametrize(("option", "needs"), [(("--time", "1s"), " s, but"), (("--memory", "100MB"), "GiB of memory")])
 def test_what_cannot_fit_is_refused_before_the_graph_is_read(run, project, option, needs):
-    before, said = project.models.current(), run("train", *option, code=1).stderr
-    assert needs in said
-    assert "Reading" not in said
+    before, stderr = project.models.current(), run("train", *option, code=1).stderr
+    assert needs in stderr
+    assert "Reading" not in stderr
     assert project.models.current() == before
 
 
@@ -47,24 +44,10 @@ def test_a_short_budget_takes_fewer_steps_and_says_so(run, project, monkeypatch)
     assert later.walked.way == "whole"  # poor vectors are not kept for ever
 
 
-def test_fitted_walks_never_take_more_steps_than_there_are():
-    for steps in np.random.default_rng(0).uniform(30, 1_000, 200):
-        plan = budget.fitted(WalkPlan(), steps)
-        assert 0.7 * min(steps, 800) < plan.walks * plan.length <= steps
-
-
 def test_less_memory_gives_narrower_vectors():
     paper = GraphSize(4_400_000, 60_000_000, 4_000_000, 1_000_000)
     assert Budget(memory=12 * 2**30).dimensions(paper) == 128
     assert Budget(memory=int(paper.memory(64)) + 1).dimensions(paper) == 64
-
-
-def test_an_embedding_ends_when_its_time_does(project):
-    walker = Walker(Graph.of_snapshot(project.snapshot()), WalkPlan(walks=1_000_000, threads=1))
-    course = trainer.Schedule(hurry=trainer.within(0.2))
-    assert (
-        sum(trainer.train_chunks(trainer.Space.random(walker.nodes, 16, 0), walker, 10, course)) < len(walker) / 1_000
-    )
 
 
 def test_mapped_arrays_give_the_same_model_and_leave_no_file(tmp_path, monkeypatch):
@@ -73,7 +56,7 @@ def test_mapped_arrays_give_the_same_model_and_leave_no_file(tmp_path, monkeypat
     project.ingest(tmp_path / "events.jsonl")
     project.train(threads=1)
     scores, files = project.score(), set(project.settings.home.iterdir())
-    monkeypatch.setattr(memory_maps, "LARGE", 1_000)
+    monkeypatch.setattr(memory_maps, "MIN_MAPPED_BYTES", 1_000)
     assert isinstance(project.snapshot().follower.base.base.obj, mmap.mmap)
     assert project.train(threads=1, fresh=True).version.objection is None
     assert project.score().equals(scores)
@@ -83,11 +66,3 @@ def test_mapped_arrays_give_the_same_model_and_leave_no_file(tmp_path, monkeypat
 def test_a_graph_with_no_follows_is_embedded_as_noise(sqlite):
     ingest(sqlite, tweet("ann", "1", "hello"))
     assert np.abs(embedding.embed(Snapshot.read(sqlite), WalkPlan(), Resources()).vectors).max() < 0.01
-
-
-def test_an_embedding_that_is_late_takes_the_fewest_steps_and_counts_only_those(project, monkeypatch):
-    monkeypatch.setattr(embedding, "within", lambda *_: lambda: 2)
-    late = embedding.embed(project.snapshot(), WalkPlan(threads=1), Resources())
-    assert budget.FEWEST_STEPS <= late.warm_start.steps < 200
-    assert "cut short" in str(late.walked)
-    assert late.vectors.std() > 0.02

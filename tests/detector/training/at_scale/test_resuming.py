@@ -57,10 +57,10 @@ def test_other_weights_start_anew(project):
 def test_a_killed_training_resumes_and_is_as_good(project, start, run, auprc, monkeypatch):
     checkpoints, whole = project.settings.home / "checkpoints", auprc(project.score())
     monkeypatch.setenv("ENWALK_CHECKPOINT_EVERY", "0.5s")
-    doomed = start("train", "--fresh", "--threads", 1)
+    killed = start("train", "--fresh", "--threads", 1)
     until(lambda: list(checkpoints.glob("*/progress.json")))
-    doomed.kill()
-    doomed.wait()
+    killed.kill()
+    killed.wait()
     ingest(project.store, follow("late", project.snapshot().accounts.ids[0]))
 
     assert json.loads(run("train", "--fresh", "--json").stdout)["walked"]["way"] == "resumed"
