@@ -1,1 +1,1 @@
-"""Vectors and behaviour into scores and reasons."""
+"""Turns accounts' behaviour and vectors into scores and reasons."""

@@ -1,4 +1,4 @@
-"""The detector as a scikit-learn estimator, for cross-validation and model selection."""
+"""Offers the detector as a scikit-learn estimator, for cross-validation and model selection."""
 
 from collections.abc import Collection, Iterable
 from typing import Any, Self
@@ -12,18 +12,39 @@ from detector.training import pipeline
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array, as_ids, rows_of
 from graphstore.runtime.errors import require
+from graphstore.runtime.keywords import checked_keywords
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
 
 class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A sample is an account's id, and `snapshot` is the graph that it lives in.
+    """The detector is a scikit-learn classifier whose samples are the ids of accounts in one graph.
 
-    `y` is 1 or "spammer", and 0 or "genuine". The snapshot's own labels are never read: an account that is not passed
-    to `fit` is unlabelled. `without` leaves out groups of features: "behaviour", "circles", "neighbours", "labels"
-    or "vectors".
+    The snapshot's own labels are never read: an account that is not passed to `fit` is unlabelled.
+
+    Args:
+        snapshot: The graph that the accounts live in, from `Enwalk.snapshot`.
+        weights: The weights of the four dynamics that bias the walks.
+        seed: The seed of the walks and of the learners.
+        without: The families of features to leave out, such as "behaviour", "circles", "neighbours", "labels" or
+            "vectors".
+
+    Attributes:
+        classes_: The two classes, genuine first, spelled as they were in `y`.
+        report_: The `TrainingReport` of the last `fit`.
+
+    Example:
+        >>> import enwalk
+        >>> from sklearn.model_selection import cross_val_score
+        >>> truth = enwalk.simulate("events.jsonl", accounts=600, spammer_share=0.2)
+        >>> with enwalk.Enwalk("home") as project:
+        ...     _ = project.ingest("events.jsonl")
+        ...     detector = enwalk.Detector(project.snapshot(), without=["vectors"])
+        ...     ids, labels = truth["account"].to_list(), truth["label"].to_list()
+        ...     areas = cross_val_score(detector, ids, labels, cv=2, scoring="roc_auc")
     """
 
+    @checked_keywords
     def __init__(
         self,
         snapshot: Snapshot,
@@ -37,25 +58,28 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.without = without
 
     def fit(self, X: Iterable[Any], y: Iterable[Any]) -> Self:
-        rows, said = self._rows(X), np.asarray(list(y))
-        self.classes_ = np.array(["genuine", "spammer"] if said.dtype.kind in "OU" else [0, 1])
-        require(len(said) == len(rows), "The length of y", f"that of X, {len(rows)}", len(said))
-        strange = said[~np.isin(said, self.classes_)].tolist()
-        require(not strange, "Each y", '1, 0, "spammer" or "genuine"', strange[:1])
+        """Train on the accounts whose ids are in `X`. Each `y` is 1 or "spammer", or else 0 or "genuine"."""
+        rows, classes = self._rows(X), np.asarray(list(y))
+        self.classes_ = np.array(["genuine", "spammer"] if classes.dtype.kind in "OU" else [0, 1])
+        require(len(classes) == len(rows), "The length of y", f"that of X, {len(rows)}", len(classes))
+        invalid = classes[~np.isin(classes, self.classes_)].tolist()
+        require(not invalid, "Each y", '1, 0, "spammer" or "genuine"', invalid[:1])
         labels = np.zeros(len(self.snapshot.accounts), np.uint8)
-        labels[rows] = np.where(said == self.classes_[1], SPAMMER, GENUINE)
+        labels[rows] = np.where(classes == self.classes_[1], SPAMMER, GENUINE)
         plan = WalkPlan(weights=self.weights, seed=self.seed)
         self.model_, _ = pipeline.train(self.snapshot, labels, plan, without=self.without)
         self.report_ = self.model_.report
         return self
 
     def predict_proba(self, X: Iterable[Any]) -> Array:
+        """Return for each id the probabilities of genuine and of spammer, in two columns."""
         check_is_fitted(self)
-        batch, degree = scoring.graph_view(self.model_, self.snapshot)
-        spammer = self.model_.scores(batch.take(self._rows(X)), degree)
+        graph, mean_degree = scoring.graph_view(self.model_, self.snapshot)
+        spammer = self.model_.scores(graph.take(self._rows(X)), mean_degree)
         return np.column_stack([1 - spammer, spammer])
 
     def predict(self, X: Iterable[Any]) -> Array:
+        """Return the likelier class of each id."""
         return np.asarray(np.take(self.classes_, self.predict_proba(X).argmax(axis=1)))
 
     def _rows(self, accounts: Iterable[Any]) -> Array:

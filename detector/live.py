@@ -1,9 +1,9 @@
-"""Subjects straight from the store, with no snapshot, and with bounded work for each."""
+"""Reads a batch of accounts straight from the store, with no snapshot, and with bounded work for each account."""
 
 import numpy as np
 import polars as pl
 
-from detector.features.account_batch import EDGE, UNSEEN, AccountBatch
+from detector.features.account_batch import EDGE, AccountBatch, renumber_neighbours
 from detector.model import Model
 from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array, offsets_of, positions
@@ -11,45 +11,40 @@ from graphstore.records.totals import totals
 from graphstore.store import Transaction
 
 MAX_EDGES = 1_000
-"""In each direction. An account with more is judged by a sample of them."""
+"""A hub is an account with more edges than this in either direction. It is scored by a sample of them."""
 
 
-def is_sampled(accounts: Accounts) -> Array:
+def is_hub(accounts: Accounts) -> Array:
+    """Return whether each account has so many edges that only a sample of them is read."""
     return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MAX_EDGES)
 
 
 def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, float]:
-    """Those of these accounts that exist, and the graph's mean degree."""
+    """Return those of these accounts that exist, numbered for a model, and the graph's mean degree."""
     accounts = Accounts.decode(tx.accounts(ids))
     accounts = accounts.take(np.flatnonzero(~accounts.state["erased"]))
     made, received = (tx.follows_of(accounts.ids, incoming, MAX_EDGES) for incoming in (False, True))
-    hubs = accounts.ids.filter(is_sampled(accounts))
+    hubs = accounts.ids.filter(is_hub(accounts))
     if len(hubs):
-        received = _consistent(tx, hubs, made, received)
-    ties = pl.concat(
-        [
-            made.select("time", account="follower", other="followed", outgoing=True),
-            received.select("time", account="followed", other="follower", outgoing=False),
-        ]
-    )
-    ties = ties.with_columns(row=positions(ties["account"], accounts.ids)).sort("row")
-    others = ties["other"].unique()
-    known = model.numbers(others)
-    packed = np.empty(len(ties), EDGE)
-    packed["other"] = np.where(known >= 0, known, UNSEEN + np.arange(len(others)))[positions(ties["other"], others)]
-    packed["outgoing"], packed["time"] = ties["outgoing"].to_numpy(), ties["time"].fill_null(UNDATED).to_numpy()
-    offsets, numbers = (
-        offsets_of(np.bincount(ties["row"].to_numpy(), minlength=len(accounts))),
-        model.numbers(accounts.ids),
-    )
-    counts = totals(tx)
-    return AccountBatch(accounts, offsets, packed, numbers, numbers < 0), 2 * counts["follows"] / max(
-        1, counts["linked"]
-    )
+        received = _match_samples(tx, hubs, made, received)
+    outgoing = made.select("time", account="follower", other="followed", outgoing=True)
+    incoming = received.select("time", account="followed", other="follower", outgoing=False)
+    follows = pl.concat([outgoing, incoming])
+    follows = follows.with_columns(row=positions(follows["account"], accounts.ids)).sort("row")
+    others, edges = follows["other"].unique(), np.empty(len(follows), EDGE)
+    edges["other"] = renumber_neighbours(positions(follows["other"], others), model.numbers(others))
+    edges["outgoing"], edges["time"] = follows["outgoing"].to_numpy(), follows["time"].fill_null(UNDATED).to_numpy()
+    offsets = offsets_of(np.bincount(follows["row"].to_numpy(), minlength=len(accounts)))
+    graph_rows, counts = model.numbers(accounts.ids), totals(tx)
+    mean_degree = 2 * counts["follows"] / max(1, counts["linked"])
+    return AccountBatch(accounts, offsets, edges, graph_rows, graph_rows < 0), mean_degree
 
 
-def _consistent(tx: Transaction, hubs: pl.Series, made: pl.DataFrame, received: pl.DataFrame) -> pl.DataFrame:
-    """Two samples seldom meet, so ask which follows are returned. A mutual one counts only if it is among `made`."""
+def _match_samples(tx: Transaction, hubs: pl.Series, made: pl.DataFrame, received: pl.DataFrame) -> pl.DataFrame:
+    """Return the received follows, changed so that a hub has a mutual one exactly if its twin is among `made`.
+
+    The samples of a hub's two directions seldom overlap, so the store is asked which follows are returned.
+    """
 
     def returned(follows: pl.DataFrame) -> pl.DataFrame:
         return tx.follows_among(follows.select(follower="followed", followed="follower"))

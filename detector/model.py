@@ -1,5 +1,6 @@
-"""A trained detector: everything that scoring needs, frozen together."""
+"""Defines a trained detector, which holds everything that scoring needs."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -7,13 +8,14 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from detector import heuristic, reasons
+from detector import heuristic
 from detector.ensemble.calibration import Calibration
-from detector.ensemble.stack import UNTRAINED, Stack
+from detector.ensemble.stack import ALL_FOLDS, CHUNK_SIZE, Stack
 from detector.ensemble.thresholds import HeldOut
 from detector.features.account_batch import AccountBatch
 from detector.features.graph_view import GraphView
-from graphstore.accounts.state import Accounts
+from detector.features.tables import PerAccount
+from detector.reasons import top_reasons
 from graphstore.columns import Array
 from graphstore.runtime.workers import ThreadWorkers, Workers
 
@@ -21,90 +23,98 @@ Basis = Literal["probability", "lower bound", "rank"]
 
 
 class WalkSummary(msgspec.Struct, frozen=True):
-    """The walks that a training chose."""
+    """A summary describes the walks that a training chose."""
 
     way: Literal["whole", "sharded", "resumed", "updated"]
     accounts: int
-    """Those that walks started from."""
+    """This counts the accounts that walks started from."""
     walks: int
     length: int
     dimensions: int
     share: float = 1.0
-    """Of those walks, that were taken before the time ran out."""
+    """This share of the walks was taken before the time ran out."""
 
     def __str__(self) -> str:
-        accounts = "new or changed accounts" if self.way == "updated" else "accounts"
+        accounts = f"{self.accounts:,} {'new or changed accounts' if self.way == 'updated' else 'accounts'}"
         how = {"resumed": ", resumed from a checkpoint", "sharded": ", in shards"}.get(self.way, "")
         how += f", cut short at {self.share:.0%}" if self.share < 1 else ""
-        return (
-            f"{self.accounts:,} {accounts}: {self.walks} × {self.length} steps each, {self.dimensions} dimensions{how}"
-        )
+        return f"{accounts}: {self.walks} × {self.length} steps each, {self.dimensions} dimensions{how}"
 
 
 class TrainingReport(msgspec.Struct, frozen=True):
-    """What a model learned from, and how well it judged accounts whose labels it never saw."""
+    """A report says what a model learned from, and how well it scored accounts whose labels it never saw."""
 
     basis: Basis
-    """What its scores are. A probability is a lower bound where unlabelled accounts were taken as genuine."""
+    """This says what its scores are. A probability is a lower bound where unlabelled accounts were taken as genuine."""
     accounts: int
     spammers: int
     genuine: int
     left_out: int
-    """Labelled accounts of which nothing else is known."""
+    """This counts the labelled accounts of which nothing else is known."""
     presumed_genuine: int = 0
     auprc: float | None = None
     roc_auc: float | None = None
     precision_at_100: float | None = None
     base_rate: float | None = None
-    """The share of spammers, which is the AUPRC of guessing."""
+    """This is the share of spammers, which is the AUPRC of guessing."""
     beats_chance: bool = False
     verified: bool = False
-    """It beats chance, on enough held-out spammers to set a threshold by."""
+    """A verified model beats chance, on enough held-out spammers to set a threshold by."""
     accounts_per_day: float = 1.0
-    """How many have lately been joining."""
+    """So many accounts have lately been joining."""
     prevalence: float | None = None
-    """The share of spammers that is estimated among accounts with no label."""
+    """This is the estimated share of spammers among accounts with no label."""
     weights: tuple[float, float, float, float] = (1, 1, 1, 1)
     walked: WalkSummary | None = None
     learned_empty: bool = True
-    """Whether empty profiles were among its examples, as in models of format 2. If not, they get the base rate."""
+    """This says whether empty profiles were among its examples, as in format 2. If not, they get the base rate."""
 
 
 @dataclass(frozen=True)
 class WarmStart:
-    """What the next training needs in order to bring the vectors up to date."""
+    """A warm start is what the next training needs in order to bring the vectors up to date."""
 
-    contexts: Array
-    activity: Array
-    """Each account's follows and tweets when it was last walked from."""
+    contexts: PerAccount
+    activity: PerAccount
+    """This counts each account's follows and tweets when it was last walked from."""
     steps: int
-    """From each account, in the last whole training."""
+    """So many steps were taken from each account in the last full training."""
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedState:
+    """This is all that a model has learned. The names of its fields, at every depth, are part of the saved format."""
+
     ids: pl.Series
-    """The accounts of the training graph, sorted."""
-    folds: Array
-    """The member that must judge each, or UNTRAINED if no member learned anything of its label."""
+    """These are the accounts of the training graph, sorted."""
+    folds: PerAccount
+    """This is the fold whose model must score each account, or ALL_FOLDS if none has learned anything of its label."""
+    vectors: PerAccount
     stack: Stack
     calibration: Calibration
     held_out: HeldOut
     warm_start: WarmStart | None
 
-    @property
-    def vectors(self) -> Array:
-        return self.stack.frozen.vectors
+
+@dataclass(frozen=True)
+class Prediction:
+    """A prediction has the scores of some accounts, and can give the reasons for any of them."""
+
+    scores: Array
+    reasons: Callable[[Array], list[list[str]]]
+    """Given some rows, this returns each one's reasons, strongest first."""
 
 
 @dataclass(frozen=True)
 class Model:
+    """A model scores accounts and explains its scores."""
+
     report: TrainingReport
-    learned: Learned | None = None
-    """None where the labels were too few, and accounts are ranked by behaviour."""
+    learned: LearnedState | None = None
+    """This is None where the labels were too few, and accounts are ranked by the heuristic."""
 
     def numbers(self, ids: pl.Series) -> Array:
-        """Each id's row in the training graph, or -1."""
+        """Return each id's row in the training graph, or -1."""
         if self.learned is None or ids.is_empty():
             return np.full(len(ids), -1)
         rows = self.learned.ids.search_sorted(ids).clip(0, len(self.learned.ids) - 1)
@@ -112,46 +122,58 @@ class Model:
 
     @property
     def noteworthy(self) -> float:
-        """A lower score is not worth a moderator's time: one sign alone, or no more than any account's chance."""
-        return 0.1 if self._any_account is None else self._any_account + 1e-6
+        """Return the lowest score worth a moderator's time: more than one sign alone, or than any account's prior."""
+        return 0.1 if self._prior is None else self._prior + 1e-6
 
     @property
-    def _any_account(self) -> float | None:
+    def _prior(self) -> float | None:
+        """Return the probability that an account of which nothing is known is a spammer."""
         return self.report.prevalence or self.report.base_rate
+
+    def predict(
+        self,
+        source: AccountBatch | GraphView,
+        mean_degree: float,
+        workers: Workers = ThreadWorkers(),
+        only: Array | bool = True,
+    ) -> Prediction:
+        """Score accounts. Those outside the mask `only` get no score that means anything.
+
+        The features of up to CHUNK_SIZE accounts are kept, so that their reasons need not compute them again.
+        """
+        if self.learned is None:
+            return Prediction(heuristic.scores(source.accounts), lambda rows: heuristic.reasons(source.take(rows)))
+        stack, calibration = self.learned.stack, self.learned.calibration
+        folds = np.where(source.graph_rows >= 0, self.learned.folds[source.graph_rows], ALL_FOLDS)
+        has_data = source.accounts.observed if self.report.learned_empty else ~source.accounts.is_empty
+        scored, scores = np.flatnonzero(has_data & only), np.full(len(source), self._prior)
+        if 0 < len(source) <= CHUNK_SIZE:
+            cached = stack.features(source.take(np.arange(len(source))), folds, mean_degree)
+            scores[scored] = calibration(stack.margins(cached)[scored])
+        else:
+            cached = None
+            scores[scored] = calibration(stack.margins_in_chunks(source, scored, folds, mean_degree, workers))
+
+        def reasons(rows: Array) -> list[list[str]]:
+            if not len(rows):
+                return []
+            batch = source.take(rows)
+            features = cached.take(rows) if cached else stack.features(batch, folds[rows], mean_degree)
+            contributions = stack.contributions(features) * calibration.slope * has_data[rows, None]
+            return top_reasons(batch, stack.families, features.topics, contributions)
+
+        return Prediction(scores, reasons)
 
     def scores(
         self,
-        batch: AccountBatch | GraphView,
+        source: AccountBatch | GraphView,
         mean_degree: float,
         workers: Workers = ThreadWorkers(),
         only: Array | bool = True,
     ) -> Array:
-        """Those outside the mask `only` get no score that means anything."""
-        if self.learned is None:
-            return heuristic.suspicion(heuristic.signs(batch.accounts))
-        # An account of which nothing is known is as likely a spammer as any.
-        scores, rows = (
-            np.full(len(batch), self._any_account),
-            np.flatnonzero(self._is_judged(batch.accounts) & only),
-        )
-        if len(rows):
-            folds = self._folds(batch, self.learned)[rows]
-            scores[rows] = self.learned.calibration(
-                self.learned.stack.margins(batch, rows, folds, mean_degree, workers)
-            )
-        return scores
+        """Return only the scores of `predict`."""
+        return self.predict(source, mean_degree, workers, only).scores
 
-    def reasons(self, batch: AccountBatch, mean_degree: float) -> list[list[str]]:
-        if self.learned is None:
-            return reasons.reasons(batch, list(heuristic.SIGNS), heuristic.signs(batch.accounts))
-        stack = self.learned.stack
-        added = stack.contributions(batch, self._folds(batch, self.learned), mean_degree)
-        return reasons.reasons(
-            batch, stack.names, added * self.learned.calibration.slope * self._is_judged(batch.accounts)[:, None]
-        )
-
-    def _is_judged(self, accounts: Accounts) -> Array:
-        return accounts.observed if self.report.learned_empty else ~accounts.is_empty
-
-    def _folds(self, batch: AccountBatch | GraphView, learned: Learned) -> Array:
-        return np.where(batch.numbers >= 0, learned.folds[batch.numbers], UNTRAINED)
+    def reasons(self, batch: AccountBatch, mean_degree: float) -> list[list[str]]:  # TRANSITION
+        """Return the reasons of every account in a batch."""
+        return self.predict(batch, mean_degree).reasons(np.arange(len(batch)))

@@ -1,4 +1,4 @@
-"""Scores as users see them: most suspicious first, each with its kind, its evidence and its reasons."""
+"""Makes the table of scores that users see: most suspicious first, each with its kind, evidence and reasons."""
 
 import numpy as np
 import polars as pl
@@ -6,64 +6,62 @@ import polars as pl
 from detector import live
 from detector.features.account_batch import AccountBatch
 from detector.features.graph_view import GraphView
-from detector.model import Model
+from detector.model import Model, Prediction
 from graphstore.columns import Array, row_chunks, rows_of
 from graphstore.runtime.threads import in_threads
 from graphstore.runtime.workers import ThreadWorkers, Workers
 from graphstore.snapshot import Snapshot
 from graphstore.store import Store
 
-EXPLAINED = 1_000
-"""How many of the most suspicious get reasons."""
-
-_HUBS_AT_ONCE = 100
+_MAX_EXPLAINED = 1_000
+"""So many of the most suspicious accounts get reasons."""
+_HUB_CHUNK_SIZE = 100
 
 
 def graph_view(model: Model, snapshot: Snapshot) -> tuple[GraphView, float]:
-    """Every account as this model is to be asked about it, and the graph's mean degree."""
-    return GraphView.of(snapshot).renumbered(model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
+    """Return all accounts of a snapshot, numbered for a model, and the graph's mean degree."""
+    return GraphView.from_snapshot(snapshot, model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
 
 
 def of_store(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
-    """Some accounts, by the way that the service scores them."""
-    batch, degree = store.read(lambda tx: live.read(tx, model, ids))
-    rows_of(ids, batch.accounts.ids)
-    return _ranking(model, batch, model.scores(batch, degree), degree)
+    """Score some accounts straight from the store, as the service does."""
+    batch, mean_degree = store.read(lambda tx: live.read(tx, model, ids))
+    rows_of(ids, batch.accounts.ids)  # This raises an error that names any unknown account.
+    return _ranking(model, batch, model.predict(batch, mean_degree))
 
 
 def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
-    """Every account, with the same scores. So hubs are judged by the same sample of their follows."""
-    (everyone, degree), is_hub = graph_view(model, snapshot), live.is_sampled(snapshot.accounts)
-    scores, hubs = model.scores(everyone, degree, workers, ~is_hub), np.flatnonzero(is_hub)
+    """Score every account. Hubs are scored by the store's sample of their edges, so that `of_store` agrees."""
+    graph, mean_degree = graph_view(model, snapshot)
+    is_hub = live.is_hub(snapshot.accounts)
+    prediction, hubs = model.predict(graph, mean_degree, workers, ~is_hub), np.flatnonzero(is_hub)
 
     def score_hubs(places: Array) -> None:
         ids = snapshot.accounts.ids.gather(hubs[places])
         sampled, _ = store.read(lambda tx: live.read(tx, model, ids))
-        scores[hubs[places][rows_of(sampled.accounts.ids, ids)]] = model.scores(sampled, degree)
+        prediction.scores[hubs[places][rows_of(sampled.accounts.ids, ids)]] = model.scores(sampled, mean_degree)
 
-    list(in_threads(score_hubs, row_chunks(len(hubs), _HUBS_AT_ONCE), 2))
-    return _ranking(model, everyone, scores, degree)
-
-
-def table(model: Model, batch: AccountBatch | GraphView, scores: Array) -> pl.DataFrame:
-    accounts = batch.accounts
-    return pl.DataFrame(
-        {
-            "account": accounts.ids,
-            "score": pl.Series(scores).round_sig_figs(6),
-            "kind": pl.Series(["follow-flood", "vigilant"]).gather((accounts.success_rate >= 1).astype(np.uint8)),
-            "label": accounts.labels,
-            "handle": accounts.handles,
-            "evidence": accounts.degree + accounts.state["tweets"],
-        }
-    ).with_columns(basis=pl.lit(model.report.basis))
+    list(in_threads(score_hubs, row_chunks(len(hubs), _HUB_CHUNK_SIZE), workers.threads))
+    return _ranking(model, graph, prediction)
 
 
-def _ranking(model: Model, batch: AccountBatch | GraphView, scores: Array, degree: float) -> pl.DataFrame:
-    ranked = table(model, batch, scores).with_row_index("row").sort("score", "account", descending=[True, False])
-    reasons = [
-        "; ".join(found) or None for found in model.reasons(batch.take(ranked["row"][:EXPLAINED].to_numpy()), degree)
-    ]
-    return ranked.drop("row").with_columns(
-        reasons=pl.Series(reasons, dtype=pl.String).extend_constant(None, len(ranked) - len(reasons))
-    )
+def table(model: Model, source: AccountBatch | GraphView, scores: Array) -> pl.DataFrame:
+    """Return a row for each account, in the order given and without reasons."""
+    accounts = source.accounts
+    columns = {
+        "account": accounts.ids,
+        "score": pl.Series(scores).round_sig_figs(6),
+        "kind": pl.Series(["follow-flood", "vigilant"]).gather((accounts.success_rate >= 1).astype(np.uint8)),
+        "label": accounts.labels,
+        "handle": accounts.handles,
+        "evidence": accounts.degree + accounts.state["tweets"],
+    }
+    return pl.DataFrame(columns).with_columns(basis=pl.lit(model.report.basis))
+
+
+def _ranking(model: Model, source: AccountBatch | GraphView, prediction: Prediction) -> pl.DataFrame:
+    """Return the table with the most suspicious accounts first, and with the reasons of the top ones."""
+    ranked = table(model, source, prediction.scores).with_row_index().sort("score", "account", descending=[True, False])
+    top = prediction.reasons(ranked["index"][:_MAX_EXPLAINED].to_numpy())
+    reasons = pl.Series(["; ".join(each) or None for each in top], dtype=pl.String)
+    return ranked.drop("index").with_columns(reasons=reasons.extend_constant(None, len(ranked) - len(reasons)))

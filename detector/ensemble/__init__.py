@@ -1,1 +1,1 @@
-"""The base learners, how they are blended, and how their output becomes a probability."""
+"""Blends the learners, and turns their output into probabilities and thresholds."""

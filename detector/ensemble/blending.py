@@ -1,99 +1,99 @@
-"""A member of the stack: several learners, each on its own features, and how far to trust each."""
+"""Blends several learners, each on its own columns, into the model of one fold.
+
+The three *wide* learners are trees, a logistic regression and a kernel, and see nearly all features. With few campaigns
+to learn from, they learn those by heart. The two *narrow* ones are trees and a kernel that see only what an account and
+its circle do, and so do better on the next campaign.
+"""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
 
-from detector.ensemble.learners import Kernel, Linear, Trees
-from detector.features.neighbours import Table
+from detector.features.family import Family, SeenBy
+from detector.learners import BoostedTrees, Kernel, Learner, Linear
 from graphstore.columns import Array
 
-_WIDE_PENALTY = 3.0
-_PULL_TO_EQUAL_SHARES = 20.0
+_LINEAR_PENALTY = 3.0
+_UNEQUAL_SHARES_PENALTY = 20.0
 
 
 @dataclass(frozen=True)
 class BaseLearner:
-    learner: Trees | Linear | Kernel
-    columns: Array
-    share: float = 1.0
+    """A base learner is a fitted learner with the columns that it sees and its share of the blend."""
 
-    def margin(self, x: Array) -> Array:
-        return self.learner.margin(x[:, self.columns])
+    learner: Learner
+    columns: list[int]
+    share: float
 
 
 @dataclass(frozen=True)
 class FoldModel:
-    labels: Table
-    experts: list[BaseLearner]
-    intercept: float = 0.0
+    """A fold's model is the blend that was trained without that fold's labels."""
 
-    @classmethod
-    def of(cls, labels: Table, experts: list[BaseLearner], shares: Array, intercept: float) -> Self:
-        pairs = zip(experts, shares.tolist(), strict=True)
-        return cls(labels, [replace(expert, share=share) for expert, share in pairs if share > 0], intercept)
+    families: dict[str, Family]
+    """These are the families that learn from labels, as they were fitted to the other folds."""
+    learners: list[BaseLearner]
+    intercept: float
 
     def margin(self, x: Array) -> Array:
-        return sum((expert.share * expert.margin(x) for expert in self.experts), np.full(len(x), self.intercept))
+        """Return the blend's log odds for each row of features."""
+        margins = (each.share * each.learner.margin(x[:, each.columns]) for each in self.learners)
+        return sum(margins, np.full(len(x), self.intercept))
 
     def contributions(self, x: Array) -> Array:
+        """Return how much each feature adds to each row's margin."""
         parts = np.zeros(x.shape)
-        for expert in self.experts:
-            parts[:, expert.columns] += expert.share * expert.learner.contributions(x[:, expert.columns])
+        for each in self.learners:
+            parts[:, each.columns] += each.share * each.learner.contributions(x[:, each.columns])
         return parts
 
 
 @dataclass(frozen=True)
-class FeatureGroups:
-    """Which columns of the features are which."""
+class LearnerPlan:
+    """A plan says which columns a learner sees, and how it is fitted to them, the classes and the weights."""
 
-    wide: Array
-    """All but the vector."""
-    unlabelled: Array
-    """Those of them that no label went into."""
-    vector: Array
-    conduct: Array
-    """What an account and its circle do; none where only an undated graph is known."""
+    columns: list[int]
+    fit: Callable[[Array, Array, Array], Learner]
 
 
-@dataclass(frozen=True)
-class Recipe:
-    columns: Array
-    fit: Callable[[Array, Array, Array], Trees | Linear | Kernel]
-    """From those columns of the features, the classes and the weights."""
+def plan_learners(seen_by: list[SeenBy], seed: int) -> list[LearnerPlan]:
+    """Return the learners of one fold's model, given which of them see each column."""
+
+    def columns(flag: SeenBy) -> list[int]:
+        return [place for place, flags in enumerate(seen_by) if flag in flags]
+
+    def kernel(features: list[int], vector: list[int], penalty: float) -> LearnerPlan:
+        return LearnerPlan(features + vector, partial(Kernel.fit, features=len(features), penalty=penalty, seed=seed))
+
+    wide, narrow, fit_trees = columns(SeenBy.WIDE), columns(SeenBy.NARROW), partial(BoostedTrees.fit, seed=seed)
+    plans = [
+        LearnerPlan(wide, fit_trees),
+        LearnerPlan(wide, partial(Linear.fit, penalty=_LINEAR_PENALTY)),
+        kernel(columns(SeenBy.KERNEL), columns(SeenBy.KERNEL_VECTOR), 1.0),
+    ]
+    if columns(SeenBy.ENABLES_NARROW) and len(narrow) < len(seen_by):
+        plans += [LearnerPlan(narrow, fit_trees), kernel(narrow, [], 0.3)]
+    return plans
 
 
-def recipes(sight: FeatureGroups, seed: int) -> list[Recipe]:
-    """With few campaigns to learn from, the wide ones learn those by heart. The narrow ones then do better on the next."""
+def fit_shares(margins: Array, y: Array, weight: Array) -> tuple[Array, float]:
+    """Return each learner's share and an intercept, given its margins for examples that it did not learn from.
 
-    def trees(columns: Array) -> Recipe:
-        return Recipe(columns, partial(Trees.fit, seed=seed))
-
-    def kernel(columns: Array, vector: Array, penalty: float) -> Recipe:
-        fit = partial(Kernel.fit, features=len(columns), penalty=penalty, seed=seed)
-        return Recipe(np.concatenate([columns, vector]), fit)
-
-    linear = Recipe(sight.wide, partial(Linear.fit, penalty=_WIDE_PENALTY))
-    wide = [trees(sight.wide), linear, kernel(sight.unlabelled, sight.vector, 1.0)]
-    narrow = [trees(sight.conduct), kernel(sight.conduct, sight.vector[:0], 0.3)] if len(sight.conduct) else []
-    return wide + narrow
-
-
-def shares(margins: Array, y: Array, weight: Array) -> tuple[Array, float]:
-    """And an intercept, by logistic regression on each expert's margins for examples that it did not learn from."""
+    This is logistic regression, but scikit-learn's cannot keep the shares non-negative or draw them toward equal ones.
+    """
     equal = np.full(margins.shape[1], 1 / margins.shape[1])
     sign = np.where(y, 1.0, -1.0)
 
-    def loss(guess: Array) -> tuple[float, Array]:
-        agreement = sign * (margins @ guess[:-1] + guess[-1])
-        push, stray = weight * sign * expit(-agreement), guess[:-1] - equal
-        total = -weight @ log_expit(agreement) + _PULL_TO_EQUAL_SHARES / 2 * stray @ stray + guess[-1] ** 2 / 2
-        return float(total), np.append(_PULL_TO_EQUAL_SHARES * stray - push @ margins, guess[-1] - push.sum())
+    def loss_and_gradient(parameters: Array) -> tuple[float, Array]:
+        shares, intercept = parameters[:-1], parameters[-1]
+        agreement = sign * (margins @ shares + intercept)
+        residuals, excess = weight * sign * expit(-agreement), shares - equal
+        loss = -weight @ log_expit(agreement) + _UNEQUAL_SHARES_PENALTY / 2 * excess @ excess + intercept**2 / 2
+        return loss, np.append(_UNEQUAL_SHARES_PENALTY * excess - residuals @ margins, intercept - residuals.sum())
 
-    best = minimize(loss, [*equal, 0], jac=True, bounds=[(0, None)] * len(equal) + [(None, None)]).x
+    best = minimize(loss_and_gradient, [*equal, 0], jac=True, bounds=[(0, None)] * len(equal) + [(None, None)]).x
     return best[:-1], float(best[-1])

@@ -1,4 +1,4 @@
-"""From the stack's margins to probabilities."""
+"""Turns the stack's margins into probabilities."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,34 +6,35 @@ from typing import Self
 import numpy as np
 from scipy.special import expit, logit
 
-from detector.ensemble.learners import Linear
+from detector.learners import Linear
 from graphstore.columns import Array
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Platt scaling, which keeps the ranking."""
+    """This is Platt scaling: a logistic curve over the margin, which keeps the ranking."""
 
     slope: float
     intercept: float
 
     @classmethod
     def fit(cls, margins: Array, spammer: Array, weight: Array) -> Self:
-        # Platt's softened targets keep a few separable labels from claiming certainty.
-        soft = np.where(spammer, 1 - 1 / (spammer.sum() + 2), 1 / ((~spammer).sum() + 2))
-        line = Linear.fit(margins[:, None], soft, weight / weight.mean(), penalty=1e-3)
-        slope = float(line.slopes[0])
+        """Fit the curve by logistic regression, or return a flat one if it would fall."""
+        # Platt's softened targets keep a few separable labels from claiming certainty. For them, each example is given
+        # once as a spammer and once as genuine.
+        target = np.where(spammer, 1 - 1 / (spammer.sum() + 2), 1 / ((~spammer).sum() + 2))
+        weights = np.concatenate([weight * target, weight * (1 - target)]) / weight.mean()
+        line = Linear.fit(np.tile(margins, 2)[:, None], np.repeat([True, False], len(margins)), weights, penalty=1e-3)
+        slope = line.slopes.item()
         return (
-            cls(slope, float(line.intercept) - slope * float(line.centre[0]))
-            if slope > 0
-            else cls.flat(spammer, weight)
+            cls(slope, line.intercept.item() - slope * line.centre.item()) if slope > 0 else cls.flat(spammer, weight)
         )
 
     @classmethod
     def flat(cls, spammer: Array, weight: Array) -> Self:
-        """The share of spammers, whatever the margin."""
+        """Return the calibration that gives the share of spammers, whatever the margin."""
         return cls(0.0, float(logit(np.average(spammer, weights=weight))))
 
     def __call__(self, margins: Array) -> Array:
-        chance: Array = expit(self.slope * margins + self.intercept)
-        return chance
+        """Return the probability of spammer for each margin."""
+        return np.asarray(expit(self.slope * margins + self.intercept))

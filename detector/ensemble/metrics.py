@@ -1,4 +1,4 @@
-"""How good a ranking is."""
+"""Measures how good a ranking is."""
 
 import numpy as np
 from sklearn import metrics
@@ -7,60 +7,61 @@ from graphstore.columns import Array
 
 
 def auprc(spammer: Array, score: Array, weight: Array) -> float:
-    """Average precision, without scikit-learn's checks, since a bootstrap calls it hundreds of times."""
-    accounts, spammers = _from_the_top(spammer, score, weight)
+    """Return the average precision, without scikit-learn's checks, since a bootstrap calls it hundreds of times."""
+    accounts, spammers = _cumulative_counts(spammer, score, weight)
     return float(np.diff(spammers, prepend=0) @ (spammers / accounts) / spammers[-1])
 
 
 def recall_at_precision(precision: float, spammer: Array, score: Array) -> float:
-    accounts, spammers = _from_the_top(spammer, score, np.ones(len(score)))
+    """Return the highest recall of any threshold that reaches this precision."""
+    accounts, spammers = _cumulative_counts(spammer, score, np.ones(len(score)))
     return float(spammers[spammers >= precision * accounts].max(initial=0) / max(1, spammers[-1]))
 
 
 def roc_auc(spammer: Array, score: Array, weight: Array | None = None) -> float:
+    """Return the area under the ROC curve."""
     return float(metrics.roc_auc_score(spammer, score, sample_weight=weight))
 
 
-def roc_auc_by_chance(spammer: Array, errors: float = 3, weight: Array | float = 1.0) -> float:
-    """The ROC-AUC that a ranking which knows nothing is unlikely to pass: so many standard errors over a half."""
-    # Rows of unequal weight tell as much as a smaller number of equal ones (Kish's effective sample size).
+def roc_auc_bound(spammer: Array, errors: float = 3, weight: Array | float = 1.0) -> float:
+    """Return the ROC-AUC that is so many standard errors above a half, which a random ranking is unlikely to pass."""
+    # Rows of unequal weight are worth as much as a smaller number of equal ones (Kish's effective sample size).
     spammers, others = (each.sum() ** 2 / (each**2).sum() for each in (weight * spammer, weight * ~spammer))
     return float(0.5 + errors * np.sqrt((spammers + others + 1) / (12 * spammers * others)))
 
 
 def precision_at(top: int, spammer: Array, score: Array, weight: Array) -> float:
-    """Among the `top` highest scores, where a row stands for `weight` accounts. Equal scores share their places."""
-    accounts, spammers = _from_the_top(spammer, score, weight)
+    """Return the precision of the `top` highest scores. A row counts `weight` times, and equal scores share places."""
+    accounts, spammers = _cumulative_counts(spammer, score, weight)
     return float(np.interp(top, np.append(0, accounts), np.append(0, spammers)) / min(top, accounts[-1]))
 
 
 def cdf_area(spammer: Array, score: Array) -> float:
-    """The area under `cdf`. Guessing gives a half, and a perfect ranking 1 less half the share of spammers."""
+    """Return the area under `cdf`. Guessing gives a half, and a perfect ranking 1 less half the share of spammers."""
     share = float(spammer.mean())
     return share / 2 + (1 - share) * roc_auc(spammer, score)
 
 
 def cdf(spammer: Array, score: Array, percentiles: Array) -> Array:
-    """The share of the spammers that is among each top share of the ranking."""
-    accounts, spammers = _from_the_top(spammer, score, np.ones(len(score)))
-    return np.asarray(
-        np.interp(percentiles, np.append(0, accounts) / len(score), np.append(0, spammers) / spammers[-1])
-    )
+    """Return the share of the spammers that is among each top share of the ranking."""
+    accounts, spammers = _cumulative_counts(spammer, score, np.ones(len(score)))
+    ranks, recall = np.append(0, accounts) / len(score), np.append(0, spammers) / spammers[-1]
+    return np.asarray(np.interp(percentiles, ranks, recall))
 
 
 def reliability(spammer: Array, probability: Array, bins: int = 10) -> Array:
-    """Three rows, over equal steps of probability: the accounts, the spammers expected, and the spammers found."""
+    """Return three rows over equal bins of probability: the accounts, the spammers expected and the spammers found."""
     step = np.minimum((probability * bins).astype(int), bins - 1)
     return np.array([np.bincount(step, each, bins) for each in (None, probability, spammer)])
 
 
 def calibration_error(spammer: Array, probability: Array) -> float:
-    """The mean gap between the probability and the share of spammers among accounts that were given about that."""
+    """Return the mean gap between a probability and the share of spammers among the accounts that got about that."""
     _, expected, found = reliability(spammer, probability)
     return float(np.abs(expected - found).sum() / len(spammer))
 
 
-def _from_the_top(spammer: Array, score: Array, weight: Array) -> tuple[Array, Array]:
-    """The accounts, and the spammers, at or above each distinct score."""
+def _cumulative_counts(spammer: Array, score: Array, weight: Array) -> tuple[Array, Array]:
+    """Return the number of accounts, and of spammers, at or above each distinct score."""
     _, level = np.unique(-score, return_inverse=True)
     return np.cumsum(np.bincount(level, weight)), np.cumsum(np.bincount(level, weight * spammer))

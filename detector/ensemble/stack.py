@@ -1,113 +1,125 @@
-"""From subjects to log odds: the features, and five members that judge by them.
+"""Computes accounts' features and their log odds, with one model for each of five folds.
 
-Every account falls in one of five folds by the hash of its id. The stack has a member for each fold, which never sees
-that fold's labels: not as targets, not through a neighbour, not through a vector model. So every account that was
-trained on still has a member that can judge it fairly, and all the labels serve both to train and to test.
+Every account falls in one fold by the hash of its id. A fold's model never sees that fold's labels: not as targets, not
+through a neighbour, and not through a model on vectors. So every account that was trained on still has a model that
+can score it fairly, and all the labels serve both to train and to test. Other accounts get the mean of all five.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from detector.ensemble.blending import FoldModel
-from detector.features import behaviour, circles, neighbours
 from detector.features.account_batch import AccountBatch
-from detector.features.circles import Circles
+from detector.features.families import FAMILIES
+from detector.features.family import Family, Feature, FeatureInputs
 from detector.features.graph_view import GraphView
-from detector.features.neighbours import Columns, Neighbourhoods, Table
 from graphstore.columns import Array, hashes, row_chunks
-from graphstore.runtime.workers import ThreadWorkers, Workers
+from graphstore.runtime.workers import Workers
 
 FOLDS = 5
-UNTRAINED = -1
-FEATURE_GROUPS = ("behaviour", "circles", "neighbours", "labels", "vectors")
-"""The groups of features, any of which an ablation may leave out."""
+ALL_FOLDS = -1
+"""This is the fold of an account that every fold's model may score."""
+CHUNK_SIZE = 4_096
+"""The features of at most so many accounts are computed at once."""
+FEATURE_GROUPS = tuple(family.name for family in FAMILIES)
 
-_AT_ONCE = 4_096
+Features = dict[tuple[str, str], Feature]
+"""Each feature is found under its family's name and its own."""
 
 
 @dataclass(frozen=True)
-class Frozen:
-    """What is kept of the training graph, labels aside."""
+class FoldFeatures:
+    """These are a batch's features, as each of the models that score it sees them."""
 
-    vectors: Array
-    surroundings: Table
-    vector_centre: Array | None
-    circles: Circles | None
-    """A model of format 1 has neither of the last two."""
+    folds: Array
+    matrices: dict[int, Array]
+    """For each fold, this has a row for each account that the fold's model scores."""
+    topics: list[tuple[str, str]]
+    """This is the family and the topic of each column."""
 
-    def describe(self, batch: AccountBatch, around: Neighbourhoods, mean_degree: float) -> Columns:
-        columns = neighbours.without_labels(batch, around, self.surroundings, mean_degree)
-        if self.circles is not None and self.vector_centre is not None:
-            columns |= behaviour.habits(batch) | self.circles.describe(batch)
-            columns |= neighbours.direction(around.mean_of(self.vectors) - self.vector_centre)
-        return columns
+    def take(self, rows: Array) -> Self:
+        """Return the features of the accounts at these rows."""
+        matrices = {}
+        for fold, matrix in self.matrices.items():
+            if len(scored := _scored_by(fold, self.folds[rows])):
+                matrices[fold] = matrix[np.searchsorted(_scored_by(fold, self.folds), rows[scored])]
+        return replace(self, folds=self.folds[rows], matrices=matrices)
 
 
 @dataclass(frozen=True)
 class Stack:
-    frozen: Frozen
-    members: list[FoldModel]
-    names: list[str]
-    """The features that the members use, in order: first those that need no label."""
+    """The stack is the fitted families of features and the five folds' models."""
 
-    def margins(
-        self,
-        among: AccountBatch | GraphView,
-        rows: Array,
-        folds: Array,
-        mean_degree: float,
-        workers: Workers = ThreadWorkers(),
+    families: dict[str, Family]
+    fold_models: list[FoldModel]
+    columns: list[tuple[str, str]]
+    """These are the family and the name of each feature that the models use. Those that need no label come first."""
+    graph_size: int
+
+    def features(self, batch: AccountBatch, folds: Array, mean_degree: float) -> FoldFeatures:
+        """Compute the features of a batch that is not empty, and whose accounts are in these folds."""
+        inputs = FeatureInputs.from_batch(batch, self.graph_size, mean_degree)
+        features, matrices = compute_features(self.families, inputs), {}
+        label_free = self._matrix(features, len(batch))
+        for fold, model in enumerate(self.fold_models):
+            if len(rows := _scored_by(fold, folds)):
+                scored = inputs if len(rows) == len(batch) else inputs.take(rows)
+                with_labels = compute_features(model.families, scored, with_labels=True)
+                matrices[fold] = np.hstack([label_free[rows], self._matrix(with_labels, len(rows))])
+                features |= with_labels
+        return FoldFeatures(folds, matrices, [(family, features[family, name].topic) for family, name in self.columns])
+
+    def margins(self, features: FoldFeatures) -> Array:
+        """Return each account's log odds before calibration."""
+        total = np.zeros(len(features.folds))
+        for fold, x in features.matrices.items():
+            total[_scored_by(fold, features.folds)] += self.fold_models[fold].margin(x)
+        return np.where(features.folds == ALL_FOLDS, total / FOLDS, total)
+
+    def contributions(self, features: FoldFeatures) -> Array:
+        """Return how much each feature adds to each account's margin."""
+        total = np.zeros((len(features.folds), len(self.columns)))
+        for fold, x in features.matrices.items():
+            total[_scored_by(fold, features.folds)] += self.fold_models[fold].contributions(x)
+        return np.where(features.folds[:, None] == ALL_FOLDS, total / FOLDS, total)
+
+    def margins_in_chunks(
+        self, source: AccountBatch | GraphView, rows: Array, folds: Array, mean_degree: float, workers: Workers
     ) -> Array:
-        """Log odds before calibration, for these rows, which have these folds. UNTRAINED is the mean of all members."""
-        if len(rows) <= _AT_ONCE:
-            return _margins(self, (among.take(rows), folds, mean_degree))
-        parts = ((among.take(rows[some]), folds[some], mean_degree) for some in row_chunks(len(rows), _AT_ONCE))
-        return np.concatenate(list(workers.map(_margins, self, parts)))
+        """Return the margins of any number of rows of `source`. `folds` has the fold of each of its accounts."""
+        row_sets = (rows[chunk] for chunk in row_chunks(len(rows), CHUNK_SIZE))
+        chunks = ((source.take(each), folds[each], mean_degree) for each in row_sets)
+        if len(rows) <= CHUNK_SIZE:  # One chunk is not worth sending to the workers.
+            return _chunk_margins(self, next(chunks)) if len(rows) else np.zeros(0)
+        return np.concatenate(list(workers.map(_chunk_margins, self, chunks)))
 
-    def contributions(self, batch: AccountBatch, folds: Array, mean_degree: float) -> Array:
-        """How much each feature adds to each margin."""
-        parts = np.zeros((len(batch), len(self.names)))
-        for member, rows, x in self.inputs(batch, folds, mean_degree):
-            parts[rows] += member.contributions(x)
-        return np.where(folds[:, None] == UNTRAINED, parts / FOLDS, parts)
-
-    def inputs(self, batch: AccountBatch, folds: Array, mean_degree: float) -> Iterator[tuple[FoldModel, Array, Array]]:
-        around = Neighbourhoods(batch.relations, len(self.frozen.vectors))
-        plain = matrix(self.frozen.describe(batch, around, mean_degree), self.names, len(batch))
-        for fold, member in enumerate(self.members):
-            if len(rows := np.flatnonzero((folds == fold) | (folds == UNTRAINED))):
-                labelled = neighbours.with_labels(
-                    around if len(rows) == len(folds) else around.take(rows), member.labels
-                )
-                yield member, rows, np.hstack([plain[rows], matrix(labelled, self.names, len(rows))])
+    def _matrix(self, features: Features, rows: int) -> Array:
+        """Return those of the features that the models use, side by side."""
+        columns = [features[key].values for key in self.columns if key in features]
+        return np.array(columns, np.float32).reshape(len(columns), rows).T
 
 
-def _margins(stack: Stack, part: tuple[AccountBatch, Array, float]) -> Array:
-    batch, folds, _ = part
-    total = np.zeros(len(batch))
-    for member, rows, x in stack.inputs(*part):
-        total[rows] += member.margin(x)
-    return np.where(folds == UNTRAINED, total / FOLDS, total)
+def compute_features(families: dict[str, Family], inputs: FeatureInputs, with_labels: bool = False) -> Features:
+    """Return the families' features of one kind."""
+    features = {}
+    for name, family in families.items():
+        for feature in family.compute_with_labels(inputs) if with_labels else family.compute(inputs):
+            features[name, feature.name] = feature
+    return features
 
 
 def folds_of(ids: pl.Series) -> Array:
+    """Return the fold that each id falls in."""
     return (hashes(ids) % np.uint64(FOLDS)).astype(np.int8)
 
 
-def part_of(feature: str) -> str:
-    if "/" not in feature:
-        return "behaviour"
-    if feature.startswith(circles.GROUPS):
-        return "circles"
-    if feature.startswith(neighbours.DIRECTION) or feature.endswith(("likeness", "company")):
-        return "vectors"
-    return "labels" if feature.endswith(("spammer", "genuine", "lean")) else "neighbours"
+def _scored_by(fold: int, folds: Array) -> Array:
+    """Return the rows that a fold's model scores."""
+    return np.flatnonzero((folds == fold) | (folds == ALL_FOLDS))
 
 
-def matrix(columns: Columns, names: list[str], rows: int) -> Array:
-    """Those of these names that are among the columns, in order."""
-    found = [columns[name] for name in names if name in columns]
-    return np.array(found, np.float32).reshape(len(found), rows).T
+def _chunk_margins(stack: Stack, chunk: tuple[AccountBatch, Array, float]) -> Array:
+    return stack.margins(stack.features(*chunk))

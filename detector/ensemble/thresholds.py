@@ -1,4 +1,4 @@
-"""The score from which to alert, read off the accounts whose labels a model never saw."""
+"""Finds the score from which to alert, by looking at the accounts whose labels a model never saw."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -9,7 +9,8 @@ from scipy.special import ndtri, softmax
 from detector.ensemble.calibration import Calibration
 from graphstore.columns import Array
 
-_FEWEST_ABOVE = 5
+_MIN_CAUGHT = 5
+"""At least so many held-out spammers must reach a threshold."""
 _TAIL_POINTS = 100
 _TAIL_POWER = 0.55
 """Of n genuine accounts, the highest n to this power make the tail."""
@@ -23,40 +24,44 @@ in ten does.
 
 @dataclass(frozen=True)
 class HeldOut:
+    """These are the scores of held-out accounts, highest first, from which thresholds are read."""
+
     scores: Array
-    """Each account's highest at several ages, since a live account is judged many times."""
+    """This is each account's highest score at several ages, since a live account is scored many times."""
     spammer: Array
     share: Array
-    """The share of all accounts that each stands for. Those of the genuine ones err on the high side."""
+    """This is the share of all accounts that each stands for. Those of the genuine ones err on the high side."""
 
     @classmethod
-    def of(cls, margins: Array, spammer: Array, share: Array, calibration: Calibration) -> Self:
+    def from_margins(cls, margins: Array, spammer: Array, share: Array, calibration: Calibration) -> Self:
+        """Calibrate and sort the margins, with a fitted tail in place of the highest genuine ones."""
         genuine, genuine_share = _with_tail(margins[~spammer], share[~spammer])
         scores = calibration(np.concatenate([margins[spammer], genuine]))
         order = np.argsort(-scores)
         return cls(scores[order], order < spammer.sum(), np.concatenate([share[spammer], genuine_share])[order])
 
     def curve(self) -> tuple[Array, Array]:
-        """At each score: the share of accounts that reach it, and the precision."""
+        """Return at each score the share of accounts that reach it, and the precision among them."""
         share = np.cumsum(self.share)
         return share, np.cumsum(self.share * self.spammer) / share
 
     def for_precision(self, target: float) -> float | None:
-        """The lowest score that reaches it, or None."""
+        """Return the lowest score from which alerts reach this precision, or None if there is none."""
         _, precision = self.curve()
         last_of_its_score = np.diff(self.scores, append=-1) != 0
-        reaching = np.flatnonzero(
-            (precision >= target) & last_of_its_score & (np.cumsum(self.spammer) >= _FEWEST_ABOVE)
-        )
+        reaching = np.flatnonzero((precision >= target) & last_of_its_score & (np.cumsum(self.spammer) >= _MIN_CAUGHT))
         return float(self.scores[reaching[-1]]) if len(reaching) else None
 
     def for_share(self, share: float) -> float:
-        """The score that about this share of accounts reaches."""
+        """Return the score that about this share of accounts reaches."""
         return float(self.scores[min(int(np.searchsorted(np.cumsum(self.share), share)), len(self.scores) - 1)])
 
 
-def shares(spammer: Array, weight: Array, prevalence: float) -> Array:
-    """Labels usually hold more spammers than the network does, which would flatter every probability."""
+def population_shares(spammer: Array, weight: Array, prevalence: float) -> Array:
+    """Return the share of all accounts that each example stands for, given the true share of spammers.
+
+    Labels usually hold more spammers than the network does, which would flatter every probability.
+    """
     each = np.where(spammer, prevalence / (weight @ spammer), (1 - prevalence) / (weight @ ~spammer))
     return np.asarray(weight * each)
 
@@ -80,16 +85,19 @@ def _with_tail(margins: Array, share: Array) -> tuple[Array, Array]:
     passing = np.minimum(share.sum(), np.cumsum(share) + _SHARE_ERRORS * np.sqrt(np.cumsum(share**2)))
     tail = passing[top - 1] * softmax(np.linspace(-10, 0, _TAIL_POINTS))
     beyond = normal_scores(tail) - normal_scores(tail)[-1]
-    return (
-        np.concatenate([margins[top:], margins[top] + slope * (1 + _SLOPE_ERRORS / np.sqrt(top)) * beyond]),
-        np.concatenate([np.diff(passing)[top - 1 :], tail]),
-    )
+    tail_margins = margins[top] + slope * (1 + _SLOPE_ERRORS / np.sqrt(top)) * beyond
+    return np.concatenate([margins[top:], tail_margins]), np.concatenate([np.diff(passing)[top - 1 :], tail])
 
 
-def prevalence(unlabelled: Array, scores: Array, spammer: Array) -> float:
-    """The share of spammers among unlabelled accounts: how many pass a line, allowing for the held-out errors there."""
-    lines = np.quantile(scores[spammer], np.linspace(0.15, 0.6, 10))
-    caught, accused, passing = (
-        (each[:, None] >= lines).mean() for each in (scores[spammer], scores[~spammer], unlabelled)
-    )
-    return float(np.clip((passing - accused) / max(1e-6, caught - accused), 0, 0.99))
+def estimate_prevalence(unlabelled: Array, scores: Array, spammer: Array) -> float:
+    """Estimate the share of spammers from the scores of `unlabelled` accounts and of held-out labelled ones.
+
+    It counts the unlabelled accounts that pass some thresholds, and allows for the held-out errors there.
+    """
+    thresholds = np.quantile(scores[spammer], np.linspace(0.15, 0.6, 10))
+
+    def passing(some: Array) -> float:
+        return float((some[:, None] >= thresholds).mean())
+
+    true_rate, false_rate = passing(scores[spammer]), passing(scores[~spammer])
+    return float(np.clip((passing(unlabelled) - false_rate) / max(1e-6, true_rate - false_rate), 0, 0.99))

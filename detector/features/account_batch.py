@@ -1,6 +1,6 @@
-"""Accounts as a model is asked about them: each one's own state, and its follows."""
+"""Holds some accounts in the form in which a model is asked about them: each one's own state, and its edges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,122 +10,121 @@ from scipy import sparse
 from graphstore.accounts.state import Accounts
 from graphstore.columns import DAY, UNDATED, Array, concat_ranges, offsets_of
 
-RELATIONS = ("followed", "followers", "mutuals")
-"""A subject's neighbours: those that it only follows, those that only follow it, and those that do both."""
-
 EDGE = np.dtype([("other", "i4"), ("outgoing", "?"), ("time", "i8")])
 
 UNSEEN = 2**30
-"""Accounts that a model never saw are numbered from here."""
+"""Neighbours that a model never saw are numbered from here."""
 
 Matrix = Any
-"""A scipy sparse array."""
+"""This stands for a scipy sparse array."""
 
 
 @dataclass(frozen=True)
 class AccountBatch:
-    """Subject i has the follows ties[offsets[i]:offsets[i + 1]], or for a hub a sample of them.
+    """Account i of the batch has the follows edges[offsets[i]:offsets[i + 1]], or for a hub a sample of them.
 
-    A tie's `other` is a row of the graph that the model was trained on, or UNSEEN and above.
+    An edge's `other` is a row of the graph that the model was trained on, or UNSEEN and above.
     """
 
     accounts: Accounts
     offsets: Array
-    ties: Array
-    numbers: Array
-    """Each one's own row of that graph, or -1."""
+    edges: Array
+    graph_rows: Array
+    """This is each account's own row of the training graph, or -1."""
     newcomer: Array
-    """Whether each came after that graph, or stands for one that did."""
-
-    def renumbered(self, numbers: Array) -> Self:
-        """The same subjects for another model, in whose graph the accounts of this one have these numbers, or -1."""
-        ties = self.ties.copy()
-        ties["other"] = renumbered(ties["other"], numbers)
-        return type(self)(self.accounts, self.offsets, ties, numbers[self.numbers], numbers[self.numbers] < 0)
+    """This says whether each account came after the training graph, or stands for one that did."""
 
     def __len__(self) -> int:
         return len(self.accounts)
 
-    @cached_property
-    def rows(self) -> Array:
-        """The subject of each tie."""
-        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
-
-    def count(self, ties: Array) -> Array:
-        """How many of each subject's ties are in a mask."""
-        return np.diff(offsets_of(ties)[self.offsets])
+    def renumber(self, graph_rows: Array) -> Self:
+        """Return the batch for another model, given the row in that model's graph of each account in this one's."""
+        edges, own_rows = self.edges.copy(), graph_rows[self.graph_rows]
+        edges["other"] = renumber_neighbours(edges["other"], graph_rows)
+        return replace(self, edges=edges, graph_rows=own_rows, newcomer=own_rows < 0)
 
     def take(self, rows: Array) -> Self:
+        """Return the accounts at these rows of the batch."""
         sizes = self.offsets[1:][rows] - self.offsets[rows]
-        ties = self.ties[concat_ranges(self.offsets[rows], sizes)]
-        return type(self)(self.accounts.take(rows), offsets_of(sizes), ties, self.numbers[rows], self.newcomer[rows])
+        edges, accounts = self.edges[concat_ranges(self.offsets[rows], sizes)], self.accounts.take(rows)
+        return type(self)(accounts, offsets_of(sizes), edges, self.graph_rows[rows], self.newcomer[rows])
+
+    def count(self, mask: Array) -> Array:
+        """Count each account's edges that are in a mask."""
+        return np.diff(offsets_of(mask)[self.offsets])
 
     @cached_property
-    def relations(self) -> tuple[Matrix, ...]:
-        """For each of RELATIONS, a matrix of subjects by others."""
-        shape = len(self), int(self.ties["other"].max(initial=0)) + 1
-        codes = np.where(self.ties["outgoing"], np.int8(1), np.int8(2))
-        both = sparse.csr_array((codes, self.ties["other"].copy(), self.offsets.copy()), shape=shape)
-        return by_relation(both)
+    def owners(self) -> Array:
+        """Return for each edge the row of the account that it belongs to."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), np.diff(self.offsets))
 
     @cached_property
-    def approaches(self) -> Array:
-        """For each tie, whether it is a dated follow that the subject made, and not in return for one."""
-        time, outgoing = self.ties["time"], self.ties["outgoing"]
+    def relations(self) -> list[Matrix]:
+        """Return the matrices of accounts by neighbours that `split_by_relation` describes."""
+        shape = len(self), int(self.edges["other"].max(initial=0)) + 1
+        codes = np.where(self.edges["outgoing"], np.int8(1), np.int8(2))
+        return split_by_relation(sparse.csr_array((codes, self.edges["other"].copy(), self.offsets.copy()), shape))
+
+    @cached_property
+    def initiated(self) -> Array:
+        """Return for each edge whether it is a dated follow that the account made, and not in return for one."""
+        time, outgoing = self.edges["time"], self.edges["outgoing"]
         dated = np.flatnonzero(time != UNDATED)
-        pair = self.rows[dated].astype(np.int64) << 32 | self.ties["other"][dated]
+        pair = self.owners[dated].astype(np.int64) << 32 | self.edges["other"][dated]
         order = np.argsort(pair)
         mutual = np.flatnonzero(np.diff(pair[order]) == 0)
         one, other = dated[order[mutual]], dated[order[mutual + 1]]
         made, received = np.where(outgoing[one], one, other), np.where(outgoing[one], other, one)
-        approaches: Array = outgoing & (time != UNDATED)
-        approaches[made[time[made] > time[received]]] = False
-        return approaches
+        initiated: Array = outgoing & (time != UNDATED)
+        initiated[made[time[made] > time[received]]] = False
+        return initiated
 
     @property
     def start(self) -> Array:
+        """Return the time of each account's first own event."""
         return start_of(self.accounts)
 
     @property
-    def end(self) -> Array:
-        return end_of(self.accounts)
-
-    @property
     def age(self) -> Array:
+        """Return the days from each account's first own event to its last."""
         return age_of(self.accounts)
 
 
 def start_of(accounts: Accounts) -> Array:
-    """The time of each one's own first dated tweet or follow. That is not when it was created."""
+    """Return the time of each account's first dated tweet or follow. That is not when it was created."""
     tweet, follow = accounts.state["first_tweet"], accounts.state["first_follow"]
-    return np.asarray(
-        np.where((tweet == UNDATED) | (follow == UNDATED), np.maximum(tweet, follow), np.minimum(tweet, follow))
-    )
+    one_is_undated = (tweet == UNDATED) | (follow == UNDATED)
+    return np.asarray(np.where(one_is_undated, np.maximum(tweet, follow), np.minimum(tweet, follow)))
 
 
 def end_of(accounts: Accounts) -> Array:
+    """Return the time of each account's last dated tweet or follow."""
     return np.asarray(np.maximum(accounts.state["last_tweet"], accounts.state["last_follow"]))
 
 
 def age_of(accounts: Accounts) -> Array:
-    """Calendar days from its first own event to its last; NaN with no dated one."""
+    """Return the calendar days from each account's first own event to its last, or NaN if it has no dated one."""
     start = start_of(accounts)
     return np.where(start == UNDATED, np.nan, end_of(accounts) // DAY - start // DAY)
 
 
-def renumbered(others: Array, numbers: Array) -> Array:
-    found = numbers[others]
-    return np.where(found >= 0, found, UNSEEN + others)
+def renumber_neighbours(others: Array, graph_rows: Array) -> Array:
+    """Return each neighbour's entry of `graph_rows`, or a distinct number from UNSEEN on where that is -1."""
+    rows = graph_rows[others]
+    return np.where(rows >= 0, rows, UNSEEN + others)
 
 
-def by_relation(ties: Matrix) -> tuple[Matrix, ...]:
-    """From a matrix that holds 1 for a follow that is made, and adds 2 for one that is received."""
-    ties.sum_duplicates()
-    found = []
+def split_by_relation(codes: Matrix) -> list[Matrix]:
+    """Return three matrices of ones: for neighbours that are only followed, that only follow, and that do both.
+
+    `codes` holds 1 for a follow that is made, and adds 2 for one that is received.
+    """
+    codes.sum_duplicates()
+    relations = []
     for code in (1, 2, 3):
-        kept = ties.data == code
-        offsets = np.zeros(len(kept) + 1, ties.indptr.dtype)
-        np.cumsum(kept, out=offsets[1:], dtype=offsets.dtype)
+        mask = codes.data == code
+        offsets = np.zeros(len(mask) + 1, codes.indptr.dtype)
+        np.cumsum(mask, out=offsets[1:], dtype=offsets.dtype)
         ones = np.ones(offsets[-1], np.float32)
-        found.append(sparse.csr_array((ones, ties.indices[kept], offsets[ties.indptr]), shape=ties.shape))
-    return tuple(found)
+        relations.append(sparse.csr_array((ones, codes.indices[mask], offsets[codes.indptr]), shape=codes.shape))
+    return relations

@@ -1,95 +1,83 @@
-"""Every account of a snapshot, ready to be taken as subjects. Their ties are too many to lay out all at once."""
+"""Hands out the accounts of a snapshot in batches, since their edges are too many to lay out all at once."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from detector.features.account_batch import EDGE, AccountBatch, Matrix, by_relation, renumbered, start_of
+from detector.features.account_batch import EDGE, AccountBatch, Matrix, renumber_neighbours, split_by_relation
+from detector.features.tables import Columns
 from graphstore.accounts.state import Accounts
 from graphstore.columns import Array, concat_ranges, offsets_of
 from graphstore.runtime.memory_maps import mapped
-from graphstore.runtime.threads import in_threads
-from graphstore.snapshot import Snapshot
+from graphstore.runtime.threads import in_threads, split_by_work
+from graphstore.snapshot import Snapshot, square_matrix
 
-_TIES_AT_ONCE = 1_000_000
-_TIES_PER_SUBJECT = 50
-"""What a subject costs beside its ties."""
+_CHUNK_EDGES = 1_000_000
+_ACCOUNT_COST = 50
+"""An account costs as much work as this many edges, beside its own."""
 
 
 @dataclass(frozen=True)
 class GraphView:
+    """A view adds an index of incoming follows to a snapshot, and numbers its accounts for one model."""
+
     snapshot: Snapshot
-    made_at: Array
-    """Where each account's own follows start among the snapshot's."""
-    received_at: Array
-    received: Array
-    """The snapshot's follows, in the order of the followed."""
-    numbers: Array
-    """Each one's row of the graph that a model was trained on, or -1."""
+    incoming: Array
+    """These are the positions of the snapshot's follows, in the order of the followed accounts."""
+    incoming_offsets: Array
+    graph_rows: Array
+    """This is each account's row of the graph that the model was trained on, or -1."""
 
     @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
-        """Numbered as a graph that is to be trained on."""
-        made = snapshot.matrix(np.arange(len(snapshot.follower), dtype=np.uint32))
-        received = made.tocsc()
-        offsets = (each.indptr.astype(np.int64) for each in (made, received))
-        numbers = np.arange(len(snapshot.accounts))
-        return cls(snapshot, next(offsets), next(offsets), mapped(received.data, snapshot.folder), numbers)
+    def from_snapshot(cls, snapshot: Snapshot, graph_rows: Array | None = None) -> Self:
+        """Index a snapshot. Without `graph_rows`, it is itself the training graph."""
+        transposed = snapshot.matrix(np.arange(len(snapshot.follower), dtype=np.uint32)).tocsc()
+        graph_rows = np.arange(len(snapshot.accounts)) if graph_rows is None else graph_rows
+        return cls(snapshot, mapped(transposed.data, snapshot.folder), transposed.indptr.astype(np.int64), graph_rows)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.graph_rows)
 
     @property
     def accounts(self) -> Accounts:
+        """Return all accounts of the snapshot."""
         return self.snapshot.accounts
 
-    @property
-    def start(self) -> Array:
-        return start_of(self.accounts)
-
-    def renumbered(self, numbers: Array) -> Self:
-        return replace(self, numbers=numbers)
-
     def take(self, rows: Array) -> AccountBatch:
-        snapshot = self.snapshot
-        made, received = (at[1:][rows] - at[rows] for at in (self.made_at, self.received_at))
+        """Return the accounts at these rows, with all their edges."""
+        snapshot, graph_rows = self.snapshot, self.graph_rows[rows]
+        made, received = (each[1:][rows] - each[rows] for each in (snapshot.offsets, self.incoming_offsets))
         offsets = offsets_of(made + received)
-        ties = np.zeros(offsets[-1], EDGE)
-        places, follows = concat_ranges(offsets[:-1], made), concat_ranges(self.made_at[rows], made)
-        ties["other"][places], ties["time"][places] = snapshot.followed[follows], snapshot.time[follows]
-        ties["outgoing"][places] = True
-        places, follows = (
-            concat_ranges(offsets[:-1] + made, received),
-            self.received[concat_ranges(self.received_at[rows], received)],
-        )
-        ties["other"][places], ties["time"][places] = snapshot.follower[follows], snapshot.time[follows]
-        ties["other"] = renumbered(ties["other"], self.numbers)
-        return AccountBatch(self.accounts.take(rows), offsets, ties, self.numbers[rows], self.numbers[rows] < 0)
+        edges = np.zeros(offsets[-1], EDGE)
+        places, follows = concat_ranges(offsets[:-1], made), concat_ranges(snapshot.offsets[rows], made)
+        edges["other"][places], edges["time"][places] = snapshot.followed[follows], snapshot.time[follows]
+        edges["outgoing"][places] = True
+        places = concat_ranges(offsets[:-1] + made, received)
+        follows = self.incoming[concat_ranges(self.incoming_offsets[rows], received)]
+        edges["other"][places], edges["time"][places] = snapshot.follower[follows], snapshot.time[follows]
+        edges["other"] = renumber_neighbours(edges["other"], self.graph_rows)
+        return AccountBatch(self.accounts.take(rows), offsets, edges, graph_rows, graph_rows < 0)
 
-    def parts(self) -> Iterator[Array]:
-        """All the rows, in runs of bounded work."""
-        work = self.made_at + self.received_at + _TIES_PER_SUBJECT * np.arange(len(self) + 1)
-        bounds = np.unique([*np.searchsorted(work, np.arange(0, work[-1], _TIES_AT_ONCE)), len(self)])
-        return (np.arange(*ends) for ends in pairwise(bounds))
-
-    def described(self, describe: Callable[[AccountBatch], dict[str, Array]]) -> dict[str, Array]:
-        """Columns for all, from a function of some."""
-        columns: dict[str, Array] = {}
-        parts = list(self.parts())
-        for rows, some in zip(parts, in_threads(lambda rows: describe(self.take(rows)), parts, 2), strict=True):
-            columns = columns or {name: np.empty(len(self), np.float32) for name in some}
-            for name, column in some.items():
-                columns[name][rows[0] : rows[-1] + 1] = column
+    def map_batches(self, compute: Callable[[AccountBatch], Columns], threads: int) -> Columns:
+        """Return the columns that a function of a batch gives, for all accounts."""
+        work = self.snapshot.offsets + self.incoming_offsets + _ACCOUNT_COST * np.arange(len(self) + 1)
+        chunks = split_by_work(work, _CHUNK_EDGES)
+        results = in_threads(lambda rows: compute(self.take(np.arange(rows.start, rows.stop))), chunks, threads)
+        columns: Columns = {}
+        for rows, result in zip(chunks, results, strict=True):
+            columns = columns or {name: np.empty(len(self), np.float32) for name in result}
+            for name, column in result.items():
+                columns[name][rows] = column
         return columns
 
-    def relations(self) -> tuple[Matrix, ...]:
-        made = self.snapshot.matrix(np.ones(len(self.snapshot.follower), np.int8))
-        relations = by_relation(made + 2 * made.T)
+    def relations(self) -> list[Matrix]:
+        """Return what `AccountBatch.relations` does, for all accounts."""
+        snapshot, ones = self.snapshot, np.ones(len(self.incoming), np.int8)
+        codes = snapshot.matrix(ones) + square_matrix(2 * ones, snapshot.follower[self.incoming], self.incoming_offsets)
+        relations = split_by_relation(codes)
         for relation in relations:
-            relation.data, relation.indices = (
-                mapped(each, self.snapshot.folder) for each in (relation.data, relation.indices)
-            )
+            relation.data = mapped(relation.data, snapshot.folder)
+            relation.indices = mapped(relation.indices, snapshot.folder)
         return relations

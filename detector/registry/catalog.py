@@ -14,7 +14,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from detector.registry.checksums import DamagedModel, UnusableModel, check_files
+from detector.registry import packed
+from detector.registry.checksums import DamagedModel, Manifest, UnusableModel, read_manifest
 from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store
@@ -77,7 +78,8 @@ CATALOG = Singleton(RecordCollection("model", Catalog, accounts=None), "shelf")
 class CatalogReader:
     """Reads the catalog of a store, and passes over the versions whose files in `folder` are damaged."""
 
-    _check: Callable[[Path], object] = staticmethod(check_files)
+    _read_files: Callable[[Path, Manifest], object] = staticmethod(packed.read)
+    """A model that has no checksums is checked by reading it with this."""
 
     def __init__(self, store: Store, folder: Path) -> None:
         self._store = store
@@ -108,7 +110,7 @@ class CatalogReader:
             catalog, damaged = self.stored_catalog(), {}
             # With no folder of models, this is a machine that only shares the store, and it cannot judge them.
             for name in reversed(catalog.promoted) if self._folder.is_dir() else ():
-                cause = _find_damage(self._check, self._folder / name, _signature(self._folder / name))
+                cause = _find_damage(self._read_files, self._folder / name, _signature(self._folder / name))
                 if cause is None:
                     break
                 damaged[name] = cause
@@ -133,10 +135,11 @@ def _signature(folder: Path) -> int:
 
 
 @lru_cache(64)
-def _find_damage(check: Callable[[Path], object], folder: Path, _signature: int) -> str | None:
+def _find_damage(read_files: Callable[[Path, Manifest], object], folder: Path, _signature: int) -> str | None:
     """Return what is wrong with a model, or None. It is checked once for each state of its files."""
     try:
-        check(folder)
+        if (manifest := read_manifest(folder)).checksums is None:
+            read_files(folder, manifest)
     except DamagedModel as damage:
         return damage.cause
     except UnusableModel:

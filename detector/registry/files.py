@@ -1,187 +1,144 @@
-"""A model as a folder of JSON and numpy arrays. Nothing is pickled."""
+"""Saves and loads a model, by following the fields of its dataclasses and their types.
 
+So no family of features and no learner has code of its own for this. Those two kinds of object are saved with the `name`
+of their class, which is looked up in a fixed list: a model's files can never make enwalk run other code.
+"""
+
+import json
 import math
-from contextlib import suppress
-from dataclasses import fields
+from collections.abc import Callable
+from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 import numpy as np
 import polars as pl
+import xgboost
 
-from detector.ensemble.blending import BaseLearner, FoldModel
-from detector.ensemble.calibration import Calibration
-from detector.ensemble.learners import Kernel, Linear, Trees
-from detector.ensemble.stack import FOLDS, Frozen, Stack
-from detector.ensemble.thresholds import HeldOut
-from detector.features.circles import Circles, Lexicon
-from detector.features.neighbours import Table
-from detector.model import Learned, Model, TrainingReport, WarmStart
-from detector.registry.checksums import (
-    FORMAT_VERSION,
-    MANIFEST,
-    SMALL_FILE,
-    Checksum,
-    DamagedModel,
-    UnusableModel,
-    checksums_of,
-    reading,
-    verify_checksums,
-)
-from detector.registry.finiteness import non_finite_part
+from detector.features.families import FAMILIES
+from detector.features.family import Family
+from detector.features.tables import PerAccount
+from detector.learners import LEARNERS, Learner
+from detector.model import LearnedState, Model, TrainingReport
+from detector.registry import packed
+from detector.registry.checksums import DamagedModel, UnusableModel, is_finite, read_manifest, reading
+from detector.registry.packed import Layout, PackedState
 from graphstore.columns import Array
-from graphstore.runtime import memory_maps
-from graphstore.runtime.durability import flush
-from graphstore.runtime.permissions import write_private_file
 
-_Kind = Literal["trees", "linear", "kernel"]
-_KINDS: dict[type, _Kind] = {Trees: "trees", Linear: "linear", Kernel: "kernel"}
+_FieldPath = tuple[str, ...]
 
-
-class _Expert(msgspec.Struct):
-    kind: _Kind
-    files: str
-    """How the names of its files start."""
-    columns: list[int]
-    share: float
-
-
-class _Member(msgspec.Struct):
-    experts: list[_Expert]
-    intercept: float
-
-
-class _Layout(msgspec.Struct):
-    calibration: Calibration
-    features: list[str]
-    surroundings: list[str]
-    labels: list[str]
-    # Format 1 has none of these.
-    habits: list[str] | None = None
-    members: list[_Member] | None = None
-    steps: int | None = None
-
-
-class _Manifest(msgspec.Struct):
-    format: int
-    report: TrainingReport
-    layout: _Layout | None
-    checksums: dict[str, Checksum] | None = None
+_STRUCTURAL_FIELDS = {"stack", "fold_models", "families", "learners", "learner", "table", "values"}
+"""An array's file is named by the path of fields that leads to it, less these."""
 
 
 def write(model: Model, folder: Path) -> None:
     """Save a model in an empty folder. One that holds NaN or infinity is refused."""
-    if part := non_finite_part(model):
+    if part := _find_non_finite({"report": msgspec.to_builtins(model.report), "learned": model.learned}):
         raise UnusableModel(
             f"The new model was not saved, because it holds NaN or infinity (in {part}). The model in use stays."
         )
-    layout = None
-    if model.learned:
-        layout, arrays = _taken_apart(model.learned)
-        for name, array in arrays.items():
-            memory_maps.save(folder / f"{name}.npy", array)
-            memory_maps.release_pages()
-        write_private_file(folder / "ids.json", msgspec.json.encode(model.learned.ids.to_list()))
-    manifest = _Manifest(FORMAT_VERSION, model.report, layout)
-    manifest.checksums = checksums_of(folder, msgspec.json.encode(manifest))
-    write_private_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-    flush(folder)
+    packed.write(folder, model.report, pack(model.learned) if model.learned else None)
 
 
 def read(folder: Path, thorough: bool = False) -> Model:
-    """Load a model, or raise `UnusableModel`. Only if it is to be `thorough` is every byte of its large files checked."""
-    try:
-        has_checksums = verify_checksums(folder, large_files=thorough)
-    except DamagedModel:
-        _explain_damage(folder)
-        raise
+    """Load a model, or raise `UnusableModel`. Every byte of its large files is checked only if it is to be `thorough`."""
+    manifest = read_manifest(folder, thorough)
+    state = packed.read(folder, manifest, thorough)
     with reading(folder):
-        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=_Manifest)
-        model = Model(manifest.report, _put_together(folder, manifest.layout) if manifest.layout else None)
-        # A model with checksums was checked when it was saved.
-        part = None if has_checksums else non_finite_part(model, math.inf if thorough else SMALL_FILE)
-    if part:
-        raise DamagedModel(folder, f"it holds NaN or infinity, in {part}")
+        model = Model(msgspec.json.decode(manifest.report, type=TrainingReport), unpack(state) if state else None)
+        if manifest.checksums is None and (part := _find_non_finite(model.learned, arrays=False)):
+            raise DamagedModel(folder, f"it holds NaN or infinity, in {part}")
     return model
 
 
-def _explain_damage(folder: Path) -> None:
-    """Raise an error that says more than a checksum can, if a small array holds NaN or infinity."""
-    for path in folder.glob("*.npy"):
-        with suppress(DamagedModel), reading(folder):
-            if non_finite_part({path.name: memory_maps.open_read_only(path)}, SMALL_FILE):
-                break
-    else:
-        return
-    raise DamagedModel(folder, f"it holds NaN or infinity, in {path.name}")
+def pack(learned: LearnedState) -> PackedState:
+    """Turn what a model has learned into plain data. An array that several fields share is packed once."""
+    arrays: dict[str, Array] = {}
+    per_account: dict[str, bool] = {}
+    names: dict[int, str] = {}
+
+    def pack_leaf(leaf: Any, path: _FieldPath, is_per_account: bool) -> Any:
+        if not isinstance(leaf, np.ndarray | xgboost.Booster):
+            return None if leaf is learned.ids else leaf
+        if id(leaf) not in names:
+            name = "-".join(part for part in path if part not in _STRUCTURAL_FIELDS)
+            names[id(leaf)] = name = f"{name}-{len(arrays)}" if name in arrays else name
+            arrays[name] = leaf if isinstance(leaf, np.ndarray) else np.frombuffer(leaf.save_raw("ubj"), np.uint8)
+        name = names[id(leaf)]
+        per_account[name] = is_per_account or per_account.get(name, False)
+        return name
+
+    return PackedState(Layout(_map_leaves(pack_leaf, learned), per_account), arrays, learned.ids.to_list())
 
 
-def _taken_apart(learned: Learned) -> tuple[_Layout, dict[str, Array]]:
-    def parts(prefix: str, whole: Any) -> dict[str, Array]:
-        if isinstance(whole, Trees):
-            return {f"{prefix}-trees": whole.to_bytes()}
-        return {f"{prefix}-{part.name}": getattr(whole, part.name) for part in fields(whole)}
+def unpack(state: PackedState) -> LearnedState:
+    """Turn plain data back into what a model has learned."""
 
-    stack, frozen, members = learned.stack, learned.stack.frozen, []
-    arrays = {"vectors": frozen.vectors, "folds": learned.folds, "surroundings": frozen.surroundings.values}
-    arrays |= parts("held-out", learned.held_out)
-    if circles := frozen.circles:
-        arrays |= {"vector-centre": np.asarray(frozen.vector_centre), "habits": circles.habits.values}
-        arrays |= {"start": circles.start} | parts("names", circles.names) | parts("wordings", circles.wordings)
-    if warm_start := learned.warm_start:
-        arrays |= {"contexts": warm_start.contexts, "activity": warm_start.activity}
-    for fold, member in enumerate(stack.members):
-        arrays[f"{fold}-labels"] = member.labels.values
-        members.append(_Member([], member.intercept))
-        for place, expert in enumerate(member.experts):
-            kind, files = _KINDS[type(expert.learner)], f"{fold}-{place}"
-            arrays |= parts(files, expert.learner)
-            members[fold].experts.append(_Expert(kind, files, expert.columns.tolist(), expert.share))
-    names = stack.names, frozen.surroundings.names, stack.members[0].labels.names
-    habits, steps = circles.habits.names if circles else None, warm_start.steps if warm_start else None
-    return _Layout(learned.calibration, *names, habits, members, steps), arrays
+    def decode(kind: type, saved: Any) -> Any:
+        if kind in (Family, Learner):
+            classes = {each.name: each for each in (FAMILIES if kind is Family else LEARNERS)}
+            if saved["class"] not in classes:
+                raise UnusableModel(f'The model needs "{saved["class"]}", which this enwalk lacks: run enwalk train.')
+            return msgspec.convert(saved, classes[saved["class"]], dec_hook=decode)
+        if kind is pl.Series:
+            return pl.Series(state.ids, dtype=pl.String)
+        if kind is xgboost.Booster:
+            return xgboost.Booster({"nthread": 1}, model_file=bytearray(state.arrays[saved].tobytes()))
+        return state.arrays[saved]
+
+    return msgspec.convert(state.layout.state, LearnedState, dec_hook=decode)
 
 
-def _put_together(folder: Path, layout: _Layout) -> Learned:
-    def array(name: str) -> Array:
-        """A small one is copied into memory, where later damage to its file cannot reach a running detector."""
-        mapped = memory_maps.open_read_only(folder / f"{name}.npy")
-        return mapped.copy() if mapped.nbytes <= SMALL_FILE else mapped
+def _map_leaves(
+    visit: Callable[[Any, _FieldPath, bool], Any], node: Any, path: _FieldPath = (), per_account: bool = False
+) -> Any:
+    """Return nested dataclasses, dicts and lists as dicts and lists, with what `visit` makes of everything else.
 
-    def whole(prefix: str, kind: type) -> Any:
-        if kind is Trees:
-            return Trees.of_bytes(array(f"{prefix}-trees"))
-        return kind(*(array(f"{prefix}-{part.name}") for part in fields(kind)))
-
-    def expert(saved: _Expert) -> BaseLearner:
-        kind = next(kind for kind, name in _KINDS.items() if name == saved.kind)
-        return BaseLearner(whole(saved.files, kind), np.array(saved.columns), saved.share)
-
-    members = [
-        FoldModel(Table(layout.labels, array(f"{fold}-labels")), list(map(expert, saved.experts)), saved.intercept)
-        for fold, saved in enumerate(layout.members or _members_of_format_1(layout))
-    ]
-    centre, circles = None, None
-    if layout.habits is not None:
-        centre, habits = array("vector-centre"), Table(layout.habits, array("habits"))
-        circles = Circles(habits, array("start"), whole("names", Lexicon), whole("wordings", Lexicon))
-    frozen = Frozen(array("vectors"), Table(layout.surroundings, array("surroundings")), centre, circles)
-    ids = pl.Series(msgspec.json.decode((folder / "ids.json").read_bytes(), type=list[str]), dtype=pl.String)
-    warm_start = WarmStart(array("contexts"), array("activity"), layout.steps) if layout.steps else None
-    folds = array("folds")
-    by_account = [folds, frozen.vectors, frozen.surroundings.values, *(each.labels.values for each in members)]
-    by_account += [circles.start, circles.habits.values] if circles else []
-    by_account += [warm_start.contexts, warm_start.activity] if warm_start else []
-    if any(len(each) != len(ids) for each in by_account):
-        raise DamagedModel(folder, "its arrays do not have a row for each of its accounts")
-    stack = Stack(frozen, members, layout.features)
-    return Learned(ids, folds, stack, layout.calibration, whole("held-out", HeldOut), warm_start)
+    `visit` is given a value, the path that leads to it, and whether its field's type holds `PerAccount`.
+    """
+    if is_dataclass(node):
+        types = get_type_hints(type(node), include_extras=True)
+        mapped: dict[str, Any] = {"class": node.name} if isinstance(node, Family | Learner) else {}
+        for name in (field.name for field in fields(node)):
+            mapped[name] = _map_leaves(visit, getattr(node, name), (*path, name), _holds_per_account(types[name]))
+        return mapped
+    if isinstance(node, dict):
+        return {key: _map_leaves(visit, each, (*path, str(key)), per_account) for key, each in node.items()}
+    if isinstance(node, list | tuple):
+        return [_map_leaves(visit, each, (*path, str(place)), per_account) for place, each in enumerate(node)]
+    return visit(node, path, per_account)
 
 
-def _members_of_format_1(layout: _Layout) -> list[_Member]:
-    every = list(range(len(layout.features)))
-    return [
-        _Member([_Expert("trees", str(fold), every, 0.75), _Expert("linear", str(fold), every, 0.25)], 0)
-        for fold in range(FOLDS)
-    ]
+def _holds_per_account(annotation: Any) -> bool:
+    return annotation == PerAccount or any(map(_holds_per_account, get_args(annotation)))
+
+
+def _find_non_finite(node: object, arrays: bool = True) -> str | None:
+    """Return the path of the first part that holds NaN or infinity, or None. Arrays are skipped unless `arrays`."""
+    paths, checked = [], set()
+
+    def check(leaf: Any, path: _FieldPath, _: bool) -> None:
+        if isinstance(leaf, np.ndarray):
+            finite = not arrays or id(leaf) in checked or is_finite(leaf)
+            checked.add(id(leaf))
+        elif isinstance(leaf, xgboost.Booster):
+            finite = _has_finite_trees(leaf)
+        else:
+            finite = not isinstance(leaf, float | np.floating) or math.isfinite(leaf)
+        if not finite:
+            paths.append(".".join(path))
+
+    _map_leaves(check, node)
+    return paths[0] if paths else None
+
+
+def _has_finite_trees(booster: xgboost.Booster) -> bool:
+    """Return whether every leaf's value is finite. A split may be at infinity, where it only separates missing values."""
+    learner = json.loads(booster.save_raw("json"))["learner"]
+    for tree in learner["gradient_booster"]["model"]["trees"]:
+        for value, child in zip(tree["split_conditions"], tree["left_children"], strict=True):
+            if math.isnan(value) or (math.isinf(value) and child < 0):
+                return False
+    base_scores = learner["learner_model_param"]["base_score"].strip("[]").split(",")
+    return all(math.isfinite(float(score)) for score in base_scores)

@@ -1,51 +1,38 @@
-"""A model without the accounts that were erased. Their rows stay, blank, so that every other row keeps its number."""
+"""Takes erased accounts out of a model. Their rows stay, filled with zeros, so that every other row keeps its number."""
 
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from detector.features.neighbours import Table
-from detector.model import Learned, Model
+from detector.model import Model
+from detector.registry import files
 from graphstore.columns import Array
 from graphstore.records.tombstones import tombstone
 
 
 def redact(model: Model, tombstones: set[str]) -> Model:
-    """The same model if it holds none of them."""
+    """Return the model without the accounts that have these tombstones, or the same model if it holds none of them."""
     if model.learned is None or not tombstones:
         return model
-    gone = np.fromiter((tombstone(account) in tombstones for account in model.learned.ids.to_list()), bool)
-    if not gone.any():
+    erased = np.fromiter((tombstone(account) in tombstones for account in model.learned.ids.to_list()), bool)
+    if not erased.any():
         return model
-    learned = replace(_blanked(model.learned, gone), ids=_nameless(model.learned.ids, gone))
-    return replace(model, learned=learned)
+    state = files.pack(model.learned)
+    for name, per_account in state.layout.per_account.items():
+        if per_account:
+            state.arrays[name] = state.arrays[name].copy()
+            state.arrays[name][erased] = 0
+    state.ids = _blank_ids(model.learned.ids, erased).to_list()
+    return replace(model, learned=files.unpack(state))
 
 
-def _nameless(ids: pl.Series, gone: Array) -> pl.Series:
-    """No id holds a NUL. So the last id before a blank row, a NUL and the row's number match nobody, and sort in place."""
+def _blank_ids(ids: pl.Series, erased: Array) -> pl.Series:
+    """Replace the erased ids with ones that match no account and keep the ids sorted.
+
+    No real id holds a NUL. So a blank is the last real id before it, a NUL and the row's number.
+    """
     id, row = pl.col("id"), pl.int_range(pl.len()).cast(pl.String).str.zfill(10)
-    blank = pl.lit(pl.Series(gone)) | id.str.contains("\0", literal=True)
+    blank = pl.lit(pl.Series(erased)) | id.str.contains("\0", literal=True)
     before = pl.when(~blank).then(id).forward_fill().fill_null("")
     return ids.to_frame("id").select(pl.when(blank).then(before + "\0" + row).otherwise(id)).to_series()
-
-
-def _blanked(learned: Learned, gone: Array) -> Learned:
-    """With zeros at these rows of every array that has a row for each account."""
-
-    def rows(values: Array) -> Array:
-        values = values.copy()
-        values[gone] = 0
-        return values
-
-    def table(whole: Table) -> Table:
-        return Table(whole.names, rows(whole.values))
-
-    stack, frozen, circles = learned.stack, learned.stack.frozen, learned.stack.frozen.circles
-    circles = circles and replace(circles, habits=table(circles.habits), start=rows(circles.start))
-    frozen = replace(frozen, vectors=rows(frozen.vectors), surroundings=table(frozen.surroundings), circles=circles)
-    members = [replace(member, labels=table(member.labels)) for member in stack.members]
-    work = learned.warm_start
-    work = work and replace(work, contexts=rows(work.contexts), activity=rows(work.activity))
-    stack = replace(stack, frozen=frozen, members=members)
-    return replace(learned, folds=rows(learned.folds), stack=stack, warm_start=work)

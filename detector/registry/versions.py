@@ -13,7 +13,8 @@ from msgspec.structs import replace
 from detector.model import Model
 from detector.registry import files, redaction
 from detector.registry.catalog import CATALOG, VERSION_NAME, Catalog, CatalogReader, Version, base_name
-from detector.registry.checksums import MANIFEST, UnusableModel, verify_checksums
+from detector.registry.checksums import MANIFEST, UnusableModel
+from detector.registry.packed import IDS
 from detector.training.checkpoints import Checkpoints
 from graphstore.records import tombstones as erased_accounts
 from graphstore.runtime.drafts import delete, draft_folder, is_abandoned
@@ -33,11 +34,7 @@ _ABANDONED_SECONDS = 3_600
 class Registry(CatalogReader):
     """The registry changes the catalog and the models' files together, so that a crash leaves one whole model in use."""
 
-    @staticmethod
-    def _check(folder: Path) -> None:
-        """Load a model that has no checksums, since only that finds damage inside its trees."""
-        if not verify_checksums(folder, large_files=False):
-            files.read(folder)
+    _read_files = staticmethod(lambda folder, _: files.read(folder))  # Only this finds damage inside the trees.
 
     def add(self, model: Model, objection: str | None) -> Version:
         """Save a model as a new version, and promote it unless there is an objection.
@@ -184,7 +181,7 @@ class Registry(CatalogReader):
         shares this home, so it is saved again under the same name.
         """
         catalog = self.stored_catalog()
-        holds_model_files = any((path / name).exists() for name in (MANIFEST, "ids.json", "vectors.npy"))
+        holds_model_files = any((path / name).exists() for name in (MANIFEST, IDS, "vectors.npy"))
         if path.name in catalog.names or not (VERSION_NAME.fullmatch(path.name) or holds_model_files):
             return
         model = None

@@ -1,193 +1,176 @@
-"""Training the stack, so that no member learns anything of its own fold's labels."""
+"""Fits the stack, so that no fold's model learns anything of that fold's labels.
+
+Each example is learned from in two *views*: as a grown account, and as a newcomer. The rows of the training set are
+all the examples in the first view, and then all of them in the second.
+
+The model of fold k must not see the labels of fold k. And when it learns from a row of fold j, that row's features must
+not have seen the labels of fold j either, as those of an unlabelled account have not seen its own. So the families that
+use labels are fitted once for each pair of folds, with the labels of both hidden.
+"""
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations_with_replacement
 
 import numpy as np
 
 from detector.ensemble import blending
-from detector.ensemble.blending import BaseLearner, FeatureGroups, Recipe
-from detector.ensemble.learners import Linear
-from detector.ensemble.stack import FOLDS, Frozen, Stack, matrix, part_of
-from detector.features import behaviour, neighbours
-from detector.features.circles import Circles
-from detector.features.graph_view import GraphView
-from detector.features.neighbours import Neighbourhoods, Table
-from detector.registry.promotion import ValidationSet
+from detector.ensemble.blending import BaseLearner, FoldModel, LearnerPlan
+from detector.ensemble.stack import FOLDS, Stack, compute_features
+from detector.features.families import FAMILIES
+from detector.features.family import Family, FeatureInputs, SeenBy, TrainingGraph, VisibleLabels
+from detector.features.tables import Neighbourhoods, stack_columns, varies
+from detector.learners import Learner
 from detector.training import truncation
 from detector.training.labels import Examples
+from detector.training.validation import ValidationSet
+from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array
 from graphstore.runtime import memory_maps
 from graphstore.runtime.errors import require
 from graphstore.runtime.progress import OnStage
 from graphstore.runtime.threads import in_threads
 from graphstore.runtime.workers import Workers
+from walker.plans import WalkPlan
 
-_VECTOR_PENALTY = 20.0
-_NEWCOMER_WEIGHT = 0.5
+_VIEW_WEIGHTS = np.array([[1], [0.5]])
+"""A newcomer counts half as much as a grown account."""
+_MAX_TABLE_THREADS = 4
+"""Each thread that builds a family's tables holds large arrays, so more would raise the peak of a training's memory."""
+
+_SeenByKey = dict[tuple[str, str], SeenBy]
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """The arrays have a column for each example, and two rows: as a grown account, and as a newcomer."""
+class FittedStack:
+    """This is a stack with its results on the training set. Each array has a row per view and a column per example."""
 
     stack: Stack
     margins: Array
-    """From the member that never saw the example."""
+    """Each comes from the model that never saw the example."""
     ages: Array
     weights: Array
-    """The cuts' landmark weights, to test the model by. Learning with them is no better on real data, and is noisier."""
-
-
-def fit(
-    trial: ValidationSet,
-    examples: Examples,
-    vectors: Array,
-    seed: int,
-    without: Collection[str],
-    workers: Workers,
-    stage: OnStage,
-) -> Fitted:
-    graph, seed, folds = trial.graph, seed % 2**31, examples.folds
-    everywhere = Neighbourhoods(graph.relations(), len(graph))
-    frozen = _frozen(graph, everywhere, vectors, trial.mean_degree)
-
-    chance = np.random.default_rng(seed)
-    whole = truncation.with_profiles_alike(trial.batch, examples.spammer, examples.distinct, chance)
-    suspended = truncation.end_sooner(whole, examples.spammer, examples.distinct)
-    grown, grown_weight = (
-        truncation.as_grown(whole, graph.snapshot, chance) if suspended else (whole, np.ones(len(whole)))
-    )
-    young, young_weight = truncation.as_newcomers(whole, graph.snapshot, chance)
-    views = grown, young
-    arounds = [Neighbourhoods(view.relations, len(graph)) for view in views]
-    described = [frozen.describe(view, around, trial.mean_degree) for view, around in zip(views, arounds, strict=True)]
-    columns = {
-        name: np.concatenate([view.pop(name) for view in described], dtype=np.float32) for name in list(described[0])
-    }
-    fold, y = np.tile(folds[examples.rows], 2), np.tile(examples.spammer, 2)
-    by_view = np.repeat([1, _NEWCOMER_WEIGHT], len(whole))
-    weight, distinct = by_view * np.tile(examples.weight, 2), by_view * np.tile(examples.distinct, 2)
-    in_fold = [np.flatnonzero(fold == k) for k in range(FOLDS)]
-    memory_maps.release_pages()
-
-    hiding = _Hiding(everywhere, vectors, examples, folds, arounds[0].mean_of(vectors))
-    tables, seen = _seen(hiding, Neighbourhoods.stacked(arounds), in_fold, graph)
-    names = [name for name, column in columns.items() if neighbours.varies(column)]
-    names = [name for name in (*names, *seen[0, 0]) if part_of(name) not in without]
-    require(bool(names), "without", "such that some feature of this graph is left", without)
-    plain, back = matrix(columns, names, len(y)), np.argsort(np.concatenate(in_fold))
-    labelled = [
-        np.vstack([matrix(seen[k, j], names, len(in_fold[j])) for j in range(FOLDS)])[back] for k in range(FOLDS)
-    ]
-    del columns, seen, hiding
-    memory_maps.release_pages()
-
-    sight = _sight(names)
-    lessons = [(k, recipe) for k in range(FOLDS) for recipe in blending.recipes(sight, seed + k)]
-    panels: list[list[tuple[BaseLearner, Array]]] = [[] for _ in range(FOLDS)]
-    advance = stage("Learning", len(lessons))
-    for (k, _), taught in zip(
-        lessons, workers.map(_teach, _Class(plain, labelled, fold, y, weight), lessons), strict=True
-    ):
-        panels[k].append(taught)
-        advance(1)
-
-    held_out = np.concatenate([np.column_stack([margins for _, margins in panel]) for panel in panels])[back]
-    members, blended = [], np.zeros(len(y))
-    for k, rows in enumerate(in_fold):
-        shares, intercept = blending.shares(held_out[fold != k], y[fold != k], distinct[fold != k])
-        members.append(blending.FoldModel.of(tables[k], [expert for expert, _ in panels[k]], shares, intercept))
-        blended[rows] = held_out[rows] @ shares + intercept
-    landmark_weights = np.array([grown_weight, young_weight * _NEWCOMER_WEIGHT]) * examples.distinct
-    return Fitted(
-        Stack(frozen, members, names), blended.reshape(2, -1), np.array([grown.age, young.age]), landmark_weights
-    )
-
-
-def _frozen(graph: GraphView, everywhere: Neighbourhoods, vectors: Array, mean_degree: float) -> Frozen:
-    own = graph.described(lambda some: behaviour.describe(some, mean_degree))
-    surroundings = neighbours.surroundings(own, everywhere).mapped(graph.snapshot.folder)
-    del own
-    circles = Circles.of(graph)
-    memory_maps.release_pages()
-    linked = graph.accounts.degree[:, None] > 0
-    centre = vectors.mean(axis=0, where=linked, dtype=float).astype(np.float32) if linked.any() else vectors[0]
-    return Frozen(vectors, surroundings, centre, circles)
-
-
-def _seen(
-    hiding: "_Hiding", around: Neighbourhoods, in_fold: list[Array], graph: GraphView
-) -> tuple[list[Table], dict[tuple[int, int], neighbours.Columns]]:
-    """Each member's table of labels, and at (k, j) how member k sees fold j: with the labels of both hidden."""
-    around_fold, tables, seen = [around.take(rows) for rows in in_fold], [], {}
-    pairs = [*((k, k) for k in range(FOLDS)), *combinations(range(FOLDS), 2)]
-    for (j, k), table in zip(pairs, in_threads(hiding.table, pairs, 2), strict=True):
-        if j == k:
-            tables.append(table.mapped(graph.snapshot.folder))
-        for member, fold in {(j, k), (k, j)}:
-            seen[member, fold] = neighbours.with_labels(around_fold[fold], table)
-    return tables, seen
+    """These landmark weights only test the model. Learning with them is no better on real data, and is noisier."""
 
 
 @dataclass(frozen=True)
-class _Class:
-    """The rows to learn from."""
+class _TrainingSet:
+    """These are the rows to learn from, stored by column."""
 
-    plain: Array
-    labelled: list[Array]
-    """The features that labels went into, as each member sees them."""
-    fold: Array
-    spammer: Array
+    label_free: list[Array]
+    with_labels: list[Array]
+    """Each of these columns is indexed by the fold whose model sees it, then by view, and then by example."""
+    folds: Array
+    y: Array
     weight: Array
 
 
-def _teach(rows: _Class, lesson: tuple[int, Recipe]) -> tuple[BaseLearner, Array]:
-    """One expert of a member, and its margins for the member's own fold."""
-    member, recipe = lesson
-    every = [*rows.plain.T, *rows.labelled[member].T]
+def fit_stack(
+    validation: ValidationSet,
+    vectors: Array,
+    plan: WalkPlan,
+    without: Collection[str],
+    workers: Workers,
+    progress: OnStage,
+) -> FittedStack:
+    """Fit all families but those in `without`, and then each fold's learners and their blend."""
+    view, examples, seed = validation.graph, validation.examples, plan.seed % 2**31
+    neighbours, threads = Neighbourhoods(view.relations(), len(view)), min(plan.threads, _MAX_TABLE_THREADS)
+    graph = TrainingGraph(view, neighbours, vectors, validation.mean_degree, threads)
+    families = {family.name: family.fit(graph) for family in FAMILIES if family.name not in without}
+    memory_maps.release_pages()
 
-    def x(among: Array) -> Array:
-        return Table.exactly({str(place): every[place][among] for place in recipe.columns}, int(among.sum())).values
+    batches, landmark_weights = truncation.training_views(validation.batch, examples, view.snapshot, seed)
+    views = [FeatureInputs.from_batch(batch, len(view), graph.mean_degree) for batch in batches]
+    seen_by, label_free = _label_free_columns(families, views)
+    memory_maps.release_pages()
+    more_seen_by, with_labels, fold_families = _label_columns(families, graph, examples, views)
+    seen_by |= more_seen_by
+    require(bool(seen_by), "without", "such that some feature of this graph is left", without)
+    memory_maps.release_pages()
 
-    used = rows.fold != member
-    learner = recipe.fit(x(used), rows.spammer[used], rows.weight[used])
-    return BaseLearner(learner, recipe.columns), learner.margin(x(~used))
+    folds, y = np.tile(examples.folds[examples.rows], 2), np.tile(examples.spammer, 2)
+    training_set = _TrainingSet(label_free, with_labels, folds, y, (_VIEW_WEIGHTS * examples.weight).ravel())
+    plans = [blending.plan_learners(list(seen_by.values()), seed + fold) for fold in range(FOLDS)]
+    learners, held_out = _fit_learners(training_set, plans, workers, progress)
 
-
-@dataclass(frozen=True)
-class _Hiding:
-    """Tables of what each account tells of its neighbours, given the labels of only some folds."""
-
-    everywhere: Neighbourhoods
-    vectors: Array
-    examples: Examples
-    folds: Array
-    company: Array
-    """The mean vector of each example's neighbours."""
-
-    def table(self, hidden: tuple[int, int]) -> Table:
-        examples, vectors, shown = self.examples, self.vectors, ~np.isin(self.folds, hidden)
-        used = shown[examples.rows]
-        target = examples.spammer[used], examples.weight[used]
-        # The first learns what a spammer's own vector is like, and the second what its neighbours' mean vector is like.
-        own = Linear.fit(vectors[examples.rows[used]], *target, _VECTOR_PENALTY)
-        near = Linear.fit(self.company[used], *target, _VECTOR_PENALTY)
-        along = vectors @ np.column_stack([own.slopes, near.slopes]) - [
-            own.centre @ own.slopes,
-            near.centre @ near.slopes,
-        ]
-        scores = {"likeness": np.tanh((along[:, 0] + own.intercept) / 4), "company": along[:, 1]}
-        spammer, genuine = examples.known_spammer & shown, examples.known_genuine & shown
-        return neighbours.label_table(self.everywhere, spammer, genuine, scores)
+    models, margins, distinct = [], np.zeros(len(y)), _VIEW_WEIGHTS * examples.distinct
+    for fold in range(FOLDS):
+        own = folds == fold
+        shares, intercept = blending.fit_shares(held_out[~own], y[~own], distinct.ravel()[~own])
+        blend = zip(learners[fold], plans[fold], shares.tolist(), strict=True)
+        used = [BaseLearner(learner, each.columns, share) for learner, each, share in blend if share > 0]
+        models.append(FoldModel(fold_families[fold], used, intercept))
+        margins[own] = held_out[own] @ shares + intercept
+    stack, ages = Stack(families, models, list(seen_by), len(view)), np.array([batch.age for batch in batches])
+    return FittedStack(stack, margins.reshape(2, -1), ages, landmark_weights * distinct)
 
 
-def _sight(names: list[str]) -> FeatureGroups:
-    parts = np.array([part_of(name) for name in names])
-    vector = np.array([name.startswith(neighbours.DIRECTION) for name in names])
-    conduct = np.isin(parts, ("behaviour", "circles"))
-    has_conduct = bool({"advertises", "approaches", "profile_balance"} & set(names)) and not conduct.all()
-    return FeatureGroups(
-        *map(np.flatnonzero, (~vector, conduct | (parts == "neighbours"), vector, conduct & has_conduct))
-    )
+def _label_free_columns(families: dict[str, Family], views: list[FeatureInputs]) -> tuple[_SeenByKey, list[Array]]:
+    """Return who sees each feature that needs no label, and its column. A feature that does not vary is left out."""
+    computed = [compute_features(families, inputs) for inputs in views]
+    seen_by, columns = {}, []
+    for key in list(computed[0]):
+        features = [each.pop(key) for each in computed]
+        if varies(column := np.concatenate([feature.values for feature in features], dtype=np.float32)):
+            seen_by[key] = features[0].seen_by
+            columns.append(column)
+    return seen_by, columns
+
+
+def _label_columns(
+    families: dict[str, Family], graph: TrainingGraph, examples: Examples, views: list[FeatureInputs]
+) -> tuple[_SeenByKey, list[Array], list[dict[str, Family]]]:
+    """Return who sees each feature that labels go into, its column, and the fitted families of each fold's model."""
+    fitters = {name: fitter for name, family in families.items() if (fitter := family.label_fitter(graph, views[0]))}
+
+    def fit_without(hidden: tuple[int, ...]) -> dict[str, Family]:
+        visible = ~np.isin(examples.folds, hidden)
+        used, folder = visible[examples.rows], graph.view.snapshot.folder if hidden[0] == hidden[1] else None
+        classes = visible & (examples.labels == SPAMMER), visible & (examples.labels == GENUINE)
+        labels = VisibleLabels(used, examples.spammer[used], examples.weight[used], *classes, folder)
+        return {name: fit(labels) for name, fit in fitters.items()}
+
+    rows = [np.flatnonzero(examples.folds[examples.rows] == fold) for fold in range(FOLDS)]
+    inputs = [[view.take(each) for view in views] for each in rows]
+    pairs = list(combinations_with_replacement(range(FOLDS), 2))
+    columns: dict[tuple[str, str], Array] = {}
+    fold_families = []
+    for pair, fitted in zip(pairs, in_threads(fit_without, pairs, graph.threads), strict=True):
+        if pair[0] == pair[1]:
+            fold_families.append(fitted)
+        for model, fold in {pair, pair[::-1]}:
+            for view, some in enumerate(inputs[fold]):
+                features = compute_features(fitted, some, with_labels=True)
+                columns = columns or {key: np.empty((FOLDS, 2, len(examples.rows)), np.float32) for key in features}
+                for key, feature in features.items():
+                    columns[key][model, view, rows[fold]] = feature.values
+    return {key: feature.seen_by for key, feature in features.items()}, list(columns.values()), fold_families
+
+
+def _fit_learners(
+    training_set: _TrainingSet, plans: list[list[LearnerPlan]], workers: Workers, progress: OnStage
+) -> tuple[list[list[Learner]], Array]:
+    """Return each fold's learners, and for each row the margins of those that did not learn from it."""
+    tasks = [(fold, plan) for fold in range(FOLDS) for plan in plans[fold]]
+    learners: list[list[Learner]] = [[] for _ in range(FOLDS)]
+    held_out = np.empty((len(training_set.y), len(plans[0])))
+    advance = progress("Learning", len(tasks))
+    for (fold, _), (learner, margins) in zip(tasks, workers.map(_fit_learner, training_set, tasks), strict=True):
+        held_out[training_set.folds == fold, len(learners[fold])] = margins
+        learners[fold].append(learner)
+        advance(1)
+    return learners, held_out
+
+
+def _fit_learner(rows: _TrainingSet, task: tuple[int, LearnerPlan]) -> tuple[Learner, Array]:
+    """Fit one learner of a fold's model, and return it with its margins for that fold's rows."""
+    fold, plan = task
+    columns = [*rows.label_free, *(column[fold].ravel() for column in rows.with_labels)]
+
+    def matrix(mask: Array) -> Array:
+        return stack_columns([columns[place][mask] for place in plan.columns], int(mask.sum()))
+
+    used = rows.folds != fold
+    learner = plan.fit(matrix(used), rows.y[used], rows.weight[used])
+    return learner, learner.margin(matrix(~used))

@@ -1,9 +1,9 @@
-"""Whether a model has learned anything, beyond what luck and the silence of suspended accounts explain."""
+"""Tests whether a model has learned anything, beyond what luck and the silence of suspended accounts explain."""
 
 import numpy as np
 
-from detector.ensemble.metrics import roc_auc, roc_auc_by_chance
-from detector.training.fitting import Fitted
+from detector.ensemble.metrics import roc_auc, roc_auc_bound
+from detector.training.fitting import FittedStack
 from detector.training.labels import Examples
 from graphstore.columns import Array
 
@@ -11,7 +11,7 @@ _PRIOR_EXAMPLES = 5
 """So many examples of the usual mix are added at each age, so that a few stray ones set no ratio."""
 
 
-def beats_chance(examples: Examples, fitted: Fitted, margins: Array, errors: float) -> bool:
+def beats_chance(examples: Examples, fitted: FittedStack, margins: Array, errors: float) -> bool:
     """Return whether the held-out ROC-AUC is this many standard errors above a half, in two tests.
 
     The first is on the `margins` that users get. But a model can pass that only because its spammers were suspended
@@ -24,7 +24,7 @@ def beats_chance(examples: Examples, fitted: Fitted, margins: Array, errors: flo
         (roc_auc(spammer, margins, independent), independent),
         (roc_auc(both, fitted.margins.ravel(), balanced.ravel()), balanced.sum(axis=0)),
     )
-    return all(area > roc_auc_by_chance(spammer, errors, weight) for area, weight in tests)
+    return all(area > roc_auc_bound(spammer, errors, weight) for area, weight in tests)
 
 
 def _silence_weights(ages: Array, spammer: Array, weight: Array) -> Array:

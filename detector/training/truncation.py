@@ -1,9 +1,9 @@
-"""Accounts as they were when younger, so that a model trains on what it will be asked about.
+"""Cuts accounts back to what they were when younger, so that a model trains on what it will be asked about.
 
-Each account is cut after its first k events, and k is drawn by one rule for both classes. So a cut tells nothing of the
+Each account is cut after its first k events, and k is drawn by one rule for both classes. So a cut reveals nothing of the
 class. Each cut also comes with a weight, under which a given k counts the same for every account that got so far,
 whether it then went on or not. Survival analysis calls this landmarking. With those weights, the point at which a
-suspension ended a history tells nothing either.
+suspension ended a history reveals nothing either.
 """
 
 from dataclasses import replace
@@ -11,8 +11,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from detector.ensemble.metrics import roc_auc, roc_auc_by_chance
-from detector.features.account_batch import AccountBatch
+from detector.ensemble.metrics import roc_auc, roc_auc_bound
+from detector.features.account_batch import AccountBatch, end_of
+from detector.training.labels import Examples
 from graphstore.accounts.state import BLANK
 from graphstore.accounts.tweet_counts import add_tweets
 from graphstore.columns import DAY, UNDATED, Array, offsets_of, positions
@@ -21,26 +22,36 @@ from graphstore.snapshot import Snapshot
 _NEVER = np.iinfo(np.int64).max
 
 
-def end_sooner(batch: AccountBatch, spammer: Array, weight: Array) -> bool:
+def training_views(
+    batch: AccountBatch, examples: Examples, snapshot: Snapshot, seed: int
+) -> tuple[list[AccountBatch], Array]:
+    """Return the examples' accounts as grown ones and as newcomers, and a row of landmark weights for each view."""
+    rng = np.random.default_rng(seed)
+    batch = _balance_profiles(batch, examples.spammer, examples.distinct, rng)
+    suspended = _spammers_end_sooner(batch, examples.spammer, examples.distinct)
+    grown, grown_weights = as_grown(batch, snapshot, rng) if suspended else (batch, np.ones(len(batch)))
+    newcomers, newcomer_weights = as_newcomers(batch, snapshot, rng)
+    return [grown, newcomers], np.array([grown_weights, newcomer_weights])
+
+
+def _spammers_end_sooner(batch: AccountBatch, spammer: Array, weight: Array) -> bool:
     """Return whether the spammers' histories are shorter or end earlier than the others', as suspension makes them."""
     dated = (batch.start != UNDATED) & (weight > 0)
     spammer, weight = spammer[dated], weight[dated]
     if spammer.all() or not spammer.any():
         return False
-    line = roc_auc_by_chance(spammer, 2, weight)
-    return any(roc_auc(spammer, -days[dated], weight) > line for days in (batch.age, batch.end // DAY))
+    bound = roc_auc_bound(spammer, 2, weight)
+    return any(roc_auc(spammer, -days[dated], weight) > bound for days in (batch.age, end_of(batch.accounts) // DAY))
 
 
-def as_grown(batch: AccountBatch, snapshot: Snapshot, chance: np.random.Generator) -> tuple[AccountBatch, Array]:
+def as_grown(batch: AccountBatch, snapshot: Snapshot, rng: np.random.Generator) -> tuple[AccountBatch, Array]:
     """Cut the accounts so that, with the weights returned, they have as many events as whole accounts have."""
-    ending = np.bincount(_dated_events(batch))
+    ending = np.bincount(_count_dated_events(batch))
     hazard = ending / np.maximum(1, np.cumsum(ending[::-1])[::-1])
-    return _landmarks(batch, hazard, snapshot, chance)
+    return _cut_at_landmarks(batch, hazard, snapshot, rng)
 
 
-def with_profiles_alike(
-    batch: AccountBatch, spammer: Array, weight: Array, chance: np.random.Generator
-) -> AccountBatch:
+def _balance_profiles(batch: AccountBatch, spammer: Array, weight: Array, rng: np.random.Generator) -> AccountBatch:
     """Hide profiles in the class that has more of them.
 
     Where profiles are fetched for suspects only, having one would otherwise be the best sign of a spammer.
@@ -48,61 +59,62 @@ def with_profiles_alike(
     state = batch.accounts.state.copy()
     counted = state["profile_followers"] >= 0
     rates = np.bincount(spammer, weight * counted, 2) / np.maximum(1e-9, np.bincount(spammer, weight, 2))
-    hidden = counted & (chance.random(len(state)) * rates[spammer.astype(int)] > rates.min())
+    hidden = counted & (rng.random(len(state)) * rates[spammer.astype(int)] > rates.min())
     for name in ("profile_followers", "profile_following", "profile_time", "created"):
         state[name][hidden] = BLANK[name][0]
     return replace(batch, accounts=replace(batch.accounts, state=state))
 
 
-def as_newcomers(batch: AccountBatch, snapshot: Snapshot, chance: np.random.Generator) -> tuple[AccountBatch, Array]:
+def as_newcomers(batch: AccountBatch, snapshot: Snapshot, rng: np.random.Generator) -> tuple[AccountBatch, Array]:
     """Cut each account after any one of its events. Of those with nothing dated, two thirds keep only a few follows."""
-    young, weights = _landmarks(batch, np.ones(_dated_events(batch).max() + 1), snapshot, chance)
-    whole = (chance.random(len(young)) < 1 / 3) | (batch.start != UNDATED)
+    young, weights = _cut_at_landmarks(batch, np.ones(_count_dated_events(batch).max() + 1), snapshot, rng)
+    uncut = (rng.random(len(young)) < 1 / 3) | (batch.start != UNDATED)
     # Half of them have made follows but have not been followed yet.
-    eligible = young.ties["outgoing"] | (chance.random(len(young)) < 0.5)[young.rows]
-    share = np.exp(chance.uniform(np.log(3), np.log(40), len(young))) / np.maximum(1, young.count(eligible))
-    kept = eligible & (chance.random(len(young.ties)) < share[young.rows])
-    untouched = whole | (young.count(kept) == 0)
-    return replace(_with_ties(young, kept | untouched[young.rows]), newcomer=np.ones(len(young), bool)), weights
+    eligible = young.edges["outgoing"] | (rng.random(len(young)) < 0.5)[young.owners]
+    share = np.exp(rng.uniform(np.log(3), np.log(40), len(young))) / np.maximum(1, young.count(eligible))
+    mask = eligible & (rng.random(len(young.edges)) < share[young.owners])
+    uncut |= young.count(mask) == 0
+    return replace(_with_edges(young, mask | uncut[young.owners]), newcomer=np.ones(len(young), bool)), weights
 
 
-def partway(batch: AccountBatch, snapshot: Snapshot, chance: np.random.Generator) -> AccountBatch:
+def as_when_scored(batch: AccountBatch, snapshot: Snapshot, rng: np.random.Generator) -> AccountBatch:
     """Cut each account at one of the moments at which the service scores it, which are as it grows by a fixed share."""
-    return _landmarks(batch, 1 / np.arange(_dated_events(batch).max() + 1).clip(1), snapshot, chance)[0]
+    return _cut_at_landmarks(batch, 1 / np.arange(_count_dated_events(batch).max() + 1).clip(1), snapshot, rng)[0]
 
 
-def _landmarks(
-    batch: AccountBatch, by_count: Array, snapshot: Snapshot, chance: np.random.Generator
+def _cut_at_landmarks(
+    batch: AccountBatch, by_count: Array, snapshot: Snapshot, rng: np.random.Generator
 ) -> tuple[AccountBatch, Array]:
     """Cut each account after k events, with k drawn in proportion to `by_count[k]` among the counts that it reached.
 
     The account's weight is the sum over those counts, scaled to a mean of 1. One with no dated event stays whole.
     """
-    events, total = _dated_events(batch), np.cumsum(by_count) - by_count[0]
+    events, total = _count_dated_events(batch), np.cumsum(by_count) - by_count[0]
     if not events.any():
         return batch, np.ones(len(batch))
-    counts = np.minimum(events, np.searchsorted(total, total[events] * chance.random(len(events)), side="right"))
+    counts = np.minimum(events, np.searchsorted(total, total[events] * rng.random(len(events)), side="right"))
     weights = np.where(events > 0, total[events] / total[events][events > 0].mean(), 1)
-    return _first_events(batch, counts, snapshot), weights
+    return _cut_after_events(batch, counts, snapshot), weights
 
 
-def _dated_events(batch: AccountBatch) -> Array:
+def _count_dated_events(batch: AccountBatch) -> Array:
     """Count each account's tweets and the follows that it made, leaving out either kind if it has no times."""
-    state, ties = batch.accounts.state, batch.ties
+    state, edges = batch.accounts.state, batch.edges
     tweets = state["tweets"] * (state["first_tweet"] != UNDATED)
-    return np.asarray(tweets + batch.count(ties["outgoing"] & (ties["time"] != UNDATED)))
+    return np.asarray(tweets + batch.count(edges["outgoing"] & (edges["time"] != UNDATED)))
 
 
-def _first_events(batch: AccountBatch, counts: Array, snapshot: Snapshot) -> AccountBatch:
+def _cut_after_events(batch: AccountBatch, counts: Array, snapshot: Snapshot) -> AccountBatch:
     """Cut each account after this number of its own dated events: just before its next one, or when that day ends.
 
-    Tweets are summed again from the store: any thinning by chance would leave traces for the trees to find.
+    Tweets are summed again from the store: any random thinning would leave traces for the trees to find.
     """
-    accounts, ties = replace(batch.accounts, state=batch.accounts.state.copy()), batch.ties
-    shortened = counts < _dated_events(batch)
-    cutoff = np.where(batch.end == UNDATED, _NEVER, _end_of_day(batch.end.clip(UNDATED + DAY)))
-    made = ties["outgoing"] & (ties["time"] != UNDATED) & shortened[batch.rows]
-    follows = pl.DataFrame({"row": batch.rows[made].astype(np.int64), "time": ties["time"][made]})
+    accounts, edges = replace(batch.accounts, state=batch.accounts.state.copy()), batch.edges
+    shortened = counts < _count_dated_events(batch)
+    end = end_of(accounts)
+    cutoff = np.where(end == UNDATED, _NEVER, _end_of_day(end.clip(UNDATED + DAY)))
+    made = edges["outgoing"] & (edges["time"] != UNDATED) & shortened[batch.owners]
+    follows = pl.DataFrame({"row": batch.owners[made].astype(np.int64), "time": edges["time"][made]})
 
     def set_cutoffs(events: pl.DataFrame) -> None:
         rows, times = (column.to_numpy() for column in events.drop_nulls().sort("row", "time"))
@@ -119,15 +131,16 @@ def _first_events(batch: AccountBatch, counts: Array, snapshot: Snapshot) -> Acc
         own = pl.DataFrame({"row": rows, "time": tweets["time"]})
         set_cutoffs(pl.concat([own, follows.join(own, on="row", how="semi")]))
         add_tweets(accounts, tweets.filter(tweets["time"].fill_null(UNDATED).to_numpy() <= cutoff[rows]))
-    return _follows_until(replace(batch, accounts=accounts), cutoff)
+    return _cut_follows(replace(batch, accounts=accounts), cutoff)
 
 
 def _end_of_day(times: Array) -> Array:
     return np.asarray((times // DAY + 1) * DAY - 1)
 
 
-def _follows_until(batch: AccountBatch, cutoff: Array) -> AccountBatch:
-    cut = _with_ties(batch, batch.ties["time"] <= cutoff[batch.rows])
+def _cut_follows(batch: AccountBatch, cutoff: Array) -> AccountBatch:
+    """Return the batch without the edges that came after each account's cutoff."""
+    cut = _with_edges(batch, batch.edges["time"] <= cutoff[batch.owners])
     state = cut.accounts.state
     never = state["first_follow"] > cutoff
     state["last_follow"] = np.where(never, UNDATED, np.minimum(state["last_follow"], cutoff))
@@ -142,10 +155,11 @@ def _follows_until(batch: AccountBatch, cutoff: Array) -> AccountBatch:
     return cut
 
 
-def _with_ties(batch: AccountBatch, kept: Array) -> AccountBatch:
+def _with_edges(batch: AccountBatch, mask: Array) -> AccountBatch:
+    """Return the batch with only the edges in a mask, and with its degrees and unfollows reduced to match."""
     accounts = replace(batch.accounts, state=batch.accounts.state.copy())
-    state, outgoing = accounts.state, batch.ties["outgoing"]
-    left = np.divide(batch.count(kept & outgoing), np.maximum(1, state["out_degree"]))
+    state, outgoing = accounts.state, batch.edges["outgoing"]
+    left = np.divide(batch.count(mask & outgoing), np.maximum(1, state["out_degree"]))
     state["unfollows"] = np.rint(state["unfollows"] * np.where(state["out_degree"] > 0, left, 1))
-    state["out_degree"], state["in_degree"] = batch.count(kept & outgoing), batch.count(kept & ~outgoing)
-    return replace(batch, accounts=accounts, offsets=offsets_of(kept)[batch.offsets], ties=batch.ties[kept])
+    state["out_degree"], state["in_degree"] = batch.count(mask & outgoing), batch.count(mask & ~outgoing)
+    return replace(batch, accounts=accounts, offsets=offsets_of(mask)[batch.offsets], edges=batch.edges[mask])

@@ -48,7 +48,7 @@ def test_with_only_spammers_labelled_it_finds_the_others(half):
 
 def test_the_unlabelled_give_way_to_genuine_labels_gradually(simulated):
     snapshot, truth = simulated
-    graph, spammer = GraphView.of(snapshot), (truth["label"] == "spammer").to_numpy()
+    graph, spammer = GraphView.from_snapshot(snapshot), (truth["label"] == "spammer").to_numpy()
 
     def presumed(verdicts):
         labels = np.where(spammer, SPAMMER, 0)

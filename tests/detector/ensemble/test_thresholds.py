@@ -4,14 +4,16 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from detector.ensemble.calibration import Calibration
-from detector.ensemble.thresholds import HeldOut, prevalence, shares
+from detector.ensemble.thresholds import HeldOut, estimate_prevalence, population_shares
 
 
 def held_out(seed, share_of_spammers, genuine=400):
     """Margins around 3.5 for spammers and 0 for the others, so that the truth about any line is known."""
     spammer = np.arange(100 + genuine) < 100
     margins = np.random.default_rng(seed).normal(3.5 * spammer)
-    return HeldOut.of(margins, spammer, shares(spammer, np.ones(len(spammer)), share_of_spammers), Calibration(1, 0))
+    return HeldOut.from_margins(
+        margins, spammer, population_shares(spammer, np.ones(len(spammer)), share_of_spammers), Calibration(1, 0)
+    )
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5])
@@ -29,6 +31,6 @@ def test_a_budget_gives_the_score_that_so_many_reach():
 
 
 def test_the_share_of_spammers_is_recovered_from_labels_that_hold_more():
-    chance = np.random.default_rng(0)
-    hidden, spammer = chance.random(20_000) < 0.1, np.arange(4_000) % 2 == 0
-    assert prevalence(chance.normal(3 * hidden), chance.normal(3 * spammer), spammer) == pytest.approx(0.1, abs=0.02)
+    rng = np.random.default_rng(0)
+    hidden, spammer = rng.random(20_000) < 0.1, np.arange(4_000) % 2 == 0
+    assert estimate_prevalence(rng.normal(3 * hidden), rng.normal(3 * spammer), spammer) == pytest.approx(0.1, abs=0.02)

@@ -8,26 +8,28 @@ from dataclasses import replace
 import msgspec
 import numpy as np
 import pytest
+import xgboost
 from sklearn.metrics import average_precision_score
 
 import enwalk
-from detector import live
-from detector.ensemble.learners import Trees
+from detector import live, scoring
 from detector.ensemble.metrics import auprc
 from detector.features import behaviour
+from detector.learners import BoostedTrees
 from detector.model import Model, TrainingReport
 from detector.registry import promotion, versions
 from detector.training import pipeline
 from detector.training.checkpoints import Progress
+from detector.training.validation import ValidationSet
 from enwalk.alerting.watcher import LiveScorer
 from graphstore import transfer
 from tests.support.events import apply, label
 from walker.plans import WalkPlan
 
 
-@pytest.mark.parametrize("most_ties", [live.MAX_EDGES, 30])
-def test_live_and_batch_scores_agree(project, world, store, monkeypatch, most_ties):
-    monkeypatch.setattr(live, "MAX_EDGES", most_ties)
+@pytest.mark.parametrize("max_edges", [live.MAX_EDGES, 30])
+def test_live_and_batch_scores_agree(project, world, store, monkeypatch, max_edges):
+    monkeypatch.setattr(live, "MAX_EDGES", max_edges)
     apply(project.store, *world[1])
     transfer.copy(project.store, store)
     project.store = store
@@ -43,14 +45,14 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
     def mutual_share():
         batch, _ = project.store.read(lambda tx: live.read(tx, model, hubs))
         only_out, _, both = (np.diff(relation.indptr) for relation in batch.relations)
-        return np.mean(both / (only_out + both)), np.diff(batch.offsets).max(), behaviour.habits(batch)
+        return np.mean(both / (only_out + both)), np.diff(batch.offsets).max(), behaviour.smoothed_rates(batch)
 
-    exact, _, habits = mutual_share()
+    exact, _, rates = mutual_share()
     monkeypatch.setattr(live, "MAX_EDGES", 20)
     assert mutual_share()[0] == pytest.approx(exact, abs=0.05)
     assert mutual_share()[1] <= 60
     assert {name: np.nanmean(each) for name, each in mutual_share()[2].items()} == pytest.approx(
-        {name: np.nanmean(each) for name, each in habits.items()}, abs=0.15
+        {name: np.nanmean(each) for name, each in rates.items()}, abs=0.15
     )
 
 
@@ -76,9 +78,9 @@ def test_a_model_that_beats_chance_but_is_clearly_worse_is_not_promoted(project)
         snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1, threads=1)
     )
     worse = Model(good.report, worse.learned)
-    _, trial = pipeline.trial_of(snapshot, labels)
-    assert "significantly below" in promotion.objection(worse, good, trial)
-    assert promotion.objection(good, good, trial) is None
+    validation = ValidationSet.from_labels(snapshot, labels)
+    assert "significantly below" in promotion.objection(worse, good, validation)
+    assert promotion.objection(good, good, validation) is None
 
 
 def test_old_versions_are_pruned_but_never_the_one_in_use(project):
@@ -91,8 +93,8 @@ def test_old_versions_are_pruned_but_never_the_one_in_use(project):
 
 
 def test_average_precision_is_scikit_learns():
-    chance = np.random.default_rng(0)
-    spammer, score, weight = chance.random(200) < 0.3, chance.integers(20, size=200), chance.random(200)
+    rng = np.random.default_rng(0)
+    spammer, score, weight = rng.random(200) < 0.3, rng.integers(20, size=200), rng.random(200)
     assert auprc(spammer, score, weight) == pytest.approx(average_precision_score(spammer, score, sample_weight=weight))
 
 
@@ -122,10 +124,10 @@ def with_value(array, value):
 
 
 def with_bad_leaf(trees):
-    saved = json.loads(trees.booster.save_raw("json"))
+    saved = json.loads(trees.trees.save_raw("json"))
     tree = saved["learner"]["gradient_booster"]["model"]["trees"][-1]
     tree["split_conditions"][tree["left_children"].index(-1)] = float("nan")
-    return Trees.of_bytes(np.frombuffer(json.dumps(saved).encode(), np.uint8))
+    return BoostedTrees(xgboost.Booster(model_file=bytearray(json.dumps(saved).encode())))
 
 
 def spoiled(model, part, value):
@@ -139,12 +141,12 @@ def spoiled(model, part, value):
             learned, held_out=replace(learned.held_out, scores=with_value(learned.held_out.scores, value))
         )
     elif part == "vectors":
-        stack = replace(stack, frozen=replace(stack.frozen, vectors=with_value(stack.frozen.vectors, value)))
+        learned = replace(learned, vectors=with_value(learned.vectors, value))
     else:
-        member = stack.members[0]
-        trees = next(each for each in member.experts if isinstance(each.learner, Trees))
+        first = stack.fold_models[0]
+        trees = next(each for each in first.learners if isinstance(each.learner, BoostedTrees))
         bad = replace(trees, share=value) if part == "share" else replace(trees, learner=with_bad_leaf(trees.learner))
-        stack = replace(stack, members=[replace(member, experts=[bad]), *stack.members[1:]])
+        stack = replace(stack, fold_models=[replace(first, learners=[bad]), *stack.fold_models[1:]])
     return replace(model, learned=replace(learned, stack=stack))
 
 
@@ -230,3 +232,17 @@ def test_a_training_replaces_the_only_model_if_that_is_damaged(project):
     new = project.train(threads=1).version
     assert project.models.catalog() == versions.Catalog([new], [new.name])
     assert not folder.exists()
+
+
+def test_scores_and_reasons_do_not_depend_on_the_batch(project, monkeypatch):
+    model = project.models.load()
+    graph, mean_degree = scoring.graph_view(model, project.snapshot())
+    rows = np.random.default_rng(0).permutation(len(graph))[:30]
+    whole = model.predict(graph, mean_degree)
+    alone = [model.predict(graph.take(row[None]), mean_degree) for row in rows]
+    monkeypatch.setattr("detector.model.CHUNK_SIZE", 0)
+    monkeypatch.setattr("detector.ensemble.stack.CHUNK_SIZE", 77)
+    in_chunks = model.predict(graph, mean_degree)
+    assert [each.scores.item() for each in alone] == pytest.approx(whole.scores[rows], rel=1e-11)
+    assert in_chunks.scores == pytest.approx(whole.scores, rel=1e-11)
+    assert [each.reasons(np.arange(1))[0] for each in alone] == whole.reasons(rows) == in_chunks.reasons(rows)

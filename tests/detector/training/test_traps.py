@@ -15,15 +15,15 @@ def scores_of(project):
 
 def alike_but_for_silence(seed, last_day, follows_stop):
     """Every third account is suspended, and until then it behaves exactly as the others do."""
-    chance, events = np.random.default_rng(seed), []
+    rng, events = np.random.default_rng(seed), []
     for account in range(900):
-        joined = chance.uniform(0, 10)
-        silent = joined + last_day(chance) if account % 3 == 0 else 60
-        for number, day in enumerate(chance.uniform(joined, 60, chance.integers(20, 60))):
-            text = f"{chance.choice(['buy now', 'hello', 'so'])} {chance.integers(40)} @u{chance.integers(50)}"
+        joined = rng.uniform(0, 10)
+        silent = joined + last_day(rng) if account % 3 == 0 else 60
+        for number, day in enumerate(rng.uniform(joined, 60, rng.integers(20, 60))):
+            text = f"{rng.choice(['buy now', 'hello', 'so'])} {rng.integers(40)} @u{rng.integers(50)}"
             events += [tweet(f"u{account}", str(number), text, day)] * bool(day < silent)
-        for day in chance.uniform(joined, 60, 20):
-            target = f"u{(account + chance.integers(1, 900)) % 900}"
+        for day in rng.uniform(joined, 60, 20):
+            target = f"u{(account + rng.integers(1, 900)) % 900}"
             events += (
                 [follow(f"u{account}", target, day)] * bool(day < silent)
                 if follows_stop
@@ -36,7 +36,7 @@ def alike_but_for_silence(seed, last_day, follows_stop):
 
 @pytest.mark.parametrize(
     ("last_day", "follows_stop"),
-    [(lambda chance: 15, False), (lambda chance: chance.uniform(3, 40), True)],
+    [(lambda rng: 15, False), (lambda rng: rng.uniform(3, 40), True)],
     ids=["fixed, follows undated", "spread, follows dated"],
 )
 def test_classes_that_differ_only_by_silence_after_suspension_score_at_chance(tmp_path, last_day, follows_stop):
@@ -49,11 +49,11 @@ def test_classes_that_differ_only_by_silence_after_suspension_score_at_chance(tm
 
 
 def test_profiles_that_were_fetched_only_for_suspects_accuse_nobody(tmp_path):
-    chance = np.random.default_rng(0)
-    events = [follow(f"u{n}", f"u{(n + step) % 600}") for n in range(600) for step in chance.integers(1, 600, 6)]
+    rng = np.random.default_rng(0)
+    events = [follow(f"u{n}", f"u{(n + step) % 600}") for n in range(600) for step in rng.integers(1, 600, 6)]
     events += [label(f"u{n}", "genuine" if n % 3 else "spammer") for n in range(600)]
     fetched = [n for n in range(600) if n % 3 == 0 or n % 10 == 0]
-    events += [event("profile", f"u{n}", followers=int(chance.integers(99)), following=50) for n in fetched]
+    events += [event("profile", f"u{n}", followers=int(rng.integers(99)), following=50) for n in fetched]
     with enwalk.Enwalk() as project:
         project.ingest(write_lines(tmp_path / "e.jsonl", events))
         assert project.train(threads=1).report.roc_auc == pytest.approx(0.5, abs=0.1)
@@ -82,7 +82,9 @@ def test_features_do_not_drift_as_the_graph_grows(simulated):
     def following(edges):
         graph = Snapshot.of_follows(ids, snapshot.follower[edges], snapshot.followed[edges])
         return np.exp(
-            behaviour.describe(GraphView.of(graph).take(np.flatnonzero(early)), graph.mean_degree)["following"]
+            behaviour.activity(GraphView.from_snapshot(graph).take(np.flatnonzero(early)), graph.mean_degree)[
+                "following"
+            ]
         ).mean()
 
     assert following(among) == pytest.approx(following(slice(None)), rel=0.05)

@@ -20,13 +20,13 @@ PEOPLE = 3_000
 
 def people():
     """Accounts with five posts each. Every fifth is a spammer, who posts more links and over more days."""
-    chance = np.random.default_rng(0)
+    rng = np.random.default_rng(0)
     for number in range(PEOPLE):
-        spammer, day = number % 5 == 0, chance.uniform(0, 30)
+        spammer, day = number % 5 == 0, rng.uniform(0, 30)
         for post in range(5):
-            link = " http://a.example" * (chance.random() < (0.75 if spammer else 0.15))
-            yield tweet(f"u{number:04}", str(post), f"word{chance.integers(10**6)}{link}", day)
-            day += chance.exponential(1.5 if spammer else 0.2)
+            link = " http://a.example" * (rng.random() < (0.75 if spammer else 0.15))
+            yield tweet(f"u{number:04}", str(post), f"word{rng.integers(10**6)}{link}", day)
+            day += rng.exponential(1.5 if spammer else 0.2)
 
 
 def wave(reworded):
@@ -137,26 +137,26 @@ def test_copies_and_bursts_are_grouped_but_the_first_day_of_a_stream_is_not(sqli
 
 
 def test_an_account_is_cut_to_what_a_store_with_only_its_first_events_would_hold(sqlite, reference):
-    chance, timelines = np.random.default_rng(0), []
+    rng, timelines = np.random.default_rng(0), []
     for number in range(60):
-        days = np.sort(chance.uniform(0, 9, chance.integers(1, 12)))
+        days = np.sort(rng.uniform(0, 9, rng.integers(1, 12)))
         own = [
             follow(f"u{number:02}", f"x{n}", day)
-            if chance.random() < 0.4
+            if rng.random() < 0.4
             else tweet(f"u{number:02}", str(n), f"a #{n}", day)
             for n, day in enumerate(days)
         ]
         timelines.append(own)
     apply(sqlite, *(each for own in timelines for each in own))
     snapshot = Snapshot.read(sqlite)
-    cut = truncation.partway(GraphView.of(snapshot).take(np.arange(60)), snapshot, chance)
+    cut = truncation.as_when_scored(GraphView.from_snapshot(snapshot).take(np.arange(60)), snapshot, rng)
     counts = cut.accounts.state["tweets"] + cut.accounts.state["out_degree"]
     apply(reference, *(each for own, count in zip(timelines, counts, strict=True) for each in own[:count]))
     slow = Snapshot.read(reference).accounts.take(np.arange(60))
     assert 60 < counts.sum() < 0.7 * sum(map(len, timelines))
     for name in ("tweets", "out_degree", "hashtags", "first_tweet", "last_tweet", "first_follow"):
         assert cut.accounts.state[name].tolist() == slow.state[name].tolist()
-    assert cut.age.tolist() == GraphView.of(Snapshot.read(reference)).take(np.arange(60)).age.tolist()
+    assert cut.age.tolist() == GraphView.from_snapshot(Snapshot.read(reference)).take(np.arange(60)).age.tolist()
     assert cut.accounts.days.entries.tolist() == slow.days.entries.tolist()
 
 
@@ -165,6 +165,8 @@ def test_the_point_at_which_a_history_ends_gets_no_more_weight_than_those_before
     sizes = np.tile([2, 4, 6, 8], 1_000)
     apply(sqlite, *(tweet(f"u{n:04}", str(k), day=k) for n, size in enumerate(sizes) for k in range(size)))
     snapshot = Snapshot.read(sqlite)
-    young, weight = cut(GraphView.of(snapshot).take(np.arange(len(sizes))), snapshot, np.random.default_rng(0))
+    young, weight = cut(
+        GraphView.from_snapshot(snapshot).take(np.arange(len(sizes))), snapshot, np.random.default_rng(0)
+    )
     at_four = young.accounts.state["tweets"] == 4
     assert weight[at_four & (sizes == 4)].sum() == pytest.approx(weight[at_four & (sizes == 8)].sum(), rel=0.25)
