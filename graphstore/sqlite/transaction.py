@@ -207,14 +207,15 @@ class SqliteTransaction(Transaction):
         )
         schema = {**PAIR, "follower": pl.Int64(), "followed": pl.Int64(), "live": pl.Int64()}
         rows = _frame(schema, self._db.execute(" UNION ALL ".join(selects) + " LIMIT ?2", (_json(values), limit or -1)))
-        return self._with_ids(rows).with_columns(pl.col("live") == 1)
+        ends = self._ids(rows["follower"].to_numpy(), rows["followed"].to_numpy())
+        return rows.with_columns(pl.col("live") == 1, **ends)
 
     def _edges(self, column: str, sources: list[str], *parameters: object) -> pl.DataFrame:
         """Return the ends and one more column of the follows in these FROM clauses."""
         columns = ["follower", "followed", f"coalesce({column}, '')"]
         follower, followed, values = np.hstack([self._integers(columns, source, *parameters) for source in sources])
-        edges = {"follower": follower, "followed": followed, column: pl.Series(values).replace(UNDATED, None)}
-        return self._with_ids(pl.DataFrame(edges))
+        edges = pl.DataFrame({**self._ids(follower, followed), column: values})
+        return edges.with_columns(pl.col(column).replace(UNDATED, None)) if UNDATED in values else edges
 
     def _numbers(self, ids: pl.Series) -> pl.Series:
         """Return the numbers of locked accounts, with null for one that does not exist."""
@@ -226,12 +227,12 @@ class SqliteTransaction(Transaction):
         edges = edges.with_columns(follower=numbers[: len(edges)], followed=numbers[len(edges) :])
         return edges.sort(pl.col("follower") * 2**32 + pl.col("followed"))
 
-    def _with_ids(self, edges: pl.DataFrame) -> pl.DataFrame:
-        """Replace the numbers at both ends by ids."""
-        numbers, indices = np.unique(pl.concat([edges["follower"], edges["followed"]]).to_numpy(), return_inverse=True)
+    def _ids(self, follower: Array, followed: Array) -> dict[str, pl.Series]:
+        """Return the columns follower and followed as ids, given their numbers."""
+        numbers, indices = np.unique(np.concatenate([follower, followed]), return_inverse=True)
         sql = "SELECT json_group_array(a.id) FROM json_each(?) j CROSS JOIN accounts a ON a.number = j.value"
         ids = pl.Series(msgspec.json.decode(self._db.execute(sql, (_json(numbers),)).fetchone()[0]), dtype=pl.String)
-        return edges.with_columns(follower=ids[indices[: len(edges)]], followed=ids[indices[len(edges) :]])
+        return {"follower": ids.gather(indices[: len(follower)]), "followed": ids.gather(indices[len(follower) :])}
 
     def _integers(self, columns: Sequence[str], source: str, *parameters: object) -> Array:
         """Return integer columns of a FROM clause as the rows of an array, with UNDATED for an empty text.
