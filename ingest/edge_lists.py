@@ -1,4 +1,7 @@
-"""Read edge lists for walks and embeddings, and bare lists of ids. These are read whole, so a bad line refuses the file."""
+"""Read edge lists for walks and embeddings, and bare lists of ids.
+
+These are read whole, so a bad line refuses the file.
+"""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
@@ -8,8 +11,9 @@ import polars as pl
 
 from graphstore.runtime.errors import EnwalkError
 from ingest import ids, labels
-from ingest.files import lines, sources, tables
+from ingest.files import sources, tables
 from ingest.files.headers import Header, Shape, find_header, find_number_pairs
+from ingest.files.lines import Block, blocks, first_block
 from ingest.formats.shapes import ACCOUNT_LIST, EDGES, FOLLOWS
 
 
@@ -54,21 +58,18 @@ def read_ids(path: Path, label: str) -> pl.Series:
 
 
 def read_table(
-    path: Path,
-    shapes: Iterable[Shape],
-    expected: str,
-    fallback: Callable[[lines.Block], Header | None] = lambda _: None,
+    path: Path, shapes: Iterable[Shape], expected: str, fallback: Callable[[Block], Header | None] = lambda _: None
 ) -> tuple[pl.DataFrame, Shape]:
     """Return all rows of a table, each with its `line`, and the table's shape.
 
     `fallback` makes the header for a table that has no header line. `expected` describes the shapes in the error.
     """
     source = sources.file(path)
-    first = lines.first_block(source)
+    first = first_block(source)
     header = find_header(first, shapes) or fallback(first)
     if header is None:
         raise first.unrecognised(path, expected)
-    return whole(path, tables.rows(lines.blocks(source.text()), header), header), header.shape
+    return whole(path, tables.rows(blocks(source.text()), header), header), header.shape
 
 
 def whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
@@ -92,7 +93,7 @@ def with_sound_accounts(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.rename({"row": "line"})
 
 
-def _bare_edges(block: lines.Block) -> Header | None:
+def _bare_edges(block: Block) -> Header | None:
     """Return a header for lines of a source, a target and perhaps a weight, as graph collections publish them."""
     header = find_number_pairs(block)
     return header and replace(header, shape=EDGES, titles=["source", "target", "weight"][: len(header.titles)])

@@ -17,13 +17,10 @@ MAX_ID_BYTES = 2_048
 _NO_COUNT = rf"^\s*{ids.NO_VALUE}?\s*$"
 
 ID_FIELDS = ("account", "id", "target", "key", "handle", "source")
-FIELDS = pl.Schema(
-    {
-        **dict.fromkeys(("type", *ID_FIELDS, "time", "created", "text", "followers", "following", "label"), pl.String),
-        **dict.fromkeys(("mentions", "hashtags", "urls"), pl.String),  # Between spaces; names keep @ or #.
-        "repost": pl.Boolean,
-    }
-)
+LIST_PREFIXES = {"mentions": "@", "hashtags": "#", "urls": ""}
+"""These fields hold lists, as text with spaces between the items. Each item starts with its field's prefix."""
+_TEXT_FIELDS = ("type", *ID_FIELDS, "time", "created", "text", "followers", "following", "label", *LIST_PREFIXES)
+FIELDS = pl.Schema({**dict.fromkeys(_TEXT_FIELDS, pl.String), "repost": pl.Boolean})
 """The fields of an event, as readers hand them over."""
 
 EVENT_TYPE = pl.col("type").str.strip_chars().str.to_lowercase()
@@ -51,12 +48,9 @@ class RawEvents:
 
 
 def check(raw: RawEvents, lists: checks.Lists) -> Batch:
-    """Return a batch of the valid events, with their tweets checked against the lists, and a reject for each other row."""
-    events = raw.events
-    events = events.with_columns(
-        pl.lit(None, dtype).alias(name) for name, dtype in FIELDS.items() if name not in events
-    )
-    events = _parse_and_validate(events)
+    """Return a batch of the valid events, with tweets checked against the lists, and a reject for each other row."""
+    missing = [pl.lit(None, dtype).alias(name) for name, dtype in FIELDS.items() if name not in raw.events]
+    events = _parse_and_validate(raw.events.with_columns(missing))
     faults = {**raw.unreadable, **dict(events.select("row", "fault").drop_nulls().iter_rows())}
     events = events.filter(pl.col("fault").is_null())
 
@@ -76,14 +70,14 @@ def check(raw: RawEvents, lists: checks.Lists) -> Batch:
 
 
 def _parse_and_validate(events: pl.DataFrame) -> pl.DataFrame:
-    """Return the events with their times and counts parsed, and a column `fault` with the first rule that each breaks."""
+    """Parse the times and counts of events, and add a column `fault` with the first rule that each event breaks."""
     present = {column.name for column in events if column.count()}
     events = events.with_columns(
         *([EVENT_TYPE] if "type" in present else []),
         *(labels.normalise(pl.col(name)) for name in present & {"label"}),
         *(pl.when(pl.col(name) != "").then(name) for name in present.intersection(ID_FIELDS)),
     )
-    type, account, target = pl.col("type"), pl.col("account"), pl.col("target")
+    type, account, target, label = pl.col("type"), pl.col("account"), pl.col("target"), pl.col("label")
     rules = [
         (type.is_null(), pl.lit("type is missing")),
         (~type.is_in(TYPES), _reason("type", f"is not one of {', '.join(TYPES)}")),
@@ -92,11 +86,8 @@ def _parse_and_validate(events: pl.DataFrame) -> pl.DataFrame:
         (target.is_null() & (type == "follow"), pl.lit("target is missing")),
         (target.is_null() & pl.col("key").is_null() & (type == "unfollow"), pl.lit("target and key are both missing")),
         ((account == target) & type.is_in(("follow", "unfollow")), pl.lit("an account cannot follow itself")),
-        (pl.col("label").is_null() & (type == "label"), pl.lit("label is missing")),
-        (
-            ~pl.col("label").is_in(labels.LABELS) & (type == "label"),
-            _reason("label", labels.describe_error(pl.col("label"))),
-        ),
+        (label.is_null() & (type == "label"), pl.lit("label is missing")),
+        (~label.is_in(labels.LABELS) & (type == "label"), _reason("label", labels.describe_error(label))),
     ]
     for name in filter(present.__contains__, ID_FIELDS):
         rules.append((pl.col(name).str.len_bytes() > MAX_ID_BYTES, pl.lit(f"{name} is over {MAX_ID_BYTES:,} bytes")))
@@ -110,20 +101,13 @@ def _parse_and_validate(events: pl.DataFrame) -> pl.DataFrame:
         rules.append((parsed[name] > time.time_ns() // 1000 + DAY, _reason(name, "is over a day in the future")))
     for name in filter(present.__contains__, ("followers", "following")):
         parsed[name] = _parse_count(pl.col(name))
-        rules.append(
-            (
-                parsed[name].is_null() & ~pl.col(name).str.contains(_NO_COUNT),
-                _reason(name, "is not a count such as 1200"),
-            )
-        )
+        is_invalid = parsed[name].is_null() & ~pl.col(name).str.contains(_NO_COUNT)
+        rules.append((is_invalid, _reason(name, "is not a count such as 1200")))
 
-    faulty = events.select(pl.any_horizontal(is_broken for is_broken, _ in rules)).to_series().any()
-    fault = (
-        pl.coalesce(pl.when(is_broken).then(reason) for is_broken, reason in rules)
-        if faulty
-        else pl.lit(None, pl.String)
-    )
-    return events.with_columns(**parsed, fault=fault)
+    # Making the reasons is slow, so it is done only if some rule is broken.
+    has_faults = events.select(pl.any_horizontal(is_broken for is_broken, _ in rules)).to_series().any()
+    fault = pl.coalesce(pl.when(is_broken).then(reason) for is_broken, reason in rules)
+    return events.with_columns(**parsed, fault=fault if has_faults else pl.lit(None, pl.String))
 
 
 def _reason(name: str, problem: str | pl.Expr) -> pl.Expr:

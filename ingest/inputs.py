@@ -39,9 +39,7 @@ class Inputs:
     ) -> None:
         self._options = registry.check_options(options)
         self._skipped: list[str] = []
-        files = [
-            file for pattern in paths for path in sources.expand_pattern(pattern) for file in self._recognise(path)
-        ]
+        files = [file for name in paths for path in sources.expand_pattern(name) for file in self._recognise(path)]
         # An edge list is joined to the table of names, and that to the tweets, so they are read in the reverse order.
         self.each = sorted(files, key=lambda file: {kwak.NAMES: 1, kwak.PAIRS: 2}.get(file.format, 0))
         self.size = sum(file.source.size for file in files)

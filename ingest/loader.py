@@ -53,7 +53,7 @@ class FileSummary:
         self.rejected += len(batch.rejects)
         self.first_reject = self.first_reject or next(iter(batch.rejects), None)
         for kind in sorted(self.events.keys() - self.examples.keys()):
-            self.examples[kind] = jsonl.written(part.events.filter(EVENT_TYPE.eq(kind)).head(1))[0].decode()
+            self.examples[kind] = jsonl.written(part.events.filter(kind == EVENT_TYPE).head(1))[0].decode()
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Read stored rejects again, since a time may no longer lie ahead, a field map may be fixed, or a release may read more.
+"""Read stored rejects again, since a time may no longer lie ahead, or options or formats may have changed.
 
 A reject that has a header is a row of a table, and the table formats are asked to recognise that header again. One
 whose options name a line format goes to that format. Any other is a JSON message.
@@ -21,6 +21,7 @@ from ingest.content.checks import Lists
 from ingest.files import lines, sources
 from ingest.formats import file_dates, messages, registry
 from ingest.formats.options import EVENT_OPTIONS, ReadOptions
+from ingest.formats.table import Preview, Table
 from ingest.loader import IngestSummary
 
 CurrentOptions = Callable[[str | None], ReadOptions]
@@ -51,7 +52,8 @@ def _read_again(page: list[Reject], current_options: CurrentOptions) -> Iterator
         options = _replay_options(reject, current_options)
         blocks = [lines.Block(reject.position, reject.payload.split(b"\n"))]
         if reject.header is not None:
-            yield from file_dates.resolve_dates(_read_row(reject, reject.header, blocks, options), options.dates)
+            table = _recognise_table(reject, reject.header, options)
+            yield from file_dates.resolve_dates(table.read(blocks, reject.source), options.dates)
         elif options.format in registry.LINE_FORMATS:
             yield from registry.LINE_FORMATS[options.format].read(blocks, reject.source, options)
         else:
@@ -72,11 +74,9 @@ def _replay_options(reject: Reject, current_options: CurrentOptions) -> ReadOpti
     return structs.replace(stored, spam_labels=current.spam_labels, erase_deleted=current.erase_deleted)
 
 
-def _read_row(reject: Reject, titles: str, row: list[lines.Block], options: ReadOptions) -> Iterator[events.RawEvents]:
-    """Read a rejected row with the first table format that recognises its header line."""
-    source = sources.in_memory(PurePath(reject.source), b"")
-    above = lines.Block(reject.position - 1, [titles.encode()])
-    for format in registry.TABLE_FORMATS.values():
-        if header := format.recognise(source, above, options):
-            return format.read(row, replace(header, line=above.first), reject.source, options)
-    raise AssertionError("The header was recognised when the row was rejected.")
+def _recognise_table(reject: Reject, header: str, options: ReadOptions) -> Table:
+    """Return how a rejected row is read, by the first table format that recognises its header line."""
+    line = reject.position - 1
+    preview = Preview(sources.in_memory(PurePath(reject.source), b""), lines.Block(line, [header.encode()]), options)
+    table = next(filter(None, (format.recognise(preview) for format in registry.TABLE_FORMATS.values())))
+    return replace(table, header=replace(table.header, line=line))

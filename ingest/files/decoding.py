@@ -42,7 +42,10 @@ def as_utf8(chunks: Iterable[bytes], on_encoding: Callable[[str], None] = lambda
 
 
 def _detect_encoding_of_lines(chunk: bytes) -> str | None:
-    """Return a chunk's encoding, or None for UTF-8, even if damaged. Lines of plain ASCII show nothing, and are left out."""
+    """Return a chunk's encoding, or None for UTF-8, even if damaged.
+
+    Lines of plain ASCII show nothing, and are left out.
+    """
     sample = b"\n".join(line for line in chunk.splitlines() if not line.isascii())[:_SAMPLE_BYTES]
     in_utf8 = len(_NON_ASCII.findall(sample.decode(errors="ignore").encode()))
     return None if in_utf8 >= _MIN_UTF8_SHARE * len(_NON_ASCII.findall(sample)) else _detect_encoding(sample)

@@ -38,16 +38,14 @@ class Header:
     titles: list[str]
     line: int = 0
     """The number of the line above the first row."""
-    text: str = ""
-    """The header line, which a reject stores with its row."""
+    text: str | None = None
+    """The header line, which a reject stores with its row, or None if a row means nothing by itself."""
     separator: str = ","
     shape: Shape = field(default=Shape("", ()))
     mapped: Mapping[str, int] = field(default_factory=dict)
     """The position of each column that the user or the format has mapped to a field."""
     quoted: bool = True
     """False if quotation marks are text like any other."""
-    summary_name: str | None = None
-    """What the summary of an ingest calls this kind of table, unless that is the name of its format."""
 
     @cached_property
     def lower_titles(self) -> list[str]:

@@ -134,6 +134,7 @@ def _split_by_brackets(chunks: Iterable[bytes], level: int, name: str) -> Iterat
         if chunk is not None and len(text) < 2 * len(rest):  # So a long value is scanned only a few times.
             continue
         positions, opening, newlines = _find_brackets(text)
+        # `outer` is the depth around each bracket, so the brackets where it equals `level` open and close the values.
         depths = depth + np.cumsum(np.where(opening, 1, -1))
         outer = depths - opening
         is_square = np.isin(np.frombuffer(text, np.uint8)[positions], list(b"[]"))

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from ingest.events import FIELDS, ID_FIELDS, MakeReject, RawEvents
+from ingest.events import FIELDS, ID_FIELDS, LIST_PREFIXES, MakeReject, RawEvents
 from ingest.files import json_repair
 from ingest.files.lines import MAX_LINE_BYTES, NOT_TEXT, TOO_LONG, is_text
 
@@ -31,7 +31,6 @@ _INVALID_NAME = re.compile(r'["\\\x00-\x1f]')
 _MAX_IGNORED = 50
 """Past this many, the fields that are ignored are no longer named."""
 _BINARY = re.compile(rb"Obj\x01|\xc3\x01|[^{]{0,200}?[\x00-\x08\x0e-\x1a].", re.DOTALL)
-_PREFIXES = {"mentions": "@", "hashtags": "#", "urls": ""}
 
 BINARY_ADVICE = "Avro and Protobuf are not read; convert them to JSON"
 UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -39,7 +38,7 @@ UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
 def read(messages: Sequence[bytes], reject: MakeReject) -> RawEvents:
-    """Return the events in the messages, whose rows are their indexes, with the names of the fields that are not ours."""
+    """Return the events in the messages, and name the fields that are not ours. A message's row is its index."""
     events, rows, unreadable = [], [], {}
     ignored: list[str] = []
     decode = _decoder(())
@@ -70,7 +69,7 @@ def to_columns(fields: Iterable[tuple[str, Sequence[Any]]]) -> Iterator[pl.Serie
     for name, values in fields:
         types = set(map(type, values)) - {type(None)}
         if list in types:
-            values = [None if value is None else join_list(value, _PREFIXES[name]) for value in values]
+            values = [None if value is None else join_list(value, LIST_PREFIXES[name]) for value in values]
         elif FIELDS[name] == pl.String and types & {int, float, bool}:
             values = [None if value is None else str(value) for value in values]
         if types:
@@ -90,7 +89,7 @@ def _decode_unusual(message: bytes, ignored: list[str]) -> object:
 
 @lru_cache(256)
 def _decoder(ignored: tuple[str, ...]) -> Callable[[bytes], object]:
-    """Return a decoder that fails on any field besides ours and these, so that a new one is found at no cost per event."""
+    """Return a decoder that fails on any field besides ours and these, which finds new ones at no cost per event."""
     if len(ignored) == _MAX_IGNORED or any(_INVALID_NAME.search(name) for name in ignored):
         return _decode_leniently
     names = {f"ignored_{at}": name for at, name in enumerate(ignored)}
@@ -102,12 +101,12 @@ def _decoder(ignored: tuple[str, ...]) -> Callable[[bytes], object]:
 def written(events: pl.DataFrame) -> list[bytes]:
     """Return each raw event as the message that `read` would take it from."""
     events = events.select(name for name in FIELDS if name in events and (name == "type" or events[name].count()))
-    lists = (pl.col(name).str.extract_all("[^ ]+") for name in _PREFIXES if name in events)
+    lists = (pl.col(name).str.extract_all("[^ ]+") for name in LIST_PREFIXES if name in events)
     return events.with_columns(lists).write_ndjson().encode().splitlines()
 
 
 def describe_error(error: Exception, message: bytes, expected: str) -> str:
-    """Return the reason to reject a message that failed to decode. `expected` is such as 'an event'."""
+    """Return the reason to reject a message that failed to decode. `expected` says what it should have been."""
     if isinstance(error, RecursionError):
         return "nested too deeply"
     if _BINARY.match(message):

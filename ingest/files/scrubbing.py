@@ -1,4 +1,4 @@
-"""Remove email addresses, phone numbers, IP addresses and credentials from a rejected message or row before it is stored."""
+"""Remove email addresses, phone numbers, IP addresses and credentials from a reject before it is stored."""
 
 import re
 from collections.abc import Collection
@@ -51,7 +51,10 @@ def scrub_text(text: str) -> str:
 
 
 def scrub_message(message: bytes, stored: Collection[str] = ()) -> bytes:
-    """Return a message without private data. In valid JSON the `stored` fields stay as they are, for a replay to store."""
+    """Return a message without private data.
+
+    In valid JSON the `stored` fields stay as they are, for a replay to store.
+    """
     try:
         value = msgspec.json.decode(message)
         clean = _scrub_value(value, stored)

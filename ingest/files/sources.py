@@ -176,7 +176,10 @@ def in_memory(path: PurePath, content: bytes) -> Source:
 
 
 def expand_pattern(name: PathName) -> Iterable[PathName]:
-    """Return the paths that match a pattern such as dumps/**/*.jsonl. A name that is no pattern is returned as it is."""
+    """Return the paths that match a pattern such as dumps/**/*.jsonl.
+
+    A name that is no pattern is returned as it is.
+    """
     if Path(name).exists() or glob.escape(str(name)) == str(name):
         return [name]
     if not (paths := sorted(glob.glob(str(name), recursive=True))):  # noqa: PTH207
@@ -203,9 +206,8 @@ def walk(name: PathName) -> Iterator[Source]:
 def members(archive: Source) -> dict[PurePath, Source]:
     """Return the files in a zip archive by their paths in it, in sorted order."""
     infos = {PurePath(info.filename.lstrip("/")): info for info in _zip(archive).infolist() if not info.is_dir()}
-    _check_expansion(
-        archive, archive.size or archive.disk_path.stat().st_size, sum(i.file_size for i in infos.values())
-    )
+    unpacked = sum(info.file_size for info in infos.values())
+    _check_expansion(archive, archive.size or archive.disk_path.stat().st_size, unpacked)
 
     def member(name: PurePath) -> Source:
         info, path = infos[name], archive.path / name

@@ -94,9 +94,8 @@ def _split_block(block: Block, header: Header, is_last: bool) -> tuple[Rows, int
     lines, unreadable = block.decode()
     line, columns = pl.col("line"), header.columns
     has_quote = line.str.contains('"', literal=True) & header.quoted
-    quoted, line_counts, used = _split_quoted(
-        lines["line"], lines.filter(has_quote)["row"], header, is_last, unreadable
-    )
+    starts = lines.filter(has_quote)["row"]
+    quoted, line_counts, used = _split_quoted(lines["line"], starts, header, is_last, unreadable)
     continuations = [row + offset for row, count in line_counts.items() for offset in range(1, count)]
     plain = lines.head(used).filter(~has_quote, ~pl.col("row").is_in(continuations))
     plain = plain.filter(line.str.contains(rf"[^\s{header.separator}]"))

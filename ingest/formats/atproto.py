@@ -4,7 +4,7 @@ from collections.abc import Set
 from datetime import UTC, datetime
 from typing import Any
 
-from msgspec import Struct, ValidationError, convert, json
+from msgspec import Struct, ValidationError, convert, field, json
 
 from ingest.formats.collector import EventCollector, Unreadable
 
@@ -13,6 +13,8 @@ _RESPONSE_KEYS = ("labels", "profiles", "feed", "posts", "thread", "actors", "fo
 
 
 class _Label(Struct, gc=False):
+    """A label gives its source, subject, value and time, whether it negates an earlier one, and when it expires."""
+
     src: str
     uri: str
     val: str
@@ -21,15 +23,19 @@ class _Label(Struct, gc=False):
     exp: datetime | None = None
 
 
-class _Profile(Struct, gc=False, rename="camel"):
+class _Profile(Struct, gc=False):
+    """A detailed profile view is the only one that has counts."""
+
     did: str
     handle: str | None = None
-    followers_count: int | None = None
-    follows_count: int | None = None
-    created_at: str | None = None
+    followers: int | None = field(name="followersCount", default=None)
+    following: int | None = field(name="followsCount", default=None)
+    created: str | None = field(name="createdAt", default=None)
 
 
 class _Labels(Struct, gc=False, forbid_unknown_fields=True):
+    """A page of labels has no other content."""
+
     labels: list[_Label]
     cursor: str | None = None
     seq: int | None = None
@@ -68,9 +74,7 @@ def _search_response(response: object, collector: EventCollector) -> None:
                 continue
             if "followersCount" in value:
                 view = convert(value, _Profile)
-                collector.profile(
-                    view.did, None, view.handle, view.followers_count, view.follows_count, view.created_at
-                )
+                collector.profile(view.did, None, view.handle, view.followers, view.following, view.created)
             if "cid" in value:  # A record is whatever its author wrote, and may imitate a label, so it is not searched.
                 value["record"] = value["value"] = None
             stack += value.values()
@@ -83,9 +87,8 @@ def _read_label(label: _Label, collector: EventCollector) -> None:
         collector.skip("label on a post")
         return
     expired = label.exp is not None and label.exp.replace(tzinfo=label.exp.tzinfo or UTC) <= datetime.now(UTC)
-    if (label.neg or expired) and label.val not in collector.options.spam_labels:
+    is_active = not (label.neg or expired)
+    if not is_active and label.val not in collector.options.spam_labels:
         collector.skip("withdrawn label")
     # An expiry keeps the label's own time, so that it cannot outrank a renewal.
-    collector.platform_label(
-        subject, label.cts, label.val, f"atproto:{label.src}", is_active=not (label.neg or expired)
-    )
+    collector.platform_label(subject, label.cts, label.val, f"atproto:{label.src}", is_active)

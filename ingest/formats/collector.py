@@ -26,7 +26,10 @@ class Unreadable(Exception):
 
 
 class EventCollector:
-    """A format reports each event that it sees to a collector. What is missing or wrong is found later, by `events.check`."""
+    """A format reports each event that it sees to a collector.
+
+    What is missing or wrong is found later, by `events.check`.
+    """
 
     def __init__(self, options: ReadOptions) -> None:
         self.options = options
@@ -70,7 +73,10 @@ class EventCollector:
         self._profiles.append((self.message, account, time or self.options.seen, handle, followers, following, created))
 
     def follow(self, account: Id, target: Id, time: Time = None, key: str | None = None, type: str = "follow") -> None:
-        """Add a follow, or with the type `unfollow` its end. An unfollow may give the follow's key in place of its target."""
+        """Add a follow, or with the type `unfollow` its end.
+
+        An unfollow may give the follow's key in place of its target.
+        """
         self._others.append((self.message, type, account, time, target, key, None, None, None))
 
     def delete(self, account: Id, id: Id) -> None:
@@ -89,7 +95,10 @@ class EventCollector:
             self.skip(f"{value} (not in spam_labels)")
 
     def account_deleted(self, account: Id) -> None:
-        """Add an erasure if the user wants that. Platforms let a deleted account return, but an erased one stays hidden."""
+        """Add an erasure if the user wants that.
+
+        Platforms let a deleted account return, but an erased one stays hidden.
+        """
         if self.options.erase_deleted:
             self._others.append((self.message, "erase", account, None, None, None, None, None, None))
         else:

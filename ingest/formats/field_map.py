@@ -8,14 +8,13 @@ import polars as pl
 from msgspec import json
 
 from graphstore.runtime.errors import UsageError
-from ingest.events import MakeReject, RawEvents
+from ingest.events import LIST_PREFIXES, MakeReject, RawEvents
 from ingest.files import headers, json_files, json_repair, jsonl, lines
 from ingest.formats import shapes, table
 from ingest.formats.collector import Unreadable
 from ingest.formats.options import ReadOptions
 
-_LIST_FIELDS = ("mentions", "hashtags", "urls")
-_SPARSE_FIELDS = (*_LIST_FIELDS, "repost")
+_SPARSE_FIELDS = (*LIST_PREFIXES, "repost")
 """These may be absent from all the messages of a sample although their paths are right."""
 
 _decode_object = json.Decoder(dict[str, object]).decode
@@ -89,7 +88,7 @@ def _as_text(value: object, name: str) -> str | None:
     """Return the value of a field as the text that a table's cell would hold."""
     if value is None or type(value) is str:
         return value
-    if type(value) is list and name in _LIST_FIELDS:
+    if type(value) is list and name in LIST_PREFIXES:
         return " ".join(filter(None, [_as_text(item, name) for item in value]))
     if isinstance(value, list | dict):
         kind = "a list" if type(value) is list else "an object"

@@ -1,4 +1,4 @@
-"""Read the ambiguous dates of a whole file in one order, such as month first, which the user gives or the file shows."""
+"""Read a file's ambiguous dates in one order, such as month first, which the user gives or the file shows."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -47,6 +47,5 @@ def resolve_dates(
 def _reject_with_order(make_reject: MakeReject, order: str, row: int, reason: str) -> Reject:
     """Store the order of the file's dates with a reject, since a replay sees its row alone."""
     reject = make_reject(row, reason)
-    return structs.replace(
-        reject, options=structs.replace(ReadOptions.from_json(reject.options), dates=order).to_json()
-    )
+    options = structs.replace(ReadOptions.from_json(reject.options), dates=order)
+    return structs.replace(reject, options=options.to_json())

@@ -13,29 +13,41 @@ _TAKEDOWNS = ("takendown", "suspended")
 
 
 class _Link(Struct, gc=False):
+    """A link is the address of a record or of a web page."""
+
     uri: str = ""
 
 
 class _Feature(Struct, gc=False):
+    """A feature is a link, a mention or a hashtag."""
+
     uri: str | None = None
     did: str | None = None
     tag: str | None = None
 
 
 class _Facet(Struct, gc=False):
+    """A facet gives the features of one span of a post's text."""
+
     features: list[_Feature] = []
 
 
 class _Embed(Struct, gc=False):
+    """An embed may hold a link card, directly or beside a quoted post."""
+
     external: _Link | None = None
     media: "_Embed | None" = None
 
 
 class _Reply(Struct, gc=False):
+    """A reply names the post that it answers."""
+
     parent: _Link | None = None
 
 
 class _Post(Struct, gc=False):
+    """This is the record of a post."""
+
     text: str | None = None
     facets: list[_Facet] | None = None
     tags: list[str] | None = None
@@ -44,14 +56,20 @@ class _Post(Struct, gc=False):
 
 
 class _Repost(Struct, gc=False):
+    """This is the record of a repost, whose subject is the original."""
+
     subject: _Link
 
 
 class _Follow(Struct, gc=False):
+    """This is the record of a follow, whose subject is the followed DID."""
+
     subject: str
 
 
 class _Commit(Struct, gc=False):
+    """A commit creates, updates or deletes the record with the key `rkey` in a collection."""
+
     operation: str | None = None
     collection: str | None = None
     rkey: str | None = None
@@ -59,10 +77,14 @@ class _Commit(Struct, gc=False):
 
 
 class _Identity(Struct, gc=False):
+    """An identity event gives an account's current handle."""
+
     handle: str | None = None
 
 
 class _Account(Struct, gc=False):
+    """An account event says whether an account is active and, if not, why."""
+
     active: bool
     status: str | None = None
 

@@ -5,21 +5,21 @@ turn the numbers into handles, and can drop the follows of accounts that have no
 """
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import polars as pl
-from msgspec import structs
 
 from graphstore.batch import Reject
 from graphstore.runtime.errors import EnwalkError
 from ingest.events import EVENT_TYPE, RawEvents
-from ingest.files import jsonl, lines, sources, tables
+from ingest.files import jsonl, tables
 from ingest.files.headers import Header, Shape, find_header, find_number_pairs
-from ingest.formats import shapes, table
+from ingest.formats import shapes
 from ingest.formats.options import ReadOptions, event_reject
+from ingest.formats.table import Preview, Table
 
 NAMES, PAIRS = "kwak names", "edge list"
 """What the summary of an ingest calls the two kinds of file."""
@@ -27,39 +27,36 @@ NAMES, PAIRS = "kwak names", "edge list"
 _NAME_LINE = re.compile(r"\d+([\t ])\s*(\w{1,20})\s*")
 
 
-def recognise(source: sources.Source, block: lines.Block, options: ReadOptions) -> Header | None:
-    """Return the header of a table of names or of an edge list, and refuse an edge list whose direction is unknown."""
-    if header := find_header(block, shapes.UNDIRECTED):
-        raise shapes.undirected_error(f"{source}, line {header.line}", header)
-    opening = block.opening_lines()
+def recognise(file: Preview) -> Table | None:
+    """Recognise a table of names or an edge list, and refuse an edge list whose direction is unknown."""
+    if header := find_header(file.block, shapes.UNDIRECTED):
+        raise shapes.undirected_error(f"{file.source}, line {header.line}", header)
+    opening = file.block.opening_lines()
     matches = [match for _, line in opening if (match := _NAME_LINE.fullmatch(line))]
     handles = [match[2] for match in matches if not match[2].isdigit()]
     # A table of labels also has a number and a word on most lines, but its words repeat.
     if len(matches) * 10 >= len(opening) * 6 and len(handles) * 2 >= len(matches) and len(set(handles)) == len(handles):
-        shape = Shape("names", ("id", "handle"))
-        return Header(["id", "handle"], opening[0][0] - 1, "", matches[0][1], shape, summary_name=NAMES)
-    if not (header := find_number_pairs(block)):
+        header = Header(["id", "handle"], opening[0][0] - 1, None, matches[0][1], Shape("name", ("id", "handle")))
+        return Table(header, ReadOptions(), _parse_names, NAMES)
+    if not (header := find_number_pairs(file.block)):
         return None
-    order = options.edges or ("followed,follower" if options.format in ("twitter7", "kwak") else None)
+    order = file.options.edges or ("followed,follower" if file.options.format in ("twitter7", "kwak") else None)
     if order is None:
         raise EnwalkError(
-            f"{source}: pairs of numbers do not say who follows whom; give --edges follower,followed "
+            f"{file.source}: pairs of numbers do not say who follows whom; give --edges follower,followed "
             "or, as for the graph of Kwak and others, --edges followed,follower."
         )
-    mapped = {name: at for at, name in enumerate(order.split(","))}
-    return replace(header, shape=shapes.FOLLOWS, mapped=mapped, summary_name=PAIRS)
+    header = replace(header, shape=shapes.FOLLOWS, mapped={name: at for at, name in enumerate(order.split(","))})
+    return Table(header, ReadOptions(columns=header.names), summary_name=PAIRS)
 
 
-def read(blocks: Iterable[lines.Block], header: Header, source: str, options: ReadOptions) -> Iterator[RawEvents]:
-    """Yield the follows of an edge list. For a table of names, yield each `id` and `account` for `Join` to take."""
-    if header.summary_name == PAIRS:
-        yield from table.read(blocks, header, source, ReadOptions(columns=header.names))
-        return
-    for rows in tables.rows(blocks, header):
-        id, handle = pl.col("id").cast(pl.Int64, strict=False), pl.col("handle").str.to_lowercase()
-        names = rows.cells.select("row", id, account=handle)
-        broken = dict.fromkeys(names.filter(pl.any_horizontal(pl.all().is_null()))["row"], "not an id and a handle")
-        yield RawEvents(names.drop_nulls(), partial(_reject_name, rows, source), broken | rows.unreadable)
+def _parse_names(rows: tables.Rows) -> None:
+    """Give each row of the table of names a `number` and a `handle`. They are no events, and `Join` takes them away."""
+    number, handle = pl.col("id").cast(pl.Int64, strict=False), pl.col("handle").str.to_lowercase()
+    names = rows.cells.select("row", handle, number=number)
+    broken = names.filter(pl.any_horizontal(pl.all().is_null()))["row"]
+    rows.unreadable = dict.fromkeys(broken, "not an id and a handle") | rows.unreadable
+    rows.cells = names.drop_nulls()
 
 
 class Join:
@@ -76,7 +73,7 @@ class Join:
         if format == PAIRS:
             return self._join_edges(part)
         if format == NAMES:
-            self._names.append(part.events.drop("row"))
+            self._names.append(part.events.select(id="number", account="handle"))
             return RawEvents(reject=part.reject, unreadable=part.unreadable)
         if "type" in part.events and "account" in part.events:
             self._new_authors.append(part.events.filter(EVENT_TYPE == "tweet")["account"].drop_nulls().unique())
@@ -142,8 +139,3 @@ class Join:
 
         pruned = {} if keep.all() else {"follow of an account without tweets": len(keep) - len(follows)}
         return replace(part, events=follows, reject=reject, non_events={**part.non_events, **pruned})
-
-
-def _reject_name(rows: tables.Rows, source: str, row: int, reason: str) -> Reject:
-    """Return a reject without a header, since by itself a line of the table of names is no event of any kind."""
-    return structs.replace(rows.reject(source, row, reason), header=None)

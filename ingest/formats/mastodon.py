@@ -26,6 +26,8 @@ _TAG = re.compile(r"<[^<>]*>")
 
 
 class _Account(Struct, gc=False):
+    """These fields describe an account, or a mention of one."""
+
     acct: str | None = None
     url: str | None = None
     created_at: str | None = None
@@ -34,6 +36,8 @@ class _Account(Struct, gc=False):
 
 
 class _Tag(Struct, gc=False):
+    """A tag is a hashtag of a status."""
+
     name: str
 
 
@@ -64,7 +68,10 @@ _decode_entity = json.Decoder(_Entity).decode
 
 
 def account_id(acct: str, url: str | None = None) -> str | None:
-    """Return user@domain in lower case, with the domain in ASCII. A server's own accounts get the host of their `url`."""
+    """Return user@domain in lower case, with the domain in ASCII.
+
+    A server's own accounts get the host of their `url`.
+    """
     user, _, domain = acct.removeprefix("@").lower().partition("@")
     if not domain and (host := _HOST.match(url or "")):
         domain = host[1].lower()
@@ -146,16 +153,10 @@ def _read_status(status: _Entity, author: _Account, collector: EventCollector) -
     named = [*([shown.account] if status.reblog and shown.account else []), *(shown.mentions or ())]
     html = _SPAN.sub("", shown.content or "")
     text = unescape(_TAG.sub("", _BREAK.sub("\n", html))).strip()
-    collector.tweet(
-        _read_profile(author, time, collector),
-        status.id,
-        time,
-        f"{shown.spoiler_text}\n{text}" if shown.spoiler_text else text,
-        filter(None, map(_id_of, named)),
-        [tag.name for tag in shown.tags or ()],
-        _links(html, named),
-        repost=status.reblog is not None,
-    )
+    text = f"{shown.spoiler_text}\n{text}" if shown.spoiler_text else text
+    mentions, tags = filter(None, map(_id_of, named)), [tag.name for tag in shown.tags or ()]
+    account = _read_profile(author, time, collector)
+    collector.tweet(account, status.id, time, text, mentions, tags, _links(html, named), status.reblog is not None)
 
 
 def _links(html: str, named: Iterable[_Account]) -> Iterator[str]:

@@ -6,7 +6,10 @@ from graphstore.batch import Reject
 
 
 class ReadOptions(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
-    """These options say how an input is read. Rejects store them as JSON, so the names of the fields must not change."""
+    """These options say how an input is read.
+
+    Rejects store them as JSON, so the names of the fields must not change.
+    """
 
     format: str | None = None
     """The name of the format, or None to recognise it from the content."""

@@ -29,10 +29,8 @@ def find_header(source: Source, options: ReadOptions) -> Header:
         return header
     if header := titles.match(shapes.UNDIRECTED):
         raise shapes.undirected_error(str(source), header)
-    found = ",".join(names)[:200]
-    raise Unrecognised(
-        f'{source}: expected the columns {table.EXPECTED}, but found "{found}". Map them with --columns.'
-    )
+    found = f'found "{",".join(names)[:200]}"'
+    raise Unrecognised(f"{source}: expected the columns {table.EXPECTED}, but {found}. Map them with --columns.")
 
 
 def read(source: Source, header: Header, options: ReadOptions, advance: OnProgress) -> Iterator[events.RawEvents]:

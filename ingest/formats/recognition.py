@@ -62,7 +62,7 @@ def recognise(source: Source, options: ReadOptions) -> Input:
     for name, format in registry.LINE_FORMATS.items():
         if format.recognise(head, options):
             named = structs.replace(options, format=name)
-            return _text_input(source, name, format.read, source.place, named)
+            return Input(source, name, partial(_read_text, source, partial(format.read, options=named)))
     return _table_or_json_lines(source, options)
 
 
@@ -75,11 +75,11 @@ def _table_or_json_lines(source: Source, options: ReadOptions) -> Input:
     expects_json = named in registry.message_format_names()
     objects = [number for number, line in first.opening_lines() if line.lstrip().startswith("{") and named != "table"]
     above = replace(first, lines=first.lines[: objects[0] - first.first]) if objects else first
+    preview = table.Preview(source, above, options)
     for name, format in registry.TABLE_FORMATS.items():
-        is_candidate = above.opening_lines() and (name == named or not expects_json)
-        if is_candidate and (header := format.recognise(source, above, options)):
-            found = _text_input(source, header.summary_name or name, format.read, header, source.place, options)
-            return replace(found, columns=header.names, ignored=header.ignored)
+        if above.opening_lines() and (name == named or not expects_json) and (found := format.recognise(preview)):
+            read = partial(_read_text, source, found.read)
+            return Input(source, found.summary_name or name, read, found.header.names, found.header.ignored)
     if len(objects) * 2 >= len(first.opening_lines()) or (objects and named):
         return _json_input(source, json_files.split_lines, options)
     if expects_json:
@@ -88,9 +88,8 @@ def _table_or_json_lines(source: Source, options: ReadOptions) -> Input:
     raise first.unrecognised(source, f"JSON, a platform's export, or a table with the columns {table.EXPECTED}", advice)
 
 
-def _text_input(source: Source, name: str, read: Callable[..., Iterator[RawEvents]], *arguments: object) -> Input:
-    """Return an input that calls a format's `read` with the file's blocks and the other arguments."""
-    return Input(source, name, lambda advance: read(blocks(source.text(advance)), *arguments))
+def _read_text(source: Source, read: Callable[..., Iterator[RawEvents]], advance: OnProgress) -> Iterator[RawEvents]:
+    return read(blocks(source.text(advance)), source.place)
 
 
 def _archive_input(source: Source, part: str, options: ReadOptions) -> Input:

@@ -1,6 +1,6 @@
 """List the formats that enwalk reads, and check the options that name them.
 
-A format is a module with the two functions of one of the protocols below: `recognise` and `read`. To add one, write the
+A format is a module with the functions of one of the three protocols below. To add one, write the
 module and enter it in the table for its kind, under the name that `--format` is to take. Recognition, the check of
 `--format` and of Kafka's `topic_formats`, and the replay of rejects all follow from these tables.
 """
@@ -10,7 +10,7 @@ from typing import Protocol
 
 from graphstore.runtime.errors import UsageError, require
 from ingest import date_order, events, labels
-from ingest.files import headers, jsonl, lines, sources
+from ingest.files import jsonl, lines
 from ingest.formats import (
     account_list,
     atproto,
@@ -37,7 +37,10 @@ class MessageFormat(Protocol):
         """Tell whether a message whose outermost object has these keys is in this format."""
 
     def read(self, message: bytes, collector: EventCollector, /) -> None:
-        """Add a message's events to the collector, or raise `Unreadable`. A replay calls this for a rejected message."""
+        """Add a message's events to the collector, or raise `Unreadable`.
+
+        A replay calls this for a rejected message.
+        """
 
 
 class LineFormat(Protocol):
@@ -46,7 +49,7 @@ class LineFormat(Protocol):
     def recognise(self, head: bytes, options: ReadOptions, /) -> bool:
         """Tell whether a file that starts with this text is in this format."""
 
-    def read(self, blocks: Iterable[lines.Block], source: str, options: ReadOptions, /) -> Iterator[events.RawEvents]:
+    def read(self, blocks: Iterable[lines.Block], source: str, /, options: ReadOptions) -> Iterator[events.RawEvents]:
         """Yield the events in the blocks. A replay calls this with the lines of one reject.
 
         For that, a reject must store `options.to_json()`, which names the format. A line that could not be read must
@@ -55,15 +58,10 @@ class LineFormat(Protocol):
 
 
 class TableFormat(Protocol):
-    """A table format is delimited text, and usually builds on `table.read`. `account_list.py` is an example."""
+    """A table format is delimited text. `account_list.py` is an example."""
 
-    def recognise(self, source: sources.Source, block: lines.Block, options: ReadOptions, /) -> headers.Header | None:
-        """Return the header if the first block shows this format. A replay calls this with a reject's header line."""
-
-    def read(
-        self, blocks: Iterable[lines.Block], header: headers.Header, source: str, options: ReadOptions, /
-    ) -> Iterator[events.RawEvents]:
-        """Yield the events in the rows below the header. A replay calls this with the lines of one reject."""
+    def recognise(self, file: table.Preview, /) -> table.Table | None:
+        """Return how the file is read if it is in this format. A replay calls this with the header line of a reject."""
 
 
 # In each table, the first format that recognises an input reads it.
@@ -86,12 +84,14 @@ def message_format_names() -> list[str]:
 
 
 def check_options(options: ReadOptions, formats: Sequence[str] = ()) -> ReadOptions:
-    """Return the options, or raise a UsageError if one has no meaning. `formats` narrows the formats that are allowed."""
+    """Return the options, or raise a UsageError if one has no meaning.
+
+    `formats` narrows the formats that are allowed.
+    """
     if options.format in ("avro", "protobuf", "proto"):
         raise UsageError(f"{jsonl.BINARY_ADVICE}.")
-    formats = formats or list(
-        dict.fromkeys([*message_format_names(), "table", "cresci", *LINE_FORMATS, *TABLE_FORMATS])
-    )
+    # The general `table` is named before the special ones, although `cresci` has to be tried before it.
+    formats = formats or [*dict.fromkeys([*message_format_names(), "table", "cresci", *LINE_FORMATS, *TABLE_FORMATS])]
     require(options.format in (None, *formats), "The format", f"one of {', '.join(formats)}", options.format)
     for name, title in options.columns.items():
         require(bool(title), f"The column for {name}", "a name, a path or a number", title)

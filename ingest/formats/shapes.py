@@ -1,4 +1,4 @@
-"""Define the kinds of table that enwalk reads, with the titles that databases, APIs and data sets give their columns."""
+"""Define the kinds of table that enwalk reads, with the titles that other programs give their columns."""
 
 from collections.abc import Mapping
 from dataclasses import replace

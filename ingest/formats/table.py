@@ -1,7 +1,7 @@
 """Read tables of events, whose columns have our own names, their usual other names, or names that the user maps."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -9,7 +9,7 @@ from polars.selectors import by_name
 
 from graphstore.runtime.errors import EnwalkError
 from ingest import ids, labels
-from ingest.events import EVENT_TYPE, FIELDS, MakeReject, RawEvents
+from ingest.events import EVENT_TYPE, FIELDS, LIST_PREFIXES, MakeReject, RawEvents
 from ingest.files import tables
 from ingest.files.headers import Header, Shape, find_header, number_columns
 from ingest.files.lines import Block
@@ -22,44 +22,64 @@ COLUMNS = ("follower", "followed", *FIELDS)
 EXPECTED = "follower,followed or account,label or id,account,time,text or account,handle,created,followers,following"
 
 _LIST_ITEMS = {
-    "mentions": ("@", r"""[^\s,;|\[\]"'@][^\s,;|\[\]"']*"""),
-    "hashtags": ("#", r"""[^\s,;|\[\]"'#]+"""),
-    "urls": ("", r"""[^\s,;|\[\]"'][^\s|"']*[^\s,;|\[\]"']"""),
+    "mentions": r"""[^\s,;|\[\]"'@][^\s,;|\[\]"']*""",
+    "hashtags": r"""[^\s,;|\[\]"'#]+""",
+    "urls": r"""[^\s,;|\[\]"'][^\s|"']*[^\s,;|\[\]"']""",
 }
-"""For each field that holds a list, the prefix that its items get and the pattern that finds them in a cell."""
+"""For each field that holds a list, the pattern that finds the items in a cell, however the list was written."""
 
 
-def recognise(source: Source, block: Block, options: ReadOptions) -> Header | None:
-    """Return the header of a table of events. If the user maps columns by number, the table needs no header line."""
-    if not options.columns or not all(map(str.isdecimal, options.columns.values())):
-        return find_header(block, shapes.candidates(options.columns), options.columns)
-    if header := find_header(block, shapes.WITHOUT_ALIASES):
-        return header
-    numbered, rows = number_columns(block)
-    header = numbered.match(shapes.candidates(options.columns), options.columns)
+@dataclass(frozen=True)
+class Preview:
+    """A preview is what a table format is shown of a file: its first lines, or the header line of a reject."""
+
+    source: Source
+    block: Block
+    options: ReadOptions
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table format returns this to say how a file that it has recognised is read."""
+
+    header: Header
+    options: ReadOptions
+    """The options to read it with, which its rejects store."""
+    prepare: Callable[[tables.Rows], None] = lambda rows: None
+    """Changes the cells of each block, or marks rows as unreadable, before they become events."""
+    summary_name: str | None = None
+    """What the summary of an ingest calls it, unless that is the name of its format."""
+
+    def read(self, blocks: Iterable[Block], source: str) -> Iterator[RawEvents]:
+        """Yield the events in the rows below the header. `source` is where their rejects say that they came from."""
+        id_columns = ids.IdColumns()
+        for rows in tables.rows(blocks, replace(self.header, quoted=not self.options.unquoted)):
+            self.prepare(rows)
+            reject = partial(rows.reject, source, options=self.options.to_json())
+            part = to_events(rows.cells, self.header.shape, self.options, reject, id_columns)
+            totals = {"row of totals": rows.totals} if rows.totals else {}
+            yield replace(part, unreadable=part.unreadable | rows.unreadable, non_events={**part.non_events, **totals})
+
+
+def recognise(file: Preview) -> Table | None:
+    """Recognise a table of events by its header. If the user maps columns by number, it needs no header line."""
+    mapping = file.options.columns
+    if mapping and all(map(str.isdecimal, mapping.values())):
+        header = find_header(file.block, shapes.WITHOUT_ALIASES) or _numbered_header(file)
+    else:
+        header = find_header(file.block, shapes.candidates(mapping), mapping)
+    return Table(header, file.options) if header else None
+
+
+def _numbered_header(file: Preview) -> Header | None:
+    """Map columns by number, but refuse a file whose first row alone has no digits, since that is likely a header."""
+    numbered, rows = number_columns(file.block)
+    header = numbered.match(shapes.candidates(file.options.columns), file.options.columns)
     has_digits = [any(map(str.isdigit, "".join(row))) for row in rows]
     if header and not has_digits[0] and len(rows) > 1 and all(has_digits[1:]):
-        raise EnwalkError(
-            f"{source}, line {header.line + 1} looks like a header, so give --columns its names, not numbers."
-        )
+        place = f"{file.source}, line {header.line + 1}"
+        raise EnwalkError(f"{place} looks like a header, so give --columns its names, not numbers.")
     return header
-
-
-def read(
-    blocks: Iterable[Block],
-    header: Header,
-    source: str,
-    options: ReadOptions,
-    prepare: Callable[[tables.Rows], None] = lambda rows: None,
-) -> Iterator[RawEvents]:
-    """Yield the events in a table's rows. A format that builds on this one changes the cells first, in `prepare`."""
-    id_columns = ids.IdColumns()
-    for rows in tables.rows(blocks, replace(header, quoted=not options.unquoted)):
-        prepare(rows)
-        reject = partial(rows.reject, source, options=options.to_json())
-        part = to_events(rows.cells, header.shape, options, reject, id_columns)
-        totals = {"row of totals": rows.totals} if rows.totals else {}
-        yield replace(part, unreadable=part.unreadable | rows.unreadable, non_events={**part.non_events, **totals})
 
 
 def to_events(
@@ -72,7 +92,9 @@ def to_events(
     if shape.name == "follow":
         cells = cells.drop("account", "target", strict=False).rename({"follower": "account", "followed": "target"})
     cells = cells.drop("follower", "followed", strict=False)
-    cells = cells.with_columns(_normalise_list(name) for name in _LIST_ITEMS if name in cells)
+    for name in filter(cells.__contains__, _LIST_ITEMS):
+        items = pl.col(name).str.extract_all(_LIST_ITEMS[name]).list.eval(LIST_PREFIXES[name] + pl.element())
+        cells = cells.with_columns(items.list.join(" "))
     if "repost" in cells:
         cells = cells.with_columns(pl.col("repost").str.to_lowercase().is_in(["true", "1", "1.0", "yes"]))
     if shape.name != "event":
@@ -115,9 +137,3 @@ def _add_implied_events(cells: pl.DataFrame, shape: Shape) -> pl.DataFrame:
         implied.append(labelled.with_columns(type=pl.lit("label")))
         cells = cells.with_columns(label=pl.when(~implies_label).then("label"))
     return pl.concat([cells, *implied], how="diagonal") if implied else cells
-
-
-def _normalise_list(name: str) -> pl.Expr:
-    """Return the items of a list in a cell, however it was written, with their prefixes and between spaces."""
-    prefix, item = _LIST_ITEMS[name]
-    return pl.col(name).str.extract_all(item).list.eval(prefix + pl.element()).list.join(" ").alias(name)

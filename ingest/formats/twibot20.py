@@ -12,6 +12,8 @@ _LABELS = {"1": "spammer", "0": "genuine"}
 
 
 class _Profile(Struct, gc=False):
+    """A profile has the fields of Twitter's API 1.1, as padded text."""
+
     screen_name: Id = None
     followers_count: Id = None
     friends_count: Id = None
@@ -19,11 +21,15 @@ class _Profile(Struct, gc=False):
 
 
 class _Neighbours(Struct, gc=False):
+    """These are samples of the accounts that a user follows and is followed by."""
+
     following: list[str | int] | None = None
     follower: list[str | int] | None = None
 
 
 class _User(Struct, gc=False):
+    """A user is one element of the data set's array."""
+
     id: str | int = field(name="ID")
     profile: _Profile | None = None
     tweet: list[str | None] | None = None

@@ -1,5 +1,6 @@
-"""Read SNAP's twitter7, where a record is a line each of T (time), U (the author's page) and W (text), and an empty one.
+"""Read SNAP's twitter7 data set.
 
+A record is a line each of T (the time), U (the author's page) and W (the text), followed by an empty line.
 It has no ids, so an account is its handle in lower case, and a tweet is known by its time and text.
 """
 
@@ -54,6 +55,7 @@ def _read_records(block: Block, source: str) -> RawEvents:
     """Return the tweets in a block of complete records. A record's row is the index of its first line."""
     lines, not_text = block.decode()
     line, row = pl.col("line"), pl.col("row")
+    # The number of records may stand at the top of a file.
     is_count = line.str.starts_with("total number:") | (row + block.first == 1) & line.str.contains(r"^\d+\s*$")
     lines = lines.filter((line.str.strip_chars() != "") & ~is_count | row.is_in(list(not_text)))
     lines = lines.with_columns(is_time=line.str.contains(r"^T[\t ]+\d"), is_author=line.str.contains(r"^U[\t ]+http"))
@@ -62,17 +64,18 @@ def _read_records(block: Block, source: str) -> RawEvents:
     starts = line.str.starts_with("T") & is_author.shift(-1, fill_value=False)
     starts |= after_gap & (is_time | is_author & ~is_time.shift(fill_value=False))
     lines = lines.with_columns(record=pl.when(starts).then(row).forward_fill().fill_null(0))
+    # Each record's first line gets the next two beside it. `last` tells whether they are still of the same record.
     first = lines.with_columns(author=line.shift(-1), words=line.shift(-2), last=pl.col("record").shift(-2))
     first = first.filter(pl.col("record").is_first_distinct())
 
+    has_words = (pl.col("last") == pl.col("record")) & pl.col("words").str.contains(r"^W(?:[\t ]|$)")
     records = first.select(
         row="record",
         time=pl.when(is_time).then(line.str.slice(2)),
         account=pl.col("author").str.extract(_AUTHOR).str.to_lowercase(),
-        text=pl.when(pl.col("last") == pl.col("record"), pl.col("words").str.contains(r"^W(?:[\t ]|$)")).then(
-            pl.col("words").str.slice(2)
-        ),
+        text=pl.when(has_words).then(pl.col("words").str.slice(2)),
     )
+    # The lines after a record's third continue its text.
     further = lines.filter(pl.col("record") == pl.col("record").shift(3))
     if len(further):
         further = further.group_by(row="record").agg(line.str.join("\n"))
@@ -94,9 +97,8 @@ def _read_records(block: Block, source: str) -> RawEvents:
         text = text.str.replace_all(escaped, sign, literal=True)
     tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
     ids = pl.Series(hashes(_canonical_times(tweets["time"]) + tweets["text"])).cast(pl.String)
-    return RawEvents(
-        tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids), reject, unreadable
-    )
+    tweets = tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids)
+    return RawEvents(tweets, reject, unreadable)
 
 
 def _canonical_times(texts: pl.Series) -> pl.Series:

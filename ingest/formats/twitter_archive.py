@@ -22,14 +22,20 @@ class _Account(Struct, gc=False, rename="camel"):
 
 
 class _Version(Struct, gc=False, rename="camel"):
+    """An edited version of a tweet names the first version."""
+
     initial_tweet_id: str | None = None
 
 
 class _Edits(Struct, gc=False):
+    """The edit history has `edit` only if the tweet is not the first version."""
+
     edit: _Version | None = None
 
 
 class _Tweet(twitter_v1.Tweet):
+    """A tweet in an archive is one of API 1.1, with its edit history under another name."""
+
     edit_info: _Edits | None = None
 
 

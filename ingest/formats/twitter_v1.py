@@ -13,6 +13,8 @@ _RETWEET = re.compile(r"RT @(\w+): ")
 
 
 class _Identified(Struct, gc=False):
+    """Most objects give their id twice, as a number and as text."""
+
     id: str | int | float | None = None
     id_str: str | None = None
 
@@ -23,6 +25,8 @@ class _Identified(Struct, gc=False):
 
 
 class _User(_Identified):
+    """A user has a handle and counts, unless the request asked for its id alone."""
+
     screen_name: str | None = None
     followers_count: Count = None
     friends_count: Count = None
@@ -30,25 +34,35 @@ class _User(_Identified):
 
 
 class _Mention(_Identified):
+    """A mention has the id -1 if no account has its handle."""
+
     screen_name: str = ""
 
 
 class _Hashtag(Struct, gc=False):
+    """A hashtag is given without its sign."""
+
     text: str
 
 
-class _Url(Struct, gc=False):
+class Url(Struct, gc=False):
+    """A link has Twitter's short address and the one that it leads to, in both versions of the API."""
+
     url: str | None = None
     expanded_url: str | None = None
 
 
 class _Entities(Struct, gc=False):
+    """The entities of a tweet are what Twitter found in its text."""
+
     user_mentions: list[_Mention] | None = None
     hashtags: list[_Hashtag] | None = None
-    urls: list[_Url] | None = None
+    urls: list[Url] | None = None
 
 
 class _Edits(Struct, gc=False):
+    """The edit history names the first version of a tweet."""
+
     initial_tweet_id: Id = None
 
 
@@ -65,11 +79,15 @@ class Tweet(_User):
 
 
 class _Deleted(_Identified):
+    """This names a deleted tweet and its author."""
+
     user_id: Id = None
     user_id_str: str | None = None
 
 
 class _Delete(Struct, gc=False):
+    """A delete notice has no `status` if it is about a direct message."""
+
     status: _Deleted | None = None
 
 
@@ -166,10 +184,8 @@ def _read_user(user: _User | Id, time: Time, collector: EventCollector) -> Id:
     """Collect a user's profile if the message has more than an id, and return the id."""
     if not isinstance(user, _User):
         return user
-    if user.screen_name:
-        collector.profile(
-            user.exact_id, time, user.screen_name, user.followers_count, user.friends_count, user.created_at
-        )
+    if handle := user.screen_name:
+        collector.profile(user.exact_id, time, handle, user.followers_count, user.friends_count, user.created_at)
     return user.exact_id
 
 

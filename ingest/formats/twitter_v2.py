@@ -10,38 +10,43 @@ from msgspec import Struct, field, json
 
 from ingest.formats.collector import Count, EventCollector, Id, Time, Unreadable
 from ingest.formats.options import ReadOptions
-from ingest.formats.twitter_v1 import retweeted_handle, unescape
+from ingest.formats.twitter_v1 import Url, retweeted_handle, unescape
 
 _LIST = re.compile(r"/2/users/(\d+)/(followers|following)\b")
 _PICTURES = ("pic.twitter.com/", "pic.x.com/")
-_ONLY_IN_TWEETS = (
-    *("edit_history_post_ids", "note_post", "referenced_posts"),
-    *("edit_history_tweet_ids", "note_tweet", "referenced_tweets"),
-    "__twarc",
-)
+_OLD_FIELDS = ("edit_history_tweet_ids", "note_tweet", "referenced_tweets")
+_ONLY_IN_TWEETS = (*_OLD_FIELDS, *(name.replace("tweet", "post") for name in _OLD_FIELDS), "__twarc")
 
 
-class _Url(Struct, gc=False):
-    url: str | None = None
-    expanded_url: str | None = None
+class _Url(Url):
+    """A link also has the address that is shown, by which a picture is recognised."""
+
     display_url: str | None = None
 
 
 class _Mention(Struct, gc=False):
+    """A mention names an account by its handle."""
+
     username: str | None = None
 
 
 class _Hashtag(Struct, gc=False):
+    """A hashtag is given without its sign."""
+
     tag: str
 
 
 class _Entities(Struct, gc=False):
+    """The entities of a tweet are what Twitter found in its text."""
+
     urls: list[_Url] | None = None
     mentions: list[_Mention] | None = None
     hashtags: list[_Hashtag] | None = None
 
 
 class _Metrics(Struct, gc=False):
+    """These are the counts of a user."""
+
     followers_count: Count = None
     following_count: Count = None
 
@@ -67,21 +72,29 @@ class _Item(Struct, gc=False):
 
 
 class _Includes(Struct, gc=False):
+    """A page includes the users and tweets that its items refer to."""
+
     users: list[_Item] | None = None
     posts: list[_Item] | None = None
     tweets: list[_Item] | None = None
 
 
 class _Request(Struct, gc=False):
+    """twarc notes what it asked for, and when."""
+
     url: str = ""
     retrieved_at: str | None = None
 
 
 class _Empty(Struct, gc=False):
+    """This stands for an object of which only the presence matters."""
+
     pass
 
 
 class _Message(_Item):
+    """A message is a page, a line of a stream, or a single flattened item."""
+
     data: list[_Item] | _Item | None = None
     includes: _Includes | None = None
     request: _Request | None = field(name="__twarc", default=None)

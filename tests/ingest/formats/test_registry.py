@@ -1,4 +1,4 @@
-"""A format that is entered in one of the registry's tables is recognised, can be named, and has its rejects replayed."""
+"""A format that is entered in the registry is recognised, can be named, and has its rejects replayed."""
 
 import json
 from functools import partial
@@ -49,10 +49,9 @@ class Lines:
 
 class Table:
     @staticmethod
-    def recognise(source, block, options):
-        return find_header(block, [shapes.FOLLOWS], {"follower": "fan", "followed": "idol", "time": "on"})
-
-    read = staticmethod(table.read)
+    def recognise(file):
+        header = find_header(file.block, [shapes.FOLLOWS], {"follower": "fan", "followed": "idol", "time": "on"})
+        return header and table.Table(header, file.options)
 
 
 EXAMPLES = {
@@ -92,8 +91,8 @@ def test_a_wrong_name_gets_an_error_that_names_every_format(project, save):
     with pytest.raises(EnwalkError) as error:
         project.ingest(save("file", "follower,followed\na,b\n"), format="tabel")
     assert str(error.value) == (
-        "The format must be one of events, mapped, atproto, jetstream, mastodon, twibot20, twitter-archive, twitter-v1, "
-        "twitter-v2, table, cresci, twitter7, kwak, but it is 'tabel'."
+        "The format must be one of events, mapped, atproto, jetstream, mastodon, twibot20, twitter-archive, "
+        "twitter-v1, twitter-v2, table, cresci, twitter7, kwak, but it is 'tabel'."
     )
 
 
