@@ -139,7 +139,7 @@ def _drop_non_rows(cells: pl.DataFrame, header: Header) -> pl.DataFrame:
 def _width_error(cells: list[str], header: Header) -> str | None:
     """Return the reason to reject a row that lacks a column that is read, or has text past the last column."""
     width = len(header.titles)
-    if len(cells) == width or (len(cells) > max(header.columns.values()) and not "".join(cells[width:]).strip()):
+    if len(cells) > max(header.columns.values()) and not "".join(cells[width:]).strip():
         return None
     return f"expected {width} cells but found {len(cells)}"
 
@@ -180,7 +180,7 @@ def _split_quoted(
                 cells = texts[row].split(header.separator)
         if cells is None:
             unreadable[row] = f"a quotation mark is not closed; {_ADVICE}"
-        elif reason := _width_error(cells, header):
+        elif len(cells) != len(header.titles) and (reason := _width_error(cells, header)):
             unreadable[row] = reason
         else:
             quoted[row] = cells
