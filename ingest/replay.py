@@ -19,7 +19,8 @@ from graphstore.store import Store
 from ingest import events, ids
 from ingest.content.checks import Lists
 from ingest.files import lines, sources
-from ingest.formats import file_dates, messages, registry
+from ingest.formats import file_dates, registry
+from ingest.formats.messages import TRUNCATED, read_messages
 from ingest.formats.options import EVENT_OPTIONS, ReadOptions
 from ingest.formats.table import Preview, Table
 from ingest.loader import IngestSummary
@@ -42,7 +43,7 @@ def replay(store: Store, lists: Lists, discard: bool, current_options: CurrentOp
 
 def _is_final(reject: Reject) -> bool:
     """Tell whether a reject is only a line's start, or was judged by the rest of its column, which a replay lacks."""
-    return reject.reason in messages.TRUNCATED or reject.reason.endswith(ids.MISSING_ID)
+    return reject.reason in TRUNCATED or reject.reason.endswith(ids.MISSING_ID)
 
 
 def _read_again(page: list[Reject], current_options: CurrentOptions) -> Iterator[events.RawEvents]:
@@ -60,7 +61,7 @@ def _read_again(page: list[Reject], current_options: CurrentOptions) -> Iterator
             groups[options.to_json()].append(reject)
     for options_json, group in groups.items():
         options, places = ReadOptions.from_json(options_json), [(reject.source, reject.position) for reject in group]
-        part = messages.read([reject.payload for reject in group], options, places.__getitem__)
+        part = read_messages([reject.payload for reject in group], options, places.__getitem__)
         yield from file_dates.resolve_dates([part], options.dates) if options.dates else [part]
 
 

@@ -40,7 +40,7 @@ def recognise(message: bytes) -> str | None:
     return "events" if is_event else name
 
 
-def read(messages: Sequence[bytes], options: ReadOptions, locate: Locate) -> RawEvents:
+def read_messages(messages: Sequence[bytes], options: ReadOptions, locate: Locate) -> RawEvents:
     """Return the events in the messages. A message may give several or none, and an unreadable one is rejected alone.
 
     If the options name no format, each message is recognised by itself.

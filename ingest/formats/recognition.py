@@ -123,7 +123,7 @@ def _json_input(source: Source, split: json_files.Splitter, options: ReadOptions
         _check_sample(source, sample, options, is_guess)
 
     def read_part(part: json_files.Messages) -> RawEvents:
-        return messages.read(part.values, options, lambda index: (source.place, part.lines[index]))
+        return messages.read_messages(part.values, options, lambda index: (source.place, part.lines[index]))
 
     def read(advance: OnProgress) -> Iterator[RawEvents]:
         return (read_part(part) for part in split(source.text(advance)) if part.values)
@@ -157,7 +157,7 @@ def _guess_format(source: Source, sample: list[bytes], options: ReadOptions) -> 
 
 def _check_sample(source: Source, sample: list[bytes], options: ReadOptions, is_guess: bool) -> None:
     """Refuse a file whose sample gives no events because it is a list without an owner, or only resembles a format."""
-    trial = messages.read(sample, options, lambda index: (source.place, index))
+    trial = messages.read_messages(sample, options, lambda index: (source.place, index))
     if trial.events.is_empty():
         for reason in trial.unreadable.values():
             if reason.startswith(collector.NO_OWNER):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from graphstore.runtime.errors import UsageError
 from ingest.events import RawEvents
 from ingest.files import decoding, json_files, jsonl
-from ingest.formats.messages import read as read_messages
+from ingest.formats.messages import read_messages
 from ingest.formats.options import ReadOptions
 
 

@@ -171,7 +171,7 @@ def test_status_points_out_a_graph_with_no_edges(project, save):
         ({"columns": "from"}, "expected pairs"),
         ({"columns": "from=follower"}, "left side"),
         ({"followers_of": "a", "followed_by": "b"}, "only one of"),
-        ({"formt": "table"}, "unknown field `formt`"),
+        ({"formt": "table"}, "did you mean format"),
     ],
 )
 def test_a_wrong_option_is_refused(project, save, options, cause):

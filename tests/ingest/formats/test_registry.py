@@ -11,7 +11,8 @@ from graphstore.runtime.errors import EnwalkError
 from ingest import events
 from ingest.events import RawEvents
 from ingest.files.headers import find_header
-from ingest.formats import messages, registry, shapes, table
+from ingest.formats import registry, shapes, table
+from ingest.formats.messages import read_messages
 from ingest.formats.options import ReadOptions
 from tests.support.events import follows
 from tests.support.platforms import json_lines
@@ -82,7 +83,7 @@ def test_a_new_format_needs_only_its_entry(project, save, monkeypatch, kind, nam
 
 def test_a_new_message_format_is_recognised_in_a_stream_and_allowed_for_a_topic(monkeypatch):
     monkeypatch.setitem(registry.MESSAGE_FORMATS, "fans", Messages)
-    part = messages.read([b'{"fan": "a", "idol": "b", "on": null}'], ReadOptions(), lambda index: ("topic", index))
+    part = read_messages([b'{"fan": "a", "idol": "b", "on": null}'], ReadOptions(), lambda index: ("topic", index))
     assert part.events["type", "account", "target"].rows() == [("follow", "a", "b")]
     assert registry.check_options(ReadOptions(format="fans"), registry.message_format_names()).format == "fans"
 
