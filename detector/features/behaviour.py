@@ -91,7 +91,7 @@ def smoothed_log_odds(successes: Array, trials: Array, prior: float, prior_trial
 
 
 def _outgoing_counts(batch: AccountBatch) -> tuple[Array, Array, Array]:
-    """Return the unreturned and the mutual follows in the batch, and the factor that scales a hub's sample of them up."""
+    """Return the unreturned and the mutual follows in the batch, and the factor that scales up a hub's sample."""
     unreturned, _, mutual = (np.diff(relation.indptr) for relation in batch.relations)
     return unreturned, mutual, batch.accounts.state["out_degree"] / np.maximum(1, unreturned + mutual)
 

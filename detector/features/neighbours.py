@@ -15,7 +15,7 @@ from detector.features.tables import Table, impute, stack_columns
 
 _FOLLOWING = ("following", "followers", "mutuals", "follow_balance", "followed_back")
 _TWO_STEPS = {name: f"neighbours/{name}" for name in (*_FOLLOWING, "fraud_tweets", "duplicate_tweets")}
-"""These columns are also averaged two steps out. Each maps to the name of the column that holds its neighbours' mean."""
+"""These columns are also averaged two steps out. Each maps to the column that holds its neighbours' mean."""
 _BY_RELATION = {*_TWO_STEPS, *_TWO_STEPS.values(), "ignored_followers", "profile_followers", "profile_following"}
 """These columns are averaged over each relation alone. For the many others, all neighbours together are enough."""
 

@@ -15,7 +15,7 @@ _PENALTY = 20.0
 
 @dataclass(frozen=True)
 class Vectors(Family):
-    """This family gives the direction of the neighbours' mean vector, and the scores of two linear models on vectors."""
+    """This family gives the direction of the neighbours' mean vector, and two linear models' scores of vectors."""
 
     name = "vectors"
     sentences: ClassVar = {"walks": "walks place it close to known spammers"}

@@ -14,8 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from detector.registry import packed
-from detector.registry.checksums import DamagedModel, Manifest, UnusableModel, read_manifest
+from detector.registry.checksums import DamagedModel, Manifest, UnusableModel, read_manifest, read_packed
 from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store
@@ -78,7 +77,7 @@ CATALOG = Singleton(RecordCollection("model", Catalog, accounts=None), "shelf")
 class CatalogReader:
     """Reads the catalog of a store, and passes over the versions whose files in `folder` are damaged."""
 
-    _read_files: Callable[[Path, Manifest], object] = staticmethod(packed.read)
+    _read_files: Callable[[Path, Manifest], object] = staticmethod(read_packed)
     """A model that has no checksums is checked by reading it with this."""
 
     def __init__(self, store: Store, folder: Path) -> None:

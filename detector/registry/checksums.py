@@ -1,21 +1,30 @@
-"""Checks that a saved model's files are as they were written. This needs none of the libraries that scoring does."""
+"""Reads, writes and checks a model's folder, which holds only JSON and numpy arrays. Nothing is pickled.
+
+A *packed* model is a model as plain data. Quick commands import this module, so it needs none of the libraries that
+scoring does. `files.py` turns packed models into working ones and back.
+"""
 
 import errno
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import numpy as np
 from xxhash import xxh3_64
 
+from detector.registry import format_2
 from graphstore.columns import Array
 from graphstore.runtime import memory_maps
+from graphstore.runtime.durability import flush
 from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.permissions import write_private_file
 
 FORMAT_VERSION = 3
 MANIFEST = "model.json"
+IDS = "ids.json"
 SMALL_FILE = 2**24
 """A file of up to this many bytes is read in full at every use. Only the size of a larger one is checked that often."""
 
@@ -60,6 +69,39 @@ class Manifest(msgspec.Struct):
         return Checksum(len(content), xxh3_64(content).hexdigest())
 
 
+class Layout(msgspec.Struct):
+    """The layout describes what a model has learned."""
+
+    state: Any
+    """This is the model's `LearnedState` as JSON, in which each array is replaced by its name."""
+    per_account: dict[str, bool]
+    """This names every array, and says whether it has a row for each account."""
+
+
+class PackedState(msgspec.Struct):
+    """This is what a model has learned, as plain data. Each array is saved as a .npy file under its name."""
+
+    layout: Layout
+    arrays: dict[str, Array]
+    ids: list[str]
+
+
+def write_packed(folder: Path, report: msgspec.Struct, packed: PackedState | None) -> None:
+    """Save a model in an empty folder. The manifest comes last, so a folder that has one is complete."""
+    if packed:
+        for name, array in packed.arrays.items():
+            memory_maps.save(folder / f"{name}.npy", array)
+            memory_maps.release_pages()
+        write_private_file(folder / IDS, msgspec.json.encode(packed.ids))
+    parts = [msgspec.Raw(msgspec.json.encode(part)) for part in (report, packed and packed.layout)]
+    manifest = Manifest(FORMAT_VERSION, parts[0], parts[1])
+    manifest.checksums = {MANIFEST: manifest.checksum()} | {
+        path.name: _file_checksum(path) for path in folder.iterdir()
+    }
+    write_private_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
+    flush(folder)
+
+
 def read_manifest(folder: Path, thorough: bool = False) -> Manifest:
     """Return a model's manifest after checking its checksums. Large files are read only if it is to be `thorough`."""
     with reading(folder):
@@ -75,10 +117,34 @@ def read_manifest(folder: Path, thorough: bool = False) -> Manifest:
             elif (size := (folder / name).stat().st_size) != expected.size:
                 raise DamagedModel(folder, f"{name} is damaged: it has {size:,} bytes of {expected.size:,}")
             else:
-                actual = file_checksum(folder / name) if thorough or size <= SMALL_FILE else expected
+                actual = _file_checksum(folder / name) if thorough or size <= SMALL_FILE else expected
             if actual != expected:
                 raise DamagedModel(folder, _describe_change(folder / name))
         return manifest
+
+
+def read_packed(folder: Path, manifest: Manifest, thorough: bool = False) -> PackedState | None:
+    """Return what the model with this manifest has learned, or None if it has learned nothing.
+
+    A model with checksums was finite when it was saved. In any other, the small arrays are checked for that, and the
+    large ones too if it is to be `thorough`.
+    """
+    with reading(folder):
+        if (saved := msgspec.json.decode(manifest.layout)) is None:
+            return None
+        ids = msgspec.json.decode((folder / IDS).read_bytes(), type=list[str])
+        layout = Layout(*format_2.upgrade(saved, len(ids))) if manifest.format == 2 else msgspec.convert(saved, Layout)
+        arrays = {}
+        for name, per_account in layout.per_account.items():
+            array = memory_maps.open_read_only(folder / f"{name}.npy")
+            is_small = array.nbytes <= SMALL_FILE
+            if per_account and len(array) != len(ids):
+                raise DamagedModel(folder, "its arrays do not have a row for each of its accounts")
+            if manifest.checksums is None and (thorough or is_small) and not is_finite(array):
+                raise DamagedModel(folder, f"it holds NaN or infinity, in {name}.npy")
+            # A small array is copied into memory, where later damage to its file cannot reach a running detector.
+            arrays[name] = array.copy() if is_small else array
+        return PackedState(layout, arrays, ids)
 
 
 @contextmanager
@@ -94,7 +160,7 @@ def reading(folder: Path) -> Iterator[None]:
         raise DamagedModel(folder, str(error).partition("\n")[0].rstrip(".")) from error
 
 
-def file_checksum(path: Path) -> Checksum:
+def _file_checksum(path: Path) -> Checksum:
     """Read a file, and return its checksum."""
     with path.open("rb") as file:
         return Checksum(path.stat().st_size, hashlib.file_digest(file, xxh3_64).hexdigest())

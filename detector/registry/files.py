@@ -1,7 +1,7 @@
 """Saves and loads a model, by following the fields of its dataclasses and their types.
 
-So no family of features and no learner has code of its own for this. Those two kinds of object are saved with the `name`
-of their class, which is looked up in a fixed list: a model's files can never make enwalk run other code.
+So no family of features and no learner has code of its own for this. Each of those is saved with the `name` of its
+class, which is looked up in a fixed list: a model's files can never make enwalk run other code.
 """
 
 import json
@@ -21,9 +21,8 @@ from detector.features.family import Family
 from detector.features.tables import PerAccount
 from detector.learners import LEARNERS, Learner
 from detector.model import LearnedState, Model, TrainingReport
-from detector.registry import packed
-from detector.registry.checksums import DamagedModel, UnusableModel, is_finite, read_manifest, reading
-from detector.registry.packed import Layout, PackedState
+from detector.registry import checksums
+from detector.registry.checksums import Layout, PackedState, UnusableModel
 from graphstore.columns import Array
 
 _FieldPath = tuple[str, ...]
@@ -34,34 +33,32 @@ _STRUCTURAL_FIELDS = {"stack", "fold_models", "families", "learners", "learner",
 
 def write(model: Model, folder: Path) -> None:
     """Save a model in an empty folder. One that holds NaN or infinity is refused."""
-    if part := _find_non_finite({"report": msgspec.to_builtins(model.report), "learned": model.learned}):
-        raise UnusableModel(
-            f"The new model was not saved, because it holds NaN or infinity (in {part}). The model in use stays."
-        )
-    packed.write(folder, model.report, pack(model.learned) if model.learned else None)
+    _map_leaves(_require_finite, msgspec.to_builtins(model.report), ("report",))
+    checksums.write_packed(folder, model.report, pack(model.learned) if model.learned else None)
 
 
 def read(folder: Path, thorough: bool = False) -> Model:
-    """Load a model, or raise `UnusableModel`. Every byte of its large files is checked only if it is to be `thorough`."""
-    manifest = read_manifest(folder, thorough)
-    state = packed.read(folder, manifest, thorough)
-    with reading(folder):
-        model = Model(msgspec.json.decode(manifest.report, type=TrainingReport), unpack(state) if state else None)
-        if manifest.checksums is None and (part := _find_non_finite(model.learned, arrays=False)):
-            raise DamagedModel(folder, f"it holds NaN or infinity, in {part}")
-    return model
+    """Load a model, or raise `UnusableModel`. With `thorough`, every byte of its large files is checked too."""
+    manifest = checksums.read_manifest(folder, thorough)
+    state = checksums.read_packed(folder, manifest, thorough)
+    with checksums.reading(folder):
+        learned = unpack(state, check_trees=manifest.checksums is None) if state else None
+        return Model(msgspec.json.decode(manifest.report, type=TrainingReport), learned)
 
 
 def pack(learned: LearnedState) -> PackedState:
-    """Turn what a model has learned into plain data. An array that several fields share is packed once."""
+    """Turn what a model has learned into plain data, if it is finite. An array that fields share is packed once."""
     arrays: dict[str, Array] = {}
     per_account: dict[str, bool] = {}
     names: dict[int, str] = {}
 
     def pack_leaf(leaf: Any, path: _FieldPath, is_per_account: bool) -> Any:
-        if not isinstance(leaf, np.ndarray | xgboost.Booster):
-            return None if leaf is learned.ids else leaf
         if id(leaf) not in names:
+            _require_finite(leaf, path)
+            if isinstance(leaf, np.generic):
+                return leaf.item()
+            if not isinstance(leaf, np.ndarray | xgboost.Booster):
+                return None if leaf is learned.ids else leaf
             name = "-".join(part for part in path if part not in _STRUCTURAL_FIELDS)
             names[id(leaf)] = name = f"{name}-{len(arrays)}" if name in arrays else name
             arrays[name] = leaf if isinstance(leaf, np.ndarray) else np.frombuffer(leaf.save_raw("ubj"), np.uint8)
@@ -72,8 +69,8 @@ def pack(learned: LearnedState) -> PackedState:
     return PackedState(Layout(_map_leaves(pack_leaf, learned), per_account), arrays, learned.ids.to_list())
 
 
-def unpack(state: PackedState) -> LearnedState:
-    """Turn plain data back into what a model has learned."""
+def unpack(state: PackedState, check_trees: bool = False) -> LearnedState:
+    """Turn plain data back into what a model has learned. With `check_trees`, its trees must be finite."""
 
     def decode(kind: type, saved: Any) -> Any:
         if kind in (Family, Learner):
@@ -81,11 +78,12 @@ def unpack(state: PackedState) -> LearnedState:
             if saved["class"] not in classes:
                 raise UnusableModel(f'The model needs "{saved["class"]}", which this enwalk lacks: run enwalk train.')
             return msgspec.convert(saved, classes[saved["class"]], dec_hook=decode)
-        if kind is pl.Series:
-            return pl.Series(state.ids, dtype=pl.String)
         if kind is xgboost.Booster:
-            return xgboost.Booster({"nthread": 1}, model_file=bytearray(state.arrays[saved].tobytes()))
-        return state.arrays[saved]
+            trees = xgboost.Booster({"nthread": 1}, model_file=bytearray(state.arrays[saved].tobytes()))
+            if check_trees and not _is_finite(trees):
+                raise ValueError(f"it holds NaN or infinity, in {saved}.npy")
+            return trees
+        return pl.Series(state.ids, dtype=pl.String) if kind is pl.Series else state.arrays[saved]
 
     return msgspec.convert(state.layout.state, LearnedState, dec_hook=decode)
 
@@ -114,28 +112,19 @@ def _holds_per_account(annotation: Any) -> bool:
     return annotation == PerAccount or any(map(_holds_per_account, get_args(annotation)))
 
 
-def _find_non_finite(node: object, arrays: bool = True) -> str | None:
-    """Return the path of the first part that holds NaN or infinity, or None. Arrays are skipped unless `arrays`."""
-    paths, checked = [], set()
-
-    def check(leaf: Any, path: _FieldPath, _: bool) -> None:
-        if isinstance(leaf, np.ndarray):
-            finite = not arrays or id(leaf) in checked or is_finite(leaf)
-            checked.add(id(leaf))
-        elif isinstance(leaf, xgboost.Booster):
-            finite = _has_finite_trees(leaf)
-        else:
-            finite = not isinstance(leaf, float | np.floating) or math.isfinite(leaf)
-        if not finite:
-            paths.append(".".join(path))
-
-    _map_leaves(check, node)
-    return paths[0] if paths else None
+def _require_finite(leaf: object, path: _FieldPath, _per_account: bool = False) -> None:
+    if not _is_finite(leaf):
+        problem = f"it holds NaN or infinity (in {'.'.join(path)})"
+        raise UnusableModel(f"The new model was not saved, because {problem}. The model in use stays.")
 
 
-def _has_finite_trees(booster: xgboost.Booster) -> bool:
-    """Return whether every leaf's value is finite. A split may be at infinity, where it only separates missing values."""
-    learner = json.loads(booster.save_raw("json"))["learner"]
+def _is_finite(leaf: object) -> bool:
+    """Return whether a value is free of NaN and infinity. A tree may split at infinity, to set missing values apart."""
+    if isinstance(leaf, np.ndarray):
+        return checksums.is_finite(leaf)
+    if not isinstance(leaf, xgboost.Booster):
+        return not isinstance(leaf, float | np.floating) or math.isfinite(leaf)
+    learner = json.loads(leaf.save_raw("json"))["learner"]
     for tree in learner["gradient_booster"]["model"]["trees"]:
         for value, child in zip(tree["split_conditions"], tree["left_children"], strict=True):
             if math.isnan(value) or (math.isinf(value) and child < 0):

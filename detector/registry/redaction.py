@@ -1,4 +1,4 @@
-"""Takes erased accounts out of a model. Their rows stay, filled with zeros, so that every other row keeps its number."""
+"""Takes erased accounts out of a model. Their rows stay, as zeros, so that every other row keeps its number."""
 
 from dataclasses import replace
 

@@ -12,8 +12,8 @@ from detector.registry.catalog import Version
 from detector.registry.versions import Registry
 from detector.training import pipeline
 from detector.training.budget import GraphSize
+from detector.training.labels import ValidationSet
 from detector.training.resources import Resources
-from detector.training.validation import ValidationSet
 from graphstore.accounts.state import SPAMMER
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError

@@ -13,8 +13,7 @@ from msgspec.structs import replace
 from detector.model import Model
 from detector.registry import files, redaction
 from detector.registry.catalog import CATALOG, VERSION_NAME, Catalog, CatalogReader, Version, base_name
-from detector.registry.checksums import MANIFEST, UnusableModel
-from detector.registry.packed import IDS
+from detector.registry.checksums import IDS, MANIFEST, UnusableModel
 from detector.training.checkpoints import Checkpoints
 from graphstore.records import tombstones as erased_accounts
 from graphstore.runtime.drafts import delete, draft_folder, is_abandoned
@@ -32,7 +31,7 @@ _ABANDONED_SECONDS = 3_600
 
 
 class Registry(CatalogReader):
-    """The registry changes the catalog and the models' files together, so that a crash leaves one whole model in use."""
+    """The registry changes the catalog and the models' files together, so a crash leaves a sound model in use."""
 
     _read_files = staticmethod(lambda folder, _: files.read(folder))  # Only this finds damage inside the trees.
 
@@ -134,7 +133,7 @@ class Registry(CatalogReader):
         return erased_accounts.read_all(self._store)
 
     def _redact_version(self, name: str, tombstones: set[str]) -> bool:
-        """Take erased accounts out of a listed version. Return False if it has changed meanwhile, and needs a new try."""
+        """Take erased accounts out of a listed version. Return False if it has changed, and needs a new try."""
         old = self.stored_catalog().find(name)
         if old is None or not any(self._folder.glob(f"{base_name(name)}*")):
             return True

@@ -22,8 +22,7 @@ from detector.features.family import Family, FeatureInputs, SeenBy, TrainingGrap
 from detector.features.tables import Neighbourhoods, stack_columns, varies
 from detector.learners import Learner
 from detector.training import truncation
-from detector.training.labels import Examples
-from detector.training.validation import ValidationSet
+from detector.training.labels import Examples, ValidationSet
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array
 from graphstore.runtime import memory_maps

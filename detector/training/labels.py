@@ -1,17 +1,23 @@
-"""Chooses the accounts to learn from, and decides how far to presume that the unlabelled ones are genuine."""
+"""Chooses the accounts to learn from and to measure on, and how far to presume that unlabelled ones are genuine."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from detector.ensemble.metrics import roc_auc, roc_auc_bound
 from detector.ensemble.stack import FOLDS, folds_of
 from detector.features import behaviour
+from detector.features.account_batch import AccountBatch
 from detector.features.graph_view import GraphView
 from detector.learners import Linear
+from detector.model import Model
 from detector.training.duplicates import duplicate_groups, group_sizes
 from graphstore.accounts.state import GENUINE, SPAMMER, UNLABELLED
-from graphstore.columns import Array
+from graphstore.columns import Array, as_ids
+from graphstore.runtime import memory_maps
+from graphstore.snapshot import Snapshot
 
 _MAX_PER_CLASS = 50_000
 ENOUGH_TO_MEASURE = 30
@@ -48,6 +54,30 @@ class Examples:
     """Near-identical accounts share a fold."""
 
 
+@dataclass(frozen=True)
+class ValidationSet:
+    """These are the examples as `enwalk score` sees them. Any model scores each by a fold that never saw its label."""
+
+    graph: GraphView
+    examples: Examples
+    batch: AccountBatch
+    """These are the examples' accounts, numbered by `graph`."""
+    mean_degree: float
+
+    @classmethod
+    def from_labels(cls, snapshot: Snapshot, labels: Array, seed: int = 0, flagged: Collection[str] = ()) -> Self:
+        """Choose the examples. `flagged` names the accounts that were labelled because they were suspects."""
+        graph, mean_degree = GraphView.from_snapshot(snapshot), snapshot.mean_degree
+        suspects = snapshot.accounts.ids.is_in(as_ids(flagged).implode()).to_numpy()
+        examples = choose_examples(graph, labels, mean_degree, np.random.default_rng(seed), suspects)
+        return cls(graph, examples, graph.take(examples.rows), mean_degree)
+
+    def scores(self, model: Model) -> Array:
+        """Return the examples' scores by any model, also one that was trained on another snapshot."""
+        memory_maps.release_pages()
+        return model.scores(self.batch.renumber(model.numbers(self.graph.accounts.ids)), self.mean_degree)
+
+
 def most_examples(accounts: int, labels: int) -> int:
     """Return an upper bound on the number of examples, for a graph with so many accounts and labels."""
     return min(accounts, 2 * _MAX_PER_CLASS, max(3_000, (1 + _PRESUMED_PER_SPAMMER) * labels))
@@ -63,9 +93,8 @@ def choose_examples(
     empty, groups = graph.accounts.is_empty, duplicate_groups(graph.snapshot)
     groups[empty] = np.flatnonzero(empty)
     strata = [np.flatnonzero(labels == label) for label in (SPAMMER, GENUINE, UNLABELLED)]
-    strata[2] = strata[2][
-        ~np.isin(groups[strata[2]], groups[strata[0]])
-    ]  # A spammer's copies are not presumed genuine.
+    # A spammer's copies are not presumed genuine.
+    strata[2] = strata[2][~np.isin(groups[strata[2]], groups[strata[0]])]
     limits = _MAX_PER_CLASS, _MAX_PER_CLASS, min(_MAX_PER_CLASS, max(3_000, _PRESUMED_PER_SPAMMER * len(strata[0])))
     trust = 1.0, 1.0, _unlabelled_weight(graph, strata, mean_degree, rng)
     drawn = [_sample(rows, size if share else 0, rng) for rows, size, share in zip(strata, limits, trust, strict=True)]
@@ -87,17 +116,14 @@ def choose_examples(
     # Learning from empty accounts would teach that to be new is to be a spammer. They are only measured.
     trusted = trusted * ~empty[rows]
     weights = trusted / (1 + (copies - 1) / _MAX_GROUP_WEIGHT), trusted / copies
-    return Examples(
-        rows, stratum == 0, *weights, population, stratum == 2, min(counts), labels, selected, groups, folds
-    )
+    spammer, presumed = stratum == 0, stratum == 2
+    return Examples(rows, spammer, *weights, population, presumed, min(counts), labels, selected, groups, folds)
 
 
 def _selected(labels: Array, flagged: Array, groups: Array) -> Array:
     """Return the flagged accounts of each class that has plenty of other labels to serve as its random sample."""
-    classes = [
-        each for each in (SPAMMER, GENUINE) if len(np.unique(groups[(labels == each) & ~flagged])) >= ENOUGH_TO_MEASURE
-    ]
-    return np.asarray(flagged & np.isin(labels, classes))
+    counts = {each: len(np.unique(groups[(labels == each) & ~flagged])) for each in (SPAMMER, GENUINE)}
+    return np.asarray(flagged & np.isin(labels, [each for each in counts if counts[each] >= ENOUGH_TO_MEASURE]))
 
 
 def _unlabelled_weight(graph: GraphView, strata: list[Array], mean_degree: float, rng: np.random.Generator) -> float:

@@ -1,5 +1,6 @@
 """Trains a model on a snapshot and its labels, and reports how good it is."""
 
+import warnings
 from collections.abc import Collection
 
 import numpy as np
@@ -11,9 +12,8 @@ from detector.features.families import FAMILIES
 from detector.model import LearnedState, Model, TrainingReport
 from detector.training import embedding, fitting, significance
 from detector.training.calibrating import Calibrator
-from detector.training.labels import ENOUGH_TO_MEASURE
+from detector.training.labels import ENOUGH_TO_MEASURE, ValidationSet
 from detector.training.resources import Resources
-from detector.training.validation import ValidationSet
 from graphstore.accounts.state import GENUINE, SPAMMER, UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED, Array
 from graphstore.runtime import memory_maps
@@ -57,7 +57,9 @@ def train(
     workers, progress = resources.workers or ThreadWorkers(walks.threads), resources.stage
     memory_maps.release_pages()
     progress("Describing the accounts", 0)
-    with threadpool_limits(1, "blas"):  # Its idle threads spin, and would slow the trees.
+    # Idle BLAS threads spin, and would slow the trees. The warning filters are restored at the end, since
+    # scikit-learn's fits change them, and leave them changed if they overlap in threads.
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
         validation = ValidationSet.from_labels(snapshot, labels, walks.seed, flagged)
         examples = validation.examples
         if not examples.independent:

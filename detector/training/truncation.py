@@ -1,7 +1,7 @@
 """Cuts accounts back to what they were when younger, so that a model trains on what it will be asked about.
 
-Each account is cut after its first k events, and k is drawn by one rule for both classes. So a cut reveals nothing of the
-class. Each cut also comes with a weight, under which a given k counts the same for every account that got so far,
+Each account is cut after its first k events, and k is drawn by one rule for both classes. So a cut reveals nothing of
+the class. Each cut also comes with a weight, under which a given k counts the same for every account that got so far,
 whether it then went on or not. Survival analysis calls this landmarking. With those weights, the point at which a
 suspension ended a history reveals nothing either.
 """

@@ -8,7 +8,11 @@ import polars as pl
 import pytest
 
 import enwalk
-from detector import scoring
+from concurrent.futures import ThreadPoolExecutor
+from detector import live, scoring
+from detector.training import pipeline
+from graphstore.runtime.workers import ThreadWorkers
+from walker.plans import WalkPlan
 from detector.features import families
 from detector.features.family import Family, Feature, SeenBy
 from detector.features.tables import PerAccount
@@ -105,3 +109,18 @@ def test_a_score_and_its_reasons_compute_the_features_once(project, monkeypatch)
     monkeypatch.setattr(IdLength, "compute", lambda *arguments: calls.append(1) or compute(*arguments))
     assert scoring.of_store(project.store, model, pl.Series(IDS[:2]))["reasons"][0]
     assert len(calls) == 1
+
+
+def test_training_and_scoring_use_no_more_threads_than_are_given(project, monkeypatch):
+    pools = []
+
+    def recording_pool(threads):
+        pools.append(threads)
+        return ThreadPoolExecutor(threads)
+
+    snapshot = project.snapshot()
+    monkeypatch.setattr("graphstore.runtime.threads.ThreadPoolExecutor", recording_pool)
+    monkeypatch.setattr(live, "MAX_EDGES", 5)
+    model, _ = pipeline.train(snapshot, snapshot.accounts.state["label"], WalkPlan(walks=1, threads=1))
+    scoring.of_snapshot(project.store, model, snapshot, ThreadWorkers(1))
+    assert set(pools) == {1}

@@ -20,7 +20,7 @@ from detector.model import Model, TrainingReport
 from detector.registry import promotion, versions
 from detector.training import pipeline
 from detector.training.checkpoints import Progress
-from detector.training.validation import ValidationSet
+from detector.training.labels import ValidationSet
 from enwalk.alerting.watcher import LiveScorer
 from graphstore import transfer
 from tests.support.events import apply, label
