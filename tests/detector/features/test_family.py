@@ -1,5 +1,6 @@
 """A new family of features is one class and one entry in a list. This one is all that these tests add."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -8,16 +9,15 @@ import polars as pl
 import pytest
 
 import enwalk
-from concurrent.futures import ThreadPoolExecutor
 from detector import live, scoring
-from detector.training import pipeline
-from graphstore.runtime.workers import ThreadWorkers
-from walker.plans import WalkPlan
 from detector.features import families
 from detector.features.family import Family, Feature, SeenBy
 from detector.features.tables import PerAccount
 from detector.learners import Linear
+from detector.training import pipeline
+from graphstore.runtime.workers import ThreadWorkers
 from tests.support.events import follow, label, write_lines
+from walker.plans import WalkPlan
 
 
 def id_lengths(accounts):
