@@ -1,4 +1,4 @@
-"""The tables that a study reads beside its graph: the classes of nodes, and a published split of accounts."""
+"""This module reads the tables that a study needs beside its graph: nodes' classes, and a published split."""
 
 from pathlib import Path
 
@@ -21,17 +21,17 @@ _PARTS = {
 
 
 def read_classes(path: Path) -> pl.DataFrame:
-    """node and class, a row for each membership."""
+    """Read a table of `node` and `class`, with a row for each class of a node."""
     return _read(path, _CLASSES).drop("line")
 
 
 def read_split(path: Path) -> pl.DataFrame:
-    """account and split, which is train, validation, test or support."""
+    """Read a table of `account` and `split`, whose values become "train", "validation", "test" or "support"."""
     rows = with_sound_accounts(path, _read(path, _SPLITS)).with_columns(
         part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None)
     )
-    for line, said in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():
-        raise EnwalkError(f'{path}, line {line}: the split must be train, val, test or support, but it is "{said}".')
+    for line, value in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():
+        raise EnwalkError(f'{path}, line {line}: the split must be train, val, test or support, but it is "{value}".')
     rows = rows.unique(["account", "part"], keep="first", maintain_order=True)
     for line, account in rows.filter(~pl.col("account").is_first_distinct()).select("line", "account").iter_rows():
         raise EnwalkError(f'{path}, line {line}: the account "{account}" is in two parts of the split.')
@@ -39,8 +39,9 @@ def read_split(path: Path) -> pl.DataFrame:
 
 
 def _read(path: Path, shapes: list[Shape]) -> pl.DataFrame:
-    first, every = opened(path)
+    """Read a whole table that has one of these shapes, and name its columns as the first shape does."""
+    first, blocks = opened(path)
     header, names = tables.find_header(first, shapes), shapes[0].required
     if header is None:
         raise unrecognised(path, first, f"the columns {','.join(names)}")
-    return whole(path, tables.rows(every, header), header).rename(dict(zip(header.shape.required, names, strict=True)))
+    return whole(path, tables.rows(blocks, header), header).rename(dict(zip(header.shape.required, names, strict=True)))

@@ -1,1 +1,1 @@
-"""Finds groups of suspects that work together."""
+"""This package finds campaigns, which are groups of suspects that work together."""

@@ -1,1 +1,1 @@
-"""The protocols of the two papers, and the tuning of the walk."""
+"""This package runs the studies of the ENWalk paper and of Pozek et al., and tunes the walk weights."""

@@ -1,57 +1,47 @@
-"""Labelled spammers fall silent because they were suspended. That is strong evidence in a study, and none live."""
+"""This module corrects the spam study for the silence of suspended accounts.
 
-from dataclasses import dataclass
-from typing import Self
+Labelled spammers fall silent because they were suspended. That is strong evidence in a study, and none on a live
+platform. An account's *age* is the days from its first event to its last, and its *silence* is the days from its last
+event to the last event of any account. Weighting the classes to match in both takes that evidence away.
+"""
 
 import numpy as np
 
-from detector.evaluation.splits import FEWEST
+from detector.evaluation.splits import MIN_PER_CLASS
 from detector.features.account_batch import age_of, end_of
+from graphstore.accounts.state import Accounts
 from graphstore.columns import DAY, Array
-from graphstore.snapshot import Snapshot
 
-_STEPS = 6
-
-
-@dataclass(frozen=True)
-class Careers:
-    """In days, and -1 for an account with no dated tweet or follow of its own."""
-
-    age: Array
-    """From its first event to its last."""
-    silence: Array
-    """From its last event to the last of any account."""
-
-    @classmethod
-    def of(cls, snapshot: Snapshot) -> Self:
-        age, last = age_of(snapshot.accounts), end_of(snapshot.accounts) // DAY
-        dated = ~np.isnan(age)
-        return cls(np.where(dated, age, -1), np.where(dated, last.max() - last, -1))
-
-    @property
-    def dated(self) -> bool:
-        return bool(self.age.max() >= 0)
-
-    def matching_weights(self, spammer: Array, among: Array) -> Array | None:
-        """For the accounts in a mask: weights that give both classes the same spread of age and of silence.
-
-        The share of spammers stays. An account with no like in the other class weighs 0. None if hardly any has one.
-        """
-        y = spammer[among].astype(int)
-        sizes = np.bincount(y)
-        age, silence = (_steps(days[among], 1 / sizes[y]) for days in (self.age, self.silence))
-        group = age * (_STEPS + 1) + silence
-        shares = np.array([np.bincount(group[y == side], minlength=group.max() + 1) / sizes[side] for side in (0, 1)])
-        common = shares.min(axis=0)
-        if not self.dated or common.sum() * sizes.min() < FEWEST:
-            return None
-        return np.asarray(common[group] / common.sum() / shares[y, group])
+_BINS = 6
 
 
-def _steps(days: Array, weight: Array) -> Array:
-    """0 for the undated, and for the others steps of equal weight."""
-    dated, steps = days >= 0, np.zeros(len(days), int)
+def activity_spans(accounts: Accounts) -> Array:
+    """Return two rows, each account's age and its silence. Both are -1 without a dated tweet or follow of its own."""
+    age, last = age_of(accounts), end_of(accounts) // DAY
+    return np.where(np.isnan(age), -1, [age, last.max() - last])
+
+
+def matching_weights(spans: Array, spammer: Array) -> Array | None:
+    """Return weights that give both classes the same distribution of age and silence, and keep the share of spammers.
+
+    An account weighs 0 if no account of the other class resembles it. The result is None if no account is dated, or
+    if too few have such a match.
+    """
+    y = spammer.astype(int)
+    sizes = np.bincount(y)
+    age, silence = (_quantile_bins(days, 1 / sizes[y]) for days in spans)
+    group = age * (_BINS + 1) + silence
+    shares = np.array([np.bincount(group[y == side], minlength=group.max() + 1) / sizes[side] for side in (0, 1)])
+    common = shares.min(axis=0)
+    if spans.max() < 0 or common.sum() * sizes.min() < MIN_PER_CLASS:
+        return None
+    return np.asarray(common[group] / common.sum() / shares[y, group])
+
+
+def _quantile_bins(days: Array, weight: Array) -> Array:
+    """Return 0 for an undated account, and for the others the number of a bin. The bins have equal weight."""
+    dated, bins = days >= 0, np.zeros(len(days), int)
     if dated.any():
-        cuts = np.quantile(days[dated], np.arange(1, _STEPS) / _STEPS, weights=weight[dated], method="inverted_cdf")
-        steps[dated] = 1 + np.searchsorted(cuts, days[dated])
-    return steps
+        bounds = np.quantile(days[dated], np.arange(1, _BINS) / _BINS, weights=weight[dated], method="inverted_cdf")
+        bins[dated] = 1 + np.searchsorted(bounds, days[dated])
+    return bins

@@ -1,9 +1,12 @@
-"""The ENWalk paper's study, with today's detectors beside its six models."""
+"""This module runs the ENWalk paper's study, with today's detectors beside the paper's six models.
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+For each seed it splits the labelled accounts, trains every model on one side and tests it on the other. An *ablation*
+repeats that with one part of a model left out. An *evasion* repeats it on a simulated network whose spammers hide.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -11,13 +14,12 @@ import numpy as np
 import polars as pl
 from threadpoolctl import threadpool_limits
 
-from detector.ensemble import metrics, stack
 from detector.evaluation import protocols
-from detector.evaluation.contest import DEFAULT, ENWALK, SILENCE, Contest, Scores
-from detector.evaluation.kinds import Kind, kinds
-from detector.evaluation.protocols import Figures
-from detector.evaluation.splits import Split, lacks_genuine
-from detector.evaluation.spread import Spread
+from detector.evaluation.contest import DEFAULT, ENWALK, SILENCE, Scorers, Scores, SpamModels
+from detector.evaluation.kinds import AccountKind, describe_kinds
+from detector.evaluation.protocols import Figures, ModelResult, Spread
+from detector.evaluation.silence import activity_spans, matching_weights
+from detector.evaluation.splits import Split, in_parts, lacks_genuine, share_of_each_class
 from graphstore import dynamics
 from graphstore.accounts.state import SPAMMER, UNLABELLED
 from graphstore.columns import Array, positions
@@ -26,52 +28,89 @@ from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
-PERCENTILES = np.linspace(0, 1, 201)
-
-Models = Mapping[str, Callable[[], Scores]]
 Evasion = Callable[[pl.Series | None], AbstractContextManager[Snapshot]]
-"""The same accounts in a world where these spammers evade, or all of them."""
+"""An evasion opens a snapshot of the same accounts, in which the given spammers evade, or all of them for None."""
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyPlan:
+    """A study plan holds the checked options of a spam study."""
+
     walks: WalkPlan
-    """With ENWalk's weights, node2vec's p and q, and the first seed."""
-    seeds: int = 5
-    train_share: float = 0.5
-    published: pl.DataFrame | None = None
-    """A split to use in place of random ones."""
-    ablation: bool = True
+    """This holds ENWalk's weights, node2vec's p and q, and the first seed."""
+    seeds: int
+    train_share: float
+    published: pl.DataFrame | None
+    """This is a table of `account` and `split` to use in place of random splits."""
+    ablation: bool
 
     def __post_init__(self) -> None:
         require(isinstance(self.seeds, int) and 1 <= self.seeds <= 100, "seeds", "from 1 to 100", self.seeds)
         require(0 < self.train_share < 1, "The training share", "above 0 and below 1", self.train_share)
 
+    def split(self, ids: pl.Series, spammer: Array, labelled: Array, seed: int) -> Split:
+        """Divide the labelled accounts as the published split says, or else at random."""
+        if self.published is not None:
+            train, test = (labelled & in_parts(ids, self.published, part) for part in ("train", "test"))
+            return Split(spammer, train, test, published=True)
+        train = np.zeros(len(spammer), bool)
+        train[labelled] = share_of_each_class(spammer[labelled], self.train_share, seed)
+        return Split(spammer, train, labelled & ~train)
 
-class Result(msgspec.Struct, frozen=True):
-    ranking: dict[str, Spread]
-    classification: dict[str, Spread]
-    cdf: list[float]
-    """The mean share of the spammers that is found at each of PERCENTILES."""
-    reliability: list[list[float]]
-    """Over all seeds, for each tenth of probability: the accounts, the spammers expected, and those found."""
 
+class AuprcChange(msgspec.Struct, frozen=True):
+    """This is a model's AUPRC under an ablation or an evasion.
 
-class Loss(msgspec.Struct, frozen=True):
-    """A model's AUPRC with something taken from it."""
+    Attributes:
+        auprc: The AUPRC under the ablation or evasion.
+        change: That AUPRC less the model's usual one. It is taken seed by seed, so that a seed's own effect cancels.
+    """
 
     auprc: Spread
     change: Spread
 
 
-class Evaded(msgspec.Struct, frozen=True):
-    unseen: dict[str, Loss]
-    """By model, where only the test spammers evade."""
-    learned: dict[str, Loss]
-    """Where those that it learns from do too."""
+class EvasionResult(msgspec.Struct, frozen=True):
+    """This says what one evasion costs each model.
+
+    Attributes:
+        unseen: The change by model, where only the test spammers evade.
+        learned: The change by model, where the training spammers evade too.
+    """
+
+    unseen: dict[str, AuprcChange]
+    learned: dict[str, AuprcChange]
 
 
 class SpamStudy(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
+    """This is what `enwalk.evaluate_spam` returns, and what its JSON report holds.
+
+    Attributes:
+        name: The name of the home's folder, or a description of the simulated network.
+        simulated: Whether the network was simulated.
+        accounts: The number of accounts that have an event.
+        follows: The number of follows.
+        tweets: The number of tweets.
+        spammers: The number of accounts labelled spammer.
+        genuine: The number of accounts that count as genuine.
+        presumed_genuine: The number of those that are only unlabelled.
+        left_out: The number of labelled accounts that have no event.
+        published_split: Whether a published split was used in place of random ones.
+        training_accounts: The number of accounts whose labels the models saw.
+        test_accounts: The number of accounts that the models were tested on.
+        test_spammers: The number of spammers among the test accounts.
+        seeds: The seed of each repeat.
+        weights: ENWalk's weights of ct, sr, fr and me.
+        p: node2vec's return parameter.
+        q: node2vec's in-out parameter.
+        constant_dynamics: The dynamics that have one value on every follow, and that value.
+        kinds: The statistics of follow-flood spammers, vigilant spammers and genuine accounts.
+        models: The figures of each model, by its name, such as "ENWalk" or "default detector".
+        without_dynamic: ENWalk's AUPRC without each dynamic. It is empty without the ablation.
+        without_part: The default detector's AUPRC without each group of features. It is empty without the ablation.
+        evasions: What each evasion costs. It is empty unless the network was simulated.
+    """
+
     name: str
     simulated: bool
     accounts: int
@@ -80,9 +119,7 @@ class SpamStudy(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
     spammers: int
     genuine: int
     presumed_genuine: int
-    """Of the genuine, those that are only unlabelled."""
     left_out: int
-    """Labelled accounts of which nothing else is known."""
     published_split: bool
     training_accounts: int
     test_accounts: int
@@ -92,170 +129,119 @@ class SpamStudy(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
     p: float
     q: float
     constant_dynamics: dict[str, float]
-    kinds: list[Kind]
-    models: dict[str, Result]
-    without_dynamic: dict[str, Loss]
-    """Of ENWalk."""
-    without_part: dict[str, Loss]
-    """Of the default detector."""
-    evasions: dict[str, Evaded]
+    kinds: list[AccountKind]
+    models: dict[str, ModelResult]
+    without_dynamic: dict[str, AuprcChange]
+    without_part: dict[str, AuprcChange]
+    evasions: dict[str, EvasionResult]
 
 
-def study(
-    name: str,
-    snapshot: Snapshot,
-    labels: Array,
-    design: Design,
-    evasions: Mapping[str, Evasion] | None = None,
-    stage: OnStage = ignore_stage,
+def run_study(
+    name: str, snapshot: Snapshot, labels: Array, plan: StudyPlan, evasions: Mapping[str, Evasion], progress: OnStage
 ) -> SpamStudy:
-    """`evasions` come with a simulated network."""
+    """Compare every model on a snapshot with these labels. Only a simulated network has `evasions`."""
     if not len(snapshot.follower):
         raise EnwalkError("The store has no follows, and the study's models need them.")
     observed = snapshot.accounts.observed
     left_out = int((labels[~observed] != UNLABELLED).sum())
     snapshot, labels = snapshot.among(observed), labels[observed]
-    spammer, judged = labels == SPAMMER, (labels != UNLABELLED) | lacks_genuine(labels)
-    plans = [replace(design.walks, seed=design.walks.seed + step) for step in range(design.seeds)]
-    splits = [
-        Split.at_random(spammer, judged, design.train_share, plan.seed)
-        if design.published is None
-        else Split.published(spammer, judged, snapshot.accounts.ids, design.published)
-        for plan in plans
-    ]
-    draws, constant = list(zip(splits, plans, strict=True)), constant_dynamics(snapshot)
-    with threadpool_limits(1, "blas"):  # its idle threads spin, and would slow the walks and the trees
-        runs = [_run(snapshot, split, plan, design, constant, stage) for split, plan in draws]
-        models = {model: _result([run.models[model] for run in runs]) for model in runs[0].models}
-        plain = {model: result.ranking["auprc"] for model, result in models.items()}
-        evaded = {
-            evasion: _evaded(evasion, world, snapshot.accounts.ids, draws, plain, stage)
-            for evasion, world in (evasions or {}).items()
-        }
+    spammer, labelled = labels == SPAMMER, (labels != UNLABELLED) | lacks_genuine(labels)
+    ids, seeds = snapshot.accounts.ids, range(plan.walks.seed, plan.walks.seed + plan.seeds)
+    runs = [_Run(plan.split(ids, spammer, labelled, seed), replace(plan.walks, seed=seed), progress) for seed in seeds]
+    constant = constant_dynamics(snapshot)
+    measurements, without_dynamic, without_part = [], [], []
+    with threadpool_limits(1, "blas"):  # Its idle threads spin, and would slow the walks and the trees.
+        for run in runs:
+            models = SpamModels(snapshot, run.split.labels, run.walks)
+            measurements.append(run.measure(models, activity_spans(snapshot.accounts)))
+            if plan.ablation:
+                without_dynamic.append(run.auprcs(models.without_each_dynamic(constant), "without each dynamic"))
+                without_part.append(run.auprcs(models.without_each_group(), "without each part of the detector"))
+        results = {model: protocols.summarise([each[model] for each in measurements]) for model in measurements[0]}
+        evaded = {evasion: _evaluate_evasion(evasion, evasions[evasion], ids, runs, results) for evasion in evasions}
+    split = runs[0].split
     return SpamStudy(
         name=name,
-        simulated=evasions is not None,
+        simulated=bool(evasions),
         accounts=len(labels),
         follows=len(snapshot.follower),
         tweets=int(snapshot.accounts.state["tweets"].sum()),
         spammers=int(spammer.sum()),
-        genuine=int((judged & ~spammer).sum()),
-        presumed_genuine=int((judged & (labels == UNLABELLED)).sum()),
+        genuine=int((labelled & ~spammer).sum()),
+        presumed_genuine=int((labelled & (labels == UNLABELLED)).sum()),
         left_out=left_out,
-        published_split=design.published is not None,
-        training_accounts=int(splits[0].train.sum()),
-        test_accounts=int(splits[0].test.sum()),
-        test_spammers=int((splits[0].test & spammer).sum()),
-        seeds=[plan.seed for plan in plans],
-        weights=design.walks.weights,
-        p=design.walks.p,
-        q=design.walks.q,
+        published_split=split.published,
+        training_accounts=int(split.train.sum()),
+        test_accounts=int(split.test.sum()),
+        test_spammers=int((split.test & spammer).sum()),
+        seeds=list(seeds),
+        weights=plan.walks.weights,
+        p=plan.walks.p,
+        q=plan.walks.q,
         constant_dynamics=constant,
-        kinds=kinds(snapshot, spammer, judged & ~spammer),
-        models=models,
-        without_dynamic=_losses([run.without_dynamic for run in runs], lambda _: plain[ENWALK]),
-        without_part=_losses([run.without_part for run in runs], lambda _: plain[DEFAULT]),
+        kinds=describe_kinds(snapshot, spammer, labelled & ~spammer),
+        models=results,
+        without_dynamic=_changes(without_dynamic, lambda _: results[ENWALK]),
+        without_part=_changes(without_part, lambda _: results[DEFAULT]),
         evasions=evaded,
     )
 
 
 def constant_dynamics(snapshot: Snapshot) -> dict[str, float]:
-    """Those that have one value on every follow, and that value."""
-    columns = zip(dynamics.NAMES, snapshot.dynamics().T, strict=True)
+    """Return the dynamics that have one value on every follow, each with that value."""
+    values = dynamics.dynamics(snapshot.accounts, snapshot.follower, snapshot.followed)
+    columns = zip(dynamics.NAMES, values.T, strict=True)
     return {name: float(column[0]) for name, column in columns if column.min() == column.max()}
 
 
-class _Judged(NamedTuple):
-    ranking: Figures
-    classification: Figures
-    cdf: Array
-    reliability: Array | None
-
-
 class _Run(NamedTuple):
-    models: dict[str, _Judged]
-    without_dynamic: Figures
-    without_part: Figures
+    """A run is one repeat of the study, with a split and walks of its own seed."""
+
+    split: Split
+    walks: WalkPlan
+    progress: OnStage
+
+    def measure(self, models: SpamModels, spans: Array) -> dict[str, protocols.Measurement]:
+        """Train every model, and return all its figures. `spans` holds the accounts' age and silence."""
+        matching = matching_weights(spans[:, self.split.test], self.split.spammer[self.split.test])
+        scored = self._score(models.all(), "the models")
+        return {name: protocols.measure(self.split, scores, matching, self.walks.seed) for name, scores in scored}
+
+    def auprcs(self, models: Scorers, stage: str) -> Figures:
+        """Train these models, and return only the AUPRC of each."""
+        return {name: protocols.auprc(self.split, scores) for name, scores in self._score(models, stage)}
+
+    def _score(self, models: Scorers, stage: str) -> Iterator[tuple[str, Scores]]:
+        """Train one model at a time, as one stage of progress, and yield its name and its scores."""
+        advance = (self.progress if models else ignore_stage)(f"Seed {self.walks.seed}: {stage}", len(models))
+        for name, model in models.items():
+            yield name, model()
+            advance(1)
 
 
-def _run(
-    snapshot: Snapshot, split: Split, plan: WalkPlan, design: Design, constant: Collection[str], stage: OnStage
-) -> _Run:
-    contest, y = Contest(snapshot, split.labels, plan), split.spammer[split.test]
-    matching, judged = contest.careers.matching_weights(split.spammer, split.test), {}
-    for name, scores in _each(contest.models(), stage, f"Seed {plan.seed}: the models"):
-        probability, classification, reliability = scores.probability, {}, None
-        if probability is not None:
-            reliability = metrics.reliability(y, probability[split.test])
-            classification = (
-                protocols.classification(split, contest.vectors[name], design.published is not None, plan.seed)
-                if name in contest.vectors
-                else protocols.accusations(split, probability)
-            )
-        cdf = metrics.cdf(y, scores.suspicion[split.test], PERCENTILES)
-        judged[name] = _Judged(protocols.ranking(split, scores, matching), classification, cdf, reliability)
-    if not design.ablation:
-        return _Run(judged, {}, {})
-    dropped = {
-        name: partial(contest.enwalk, (*plan.weights[:place], 0.0, *plan.weights[place + 1 :]))  # type: ignore[arg-type]
-        for place, name in enumerate(dynamics.NAMES)
-        if name not in constant and plan.weights[place]
-    }
-    parts = {part: partial(contest.detector, [part]) for part in stack.FEATURE_GROUPS}
-    return _Run(
-        judged,
-        _auprcs(split, dropped, stage, f"Seed {plan.seed}: without each dynamic"),
-        _auprcs(split, parts, stage, f"Seed {plan.seed}: without each part of the detector"),
-    )
+def _evaluate_evasion(
+    name: str, evasion: Evasion, ids: pl.Series, runs: Sequence[_Run], results: Mapping[str, ModelResult]
+) -> EvasionResult:
+    """Train every model again under an evasion, first by the test spammers alone and then by all."""
 
-
-def _evaded(
-    name: str,
-    world: Evasion,
-    ids: pl.Series,
-    draws: Sequence[tuple[Split, WalkPlan]],
-    plain: Mapping[str, Spread],
-    stage: OnStage,
-) -> Evaded:
-    def auprcs(snapshot: Snapshot, split: Split, plan: WalkPlan, who: str) -> Figures:
-        models = Contest(snapshot.among(positions(snapshot.accounts.ids, ids) >= 0), split.labels, plan).models()
+    def auprcs(snapshot: Snapshot, run: _Run, evaders: str) -> Figures:
+        same_accounts = snapshot.among(positions(snapshot.accounts.ids, ids) >= 0)
+        models = SpamModels(same_accounts, run.split.labels, run.walks).all()
         models.pop(SILENCE, None)
-        return _auprcs(split, models, stage, f"Seed {plan.seed}: {name}, by {who} spammers")
+        return run.auprcs(models, f"{name}, by {evaders} spammers")
 
     unseen = []
-    for split, plan in draws:
-        with world(ids.filter(split.test)) as snapshot:
-            unseen.append(auprcs(snapshot, split, plan, "the test"))
-    with world(None) as snapshot:
-        learned = [auprcs(snapshot, split, plan, "all") for split, plan in draws]
-    return Evaded(_losses(unseen, plain.__getitem__), _losses(learned, plain.__getitem__))
+    for run in runs:
+        with evasion(ids.filter(run.split.test)) as snapshot:
+            unseen.append(auprcs(snapshot, run, "the test"))
+    with evasion(None) as snapshot:
+        learned = [auprcs(snapshot, run, "all") for run in runs]
+    return EvasionResult(_changes(unseen, results.__getitem__), _changes(learned, results.__getitem__))
 
 
-def _each(models: Models, stage: OnStage, title: str) -> Iterator[tuple[str, Scores]]:
-    advance = (stage if models else ignore_stage)(title, len(models))
-    for name, model in models.items():
-        yield name, model()
-        advance(1)
-
-
-def _auprcs(split: Split, models: Models, stage: OnStage, title: str) -> Figures:
-    return {name: protocols.ranking(split, scores, None)["auprc"] for name, scores in _each(models, stage, title)}
-
-
-def _result(seeds: Sequence[_Judged]) -> Result:
-    reliabilities = [seed.reliability for seed in seeds if seed.reliability is not None]
-    return Result(
-        _spreads([seed.ranking for seed in seeds]),
-        _spreads([seed.classification for seed in seeds]),
-        np.mean([seed.cdf for seed in seeds], axis=0).round(5).tolist(),
-        np.sum(reliabilities, axis=0).tolist() if reliabilities else [],
-    )
-
-
-def _losses(seeds: Sequence[Figures], before: Callable[[str], Spread]) -> dict[str, Loss]:
-    return {name: Loss(auprc, auprc - before(name)) for name, auprc in _spreads(seeds).items()}
-
-
-def _spreads(seeds: Sequence[Figures]) -> dict[str, Spread]:
-    """Of the figures that every seed has."""
-    return {name: Spread.of(seed[name] for seed in seeds) for name in seeds[0] if all(name in seed for seed in seeds)}
+def _changes(seeds: Sequence[Figures], baseline: Callable[[str], ModelResult]) -> dict[str, AuprcChange]:
+    """Compare the AUPRCs of each seed, by name, with those of the result that `baseline` gives for that name."""
+    return {
+        name: AuprcChange(auprc, protocols.spread(np.subtract(auprc.seeds, baseline(name).ranking["auprc"].seeds)))
+        for name, auprc in protocols.spreads(seeds).items()
+    }

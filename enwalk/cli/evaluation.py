@@ -1,8 +1,8 @@
-"""Commands that measure detection."""
+"""This module holds the commands that measure detection and tune it."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
@@ -10,10 +10,6 @@ from enwalk.cli import progress
 from enwalk.cli.common import Home, Json, Seed, Threads, Weights, four_numbers, note, opened
 from enwalk.cli.reading import with_reading_options
 from graphstore.runtime.errors import UsageError
-
-if TYPE_CHECKING:
-    import msgspec
-
 
 Report = Annotated[Path, Option(help="The HTML report to write. The same figures go beside it, as JSON.")]
 Published = Annotated[Path | None, Option(help="A published split: a table of account,split (train, val or test).")]
@@ -107,10 +103,10 @@ def tune(
 ) -> None:
     """Find the walk weights that suit the store's labels, and save them."""
     from enwalk.studies import tuning
-    from enwalk.studies.reports.wording import outcome
+    from enwalk.studies.reports.wording import tuning_outcome
 
     with opened(home) as project:
-        found = tuning.tune(
+        result = tuning.tune(
             project,
             out,
             budget=budget,
@@ -120,8 +116,8 @@ def tune(
             threads=threads,
             progress=project.stage,
         )
-    _show(found, as_json, out, outcome(found))
-    if found.weights != found.before and not dry_run:
+    _show(result, as_json, out, tuning_outcome(result))
+    if result.weights != result.before and not dry_run:
         note(f"Saved them in {project.settings.home / 'enwalk.toml'}. Run enwalk train, or restart the service.")
 
 
@@ -139,33 +135,24 @@ def replay(
     home: Home = None,
 ) -> None:
     """Play a labelled stream in time order through the service, in a scratch store."""
-    import msgspec
-
     with opened(home) as project:
-        script = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
-        (found, _), target = (
-            project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **script, **reading),
-            project.settings.target_precision,
-        )
-    if as_json:
-        print(msgspec.json.encode(found).decode())
-        return
-    print(
-        f"{found.accounts:,} accounts were judged, {found.spammers:,} of them spammers, over {found.trainings} trainings."
-    )
-    print(
-        f"{found.alerts:,} alerts"
-        + (f": precision {found.precision:.2f}, recall {found.recall:.2f}." if found.alerts else ".")
-    )
-    if found.tweets_after_alert is not None:
-        print(f"Median time to the first alert: {found.median_days_to_alert:.1f} days.")
-        print(f"{found.tweets_after_alert:.0%} of the alerted spammers' tweets came after it.")
-    print(f"Recall at {target:.0%} precision, with the best threshold in hindsight:")
-    for way, recall in found.recall_at_target.items():
-        print(f"  {way:<16}{recall:.2f}")
+        schedule = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
+        result, _ = project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **schedule, **reading)
+    quality = f": precision {result.precision:.2f}, recall {result.recall:.2f}" if result.alerts else ""
+    lines = [
+        f"{result.accounts:,} accounts were judged, {result.spammers:,} of them spammers, over {result.trainings} trainings.",
+        f"{result.alerts:,} alerts{quality}.",
+    ]
+    if result.tweets_after_alert is not None:
+        lines.append(f"Median time to the first alert: {result.median_days_to_alert:.1f} days.")
+        lines.append(f"{result.tweets_after_alert:.0%} of the alerted spammers' tweets came after it.")
+    lines.append(f"Recall at {project.settings.target_precision:.0%} precision, with the best threshold in hindsight:")
+    lines += [f"  {method:<16}{recall:.2f}" for method, recall in result.recall_at_target.items()]
+    _show(result, as_json, None, "\n".join(lines))
 
 
 def _numbers(name: str, text: str) -> list[float]:
+    """Parse the value of the option `name` as numbers between commas."""
     try:
         return [float(part) for part in text.split(",")]
     except ValueError:
@@ -173,18 +160,20 @@ def _numbers(name: str, text: str) -> list[float]:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
+    """Return rows as lines of aligned columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
-def _show(study: "msgspec.Struct", as_json: bool, out: Path | None, *paragraphs: str) -> None:
+def _show(result: object, as_json: bool, out: Path | None, *paragraphs: str) -> None:
+    """Print a result as JSON or as paragraphs, and say where its report is."""
     import msgspec
 
-    from enwalk.studies.reports import json_beside
-
-    print(msgspec.json.encode(study).decode() if as_json else "\n\n".join(paragraphs))
+    print(msgspec.json.encode(result).decode() if as_json else "\n\n".join(paragraphs))
     if out:
-        note(f"Wrote {out} and {json_beside(out)}.")
+        from enwalk.studies.reports.files import json_path
+
+        note(f"Wrote {out} and {json_path(out)}.")
 
 
 COMMANDS = (tune,)

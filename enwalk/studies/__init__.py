@@ -1,1 +1,1 @@
-"""The two papers' studies, and the tuning of the walk, on a user's own data."""
+"""This package runs the two papers' studies, the tuning of the walk, replays and simulations for a user."""

@@ -1,4 +1,4 @@
-"""A simulated social network whose spammers are known, as a stream of events."""
+"""This package simulates a social network whose spammers are known, as a stream of events."""
 
 from ingest.simulator.scenario import Scenario
 from ingest.simulator.stream import Simulation

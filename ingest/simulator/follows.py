@@ -1,47 +1,56 @@
-"""The follow graph as it grows: follows, follow-backs, and the dropping of follows that were not returned."""
+"""This module simulates the follow graph as it grows: follows, follow-backs and unfollows."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ingest.simulator.population import Evading, Ints, Lottery, Population
+from ingest.simulator.population import Evaders, GroupSampler, Ints, Population
 from ingest.simulator.scenario import BUY_FOLLOWERS, DAY, KEEP_APART, PAPER_DAYS
 
-AVOIDED = 0.8  # of the follows between spammers, where one keeps apart
-BOUGHT = 0.65  # followers for each follow that a buyer makes and would not drop
+_AVOIDED_SHARE = 0.8
+"""This share of the follows between two spammers is not made, if either keeps apart."""
+_BOUGHT_PER_FOLLOW = 0.65
+"""A buyer gains this many followers for each follow that it makes and would not drop."""
 
 
-class Follows:
-    def __init__(self, people: Population, evading: Evading, rng: np.random.Generator) -> None:
+class FollowGenerator:
+    """This class generates each day's follows and unfollows, and holds those that are planned for later days."""
+
+    def __init__(self, people: Population, evading: Evaders, rng: np.random.Generator) -> None:
         self._people, self._evading, self._rng = people, evading, rng
-        self._anyone = Lottery(np.zeros(people.size, np.int64))
-        self._community, self._circle = Lottery(people.community), Lottery(people.circle)
-        self._pairs = np.array([np.iinfo(np.int64).max])  # sorted; the sentinel keeps every search in bounds
+        self._anyone = GroupSampler(np.zeros(people.size, np.int64))
+        self._community, self._circle = GroupSampler(people.community), GroupSampler(people.circle)
+        # The pairs that have been followed stay sorted, and the sentinel keeps every search in bounds.
+        self._pairs = np.array([np.iinfo(np.int64).max])
         self._planned = np.empty((4, 0), np.int64)
 
-    def on(self, day: int) -> Ints:
-        """Four rows: time, follower, followed, and 1 for a follow or -1 for an unfollow. Call once a day, in order."""
+    def generate(self, day: int) -> Ints:
+        """Return one day's events in four rows: time, follower, followed, and 1 for a follow or -1 for an unfollow.
+
+        Call this once for each day, in order.
+        """
         people, rng = self._people, self._rng
-        follows = self._evaded(self._choose(day), day)
-        follows = follows[:, self._claim(follows[1], follows[2])]
+        follows = self._apply_evasions(self._draw_follows(day), day)
+        follows = follows[:, self._register_new(follows[1], follows[2])]
         time, actor, target, one = follows
         later = time + 1 + (rng.exponential(0.7, len(time)) * people.paper_day).astype(np.int64)
         familiar = np.where(people.community[actor] == people.community[target], 1, 0.55)
         returned = rng.random(len(time)) < people.follows_back[target] * familiar
         returned &= later < np.minimum(people.leaves[target], people.suspended[actor])
-        backs = np.stack([later, target, actor, one])[:, returned]
-        backs = backs[:, self._claim(backs[1], backs[2])]
+        follow_backs = np.stack([later, target, actor, one])[:, returned]
+        follow_backs = follow_backs[:, self._register_new(follow_backs[1], follow_backs[2])]
         later += int(2 * people.paper_day)
-        dropped = ~returned & (rng.random(len(time)) < people.prunes[actor]) & (later < people.leaves[actor])
+        dropped = ~returned & (rng.random(len(time)) < people.unfollows[actor]) & (later < people.leaves[actor])
         unfollows = np.stack([later, actor, target, -one])[:, dropped]
 
-        planned = np.hstack([self._planned, follows, backs, unfollows])
+        planned = np.hstack([self._planned, follows, follow_backs, unfollows])
         due = planned[0] < (day + 1) * DAY
         self._planned = planned[:, ~due]
         return np.compress(due, planned, axis=1)
 
-    def _choose(self, day: int) -> Ints:
+    def _draw_follows(self, day: int) -> Ints:
+        """Draw the follows that accounts start on a day, in the same four rows."""
         people, rng = self._people, self._rng
-        start, stop = people.span(day)
+        start, stop = people.active_period(day)
         # Follows grow with the square root of an account's age: most come soon after it arrives.
         age = (np.stack([start, stop]) - people.arrives).clip(0) / (PAPER_DAYS * people.paper_day)
         actor = np.repeat(np.arange(people.size), rng.poisson(people.follows * (age[1] ** 0.5 - age[0] ** 0.5)))
@@ -50,37 +59,38 @@ class Follows:
         active = start < stop
         target = np.empty_like(actor)
         undecided = np.ones(len(actor), np.bool_)
-        for chance, lottery, weight in (
+        for probability, sampler, weight in (
             (0.13 * people.in_circle[actor], self._circle, 1.0 * active),
             (people.strangers[actor], self._anyone, people.follows_back**2 * active),
-            (0.65, self._community, people.fame**0.6 * visible),
-            (1.0, self._anyone, people.fame * visible),
+            (0.65, self._community, people.popularity**0.6 * visible),
+            (1.0, self._anyone, people.popularity * visible),
         ):
-            chosen = undecided & (rng.random(len(actor)) < chance)
-            target[chosen] = lottery.draw(actor[chosen], weight, rng)
+            chosen = undecided & (rng.random(len(actor)) < probability)
+            target[chosen] = sampler.draw(actor[chosen], weight, rng)
             undecided &= ~chosen
         possible = (target != actor) & (people.arrives[target] <= time) & (time < people.suspended[target])
         return np.compress(possible, np.stack([time, actor, target, np.ones_like(time)]), axis=1)
 
-    def _evaded(self, follows: Ints, day: int) -> Ints:
+    def _apply_evasions(self, follows: Ints, day: int) -> Ints:
+        """Return the follows less those that spammers avoid, and with those that they buy."""
         people, rng = self._people, self._rng
         if (apart := self._evading.get(KEEP_APART)) is not None:
             _, actor, target, _ = follows
-            risky = people.spammer[actor] & people.spammer[target] & (apart[actor] | apart[target])
-            follows = follows[:, ~(risky & (rng.random(len(risky)) < AVOIDED))]
+            between_spammers = people.spammer[actor] & people.spammer[target] & (apart[actor] | apart[target])
+            follows = follows[:, ~(between_spammers & (rng.random(len(between_spammers)) < _AVOIDED_SHARE))]
         if (buying := self._evading.get(BUY_FOLLOWERS)) is not None:
-            # About as many as make up for the follows that are neither returned nor dropped. More would stand out.
-            bought = rng.random(follows.shape[1]) < BOUGHT * (1 - people.prunes[follows[1]])
+            # A buyer about makes up for its follows that are neither returned nor dropped. More would stand out.
+            bought = rng.random(follows.shape[1]) < _BOUGHT_PER_FOLLOW * (1 - people.unfollows[follows[1]])
             time, buyer, _, one = follows[:, buying[follows[1]] & bought]
-            start, stop = people.span(day)
+            start, stop = people.active_period(day)
             seller = self._anyone.draw(buyer, 1.0 * (~people.spammer & (stop - start == DAY)), rng)
             follows = np.hstack([follows, np.stack([time, seller, buyer, one])[:, seller != buyer]])
         return follows
 
-    def _claim(self, actor: Ints, target: Ints) -> NDArray[np.intp]:
-        """The places of the pairs that are new. They are remembered, so that no follow is made twice."""
+    def _register_new(self, actor: Ints, target: Ints) -> NDArray[np.intp]:
+        """Return the positions of the pairs that are new, and remember them, so that no follow is made twice."""
         pairs, first = np.unique(actor * self._people.size + target, return_index=True)
-        place = np.searchsorted(self._pairs, pairs)
-        new = self._pairs[place] != pairs
-        self._pairs = np.insert(self._pairs, place[new], pairs[new])
+        position = np.searchsorted(self._pairs, pairs)
+        new = self._pairs[position] != pairs
+        self._pairs = np.insert(self._pairs, position[new], pairs[new])
         return np.compress(new, first)

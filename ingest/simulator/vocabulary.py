@@ -1,11 +1,15 @@
-"""The words of simulated tweets, in English, Spanish, German and Russian. Spammers have none of their own."""
+"""This module holds the words of simulated tweets, in English, Spanish, German and Russian.
+
+Spammers use no word that genuine accounts do not.
+"""
 
 import numpy as np
 import polars as pl
 
 from ingest.simulator.population import Ints
 
-# No run of plain words is on a word list, and every pitch is. The lists hold no Russian, so its pitches are English.
+# No run of plain words is on a word list, and every promotional phrase is. The word lists hold no Russian, so Russian
+# accounts promote in English.
 PLAIN = (
     "the my our this with after before today tonight morning weekend coffee train garden music match book film rain "
     "city friends dinner photo project school river market song walk new quiet great late little finally again love "
@@ -31,20 +35,20 @@ _SYLLABLES = pl.Series([consonant + vowel for consonant in "bdfgklmnprtvz" for v
 
 
 def pick(lists: tuple[str, ...], separator: str, language: Ints, number: Ints) -> pl.Series:
-    """The entry that each number stands for, in each language's list."""
+    """Return the entry that each number selects from its language's list. A list is one string with separators."""
     sizes = np.array([entries.count(separator) + 1 for entries in lists])
     entries = pl.Series(separator.join(lists).split(separator))
     return entries.gather((np.cumsum(sizes) - sizes)[language] + number % sizes[language])
 
 
-def coin(number: Ints, syllables: int) -> pl.Series:
-    """A made-up word for each number, always the same."""
-    parts = [_SYLLABLES.gather(scramble(number, place) % len(_SYLLABLES)) for place in range(syllables)]
+def make_word(number: Ints, syllables: int) -> pl.Series:
+    """Return a made-up word for each number. The same number always gives the same word."""
+    parts = [_SYLLABLES.gather(salted_hash(number, position) % len(_SYLLABLES)) for position in range(syllables)]
     return sum(parts[1:], parts[0])
 
 
-def scramble(number: Ints, salt: int) -> Ints:
-    """A hash, so that one number stands for a whole text and a template needs no storage."""
+def salted_hash(number: Ints, salt: int) -> Ints:
+    """Hash each number with a salt, so that one number can determine a whole text and a template needs no storage."""
     mixed = number.astype(np.uint64) * np.uint64(64) + np.uint64(salt + 1)
     for multiplier in (0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
         mixed *= np.uint64(multiplier)

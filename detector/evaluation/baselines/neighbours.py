@@ -1,62 +1,64 @@
-"""Today's usual detectors on a graph. Each takes the follows as a matrix, who is a spammer, and a training mask."""
-
-from typing import Any
+"""This module holds two baselines that learn from neighbours: boosted trees and label propagation."""
 
 import numpy as np
-import xgboost
 from scipy import sparse
+from xgboost import XGBClassifier
 
 from graphstore.columns import Array
 from graphstore.snapshot import Snapshot
 
-Follows = Any
-"""A scipy sparse array, with a row for each follower."""
+_ALPHA = 0.8
+"""In label propagation, this share of an account's belief comes from its neighbours."""
+_ITERATIONS = 30
 
 
-def follow_matrix(snapshot: Snapshot) -> Follows:
+def follow_matrix(snapshot: Snapshot) -> sparse.csr_array:
+    """Return the follows as a sparse matrix of ones, with a row for each follower."""
     return snapshot.matrix(np.ones(len(snapshot.follower), np.float32))
 
 
-def neighbour_means(follows: Follows, traits: Array | None = None) -> Array:
-    """Degrees and any other traits, and two rounds of their means over neighbours: GADBench's strongest recipe."""
-    either = _either_way(follows)
-    mean = sparse.diags_array(1 / np.maximum(1, either.sum(axis=1))) @ either
+def neighbour_means(follows: sparse.csr_array, features: Array | None = None) -> Array:
+    """Return each account's degrees and other `features`, and two rounds of their means over its neighbours.
+
+    Boosted trees on these columns are the strongest recipe of the GADBench benchmark.
+    """
+    adjacency = _undirected(follows)
+    mean = sparse.diags_array(1 / np.maximum(1, adjacency.sum(axis=1))) @ adjacency
     out, into, mutual = follows.sum(axis=1), follows.sum(axis=0), follows.multiply(follows.T).sum(axis=1)
     own = np.column_stack([np.log1p(np.column_stack([out, into, mutual])), (into + 1) / (out + 1), mutual / (out + 1)])
-    if traits is not None:
-        own = np.hstack([own, traits[:, np.ptp(traits, axis=0) > 0].astype(own.dtype)])
+    if features is not None:
+        own = np.hstack([own, features[:, np.ptp(features, axis=0) > 0].astype(own.dtype)])
     return np.hstack([own, mean @ own, mean @ (mean @ own)])
 
 
-def trees(x: Array, spammer: Array, seed: int = 0, threads: int | None = None) -> xgboost.XGBClassifier:
-    return xgboost.XGBClassifier(
+def trees(x: Array, spammer: Array, seed: int = 0, threads: int | None = None) -> XGBClassifier:
+    """Fit the baseline's gradient-boosted trees to the rows of `x`, and return them."""
+    return XGBClassifier(
         n_estimators=300, learning_rate=0.05, max_depth=5, subsample=0.8, random_state=seed % 2**31, n_jobs=threads
     ).fit(x, spammer)
 
 
-def boosted_trees(
-    follows: Follows,
-    spammer: Array,
-    train: Array,
-    traits: Array | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-) -> Array:
-    x = neighbour_means(follows, traits)
-    return trees(x[train], spammer[train], seed, threads).predict_proba(x)[:, 1]
+# TRANSITION: only benchmarks/detection.py uses this.
+def boosted_trees(follows: sparse.csr_array, spammer: Array, train: Array) -> Array:
+    """Return each account's probability of being a spammer, from boosted trees on the graph alone."""
+    x = neighbour_means(follows)
+    return trees(x[train], spammer[train]).predict_proba(x)[:, 1]
 
 
-def label_propagation(follows: Follows, spammer: Array, train: Array, alpha: float = 0.8, rounds: int = 30) -> Array:
-    """Label spreading (Zhou et al., 2004). The score is the spammers' share of what arrives, or of all labels."""
-    either = _either_way(follows)
-    scale = sparse.diags_array(np.maximum(1, either.sum(axis=1)) ** -0.5)
-    spread = scale @ either @ scale
-    beliefs = seeds = np.column_stack([train & spammer, train & ~spammer]).astype(np.float32)
-    for _ in range(rounds):
-        beliefs = alpha * (spread @ beliefs) + (1 - alpha) * seeds
-    arrived = beliefs.sum(axis=1)
-    return np.asarray(np.where(arrived > 0, beliefs[:, 0] / np.maximum(arrived, 1e-37), spammer[train].mean()))
+def label_propagation(follows: sparse.csr_array, spammer: Array, train: Array) -> Array:
+    """Spread the labels (Zhou et al., 2004), and return the spammers' share of what reaches each account.
+
+    An account that no label reaches gets the share of spammers among the training labels.
+    """
+    adjacency = _undirected(follows)
+    scale = sparse.diags_array(np.maximum(1, adjacency.sum(axis=1)) ** -0.5)
+    normalised = scale @ adjacency @ scale
+    beliefs = labels = np.column_stack([train & spammer, train & ~spammer]).astype(np.float32)
+    for _ in range(_ITERATIONS):
+        beliefs = _ALPHA * (normalised @ beliefs) + (1 - _ALPHA) * labels
+    total = beliefs.sum(axis=1)
+    return np.asarray(np.where(total > 0, beliefs[:, 0] / np.maximum(total, 1e-37), spammer[train].mean()))
 
 
-def _either_way(follows: Follows) -> Follows:
+def _undirected(follows: sparse.csr_array) -> sparse.csr_array:
     return ((follows + follows.T) > 0).astype(np.float32)

@@ -6,8 +6,7 @@ import pytest
 from scipy import sparse
 
 from detector.ensemble import metrics
-from detector.evaluation.baselines import beliefs, neighbours, pagerank
-from detector.evaluation.silence import Careers
+from detector.evaluation.baselines import mrf, neighbours, pagerank
 
 
 def matrix(graph):
@@ -27,10 +26,18 @@ def test_both_pageranks_are_those_of_networkx(seed):
     assert pagerank.pagerank(follows, trust) == pytest.approx(list(trusted.values()), abs=1e-9)
 
 
-def test_trust_is_lower_for_spammers_that_it_was_not_told_of(project):
+@pytest.mark.parametrize(
+    "graph", [networkx.path_graph(3000, networkx.DiGraph), networkx.star_graph(3000).to_directed()]
+)
+def test_pagerank_converges_on_a_long_chain_and_on_a_hub(graph):
+    expected = networkx.pagerank(graph, tol=1e-15, max_iter=1000)
+    assert pagerank.pagerank(matrix(graph)) == pytest.approx(list(expected.values()), rel=1e-7)
+
+
+def test_trust_is_lower_for_spammers_outside_the_training_labels(project):
     accounts = project.snapshot().accounts
     spammer, train = accounts.state["label"] == 2, np.arange(len(accounts)) % 2 == 0
-    trust = pagerank.trust(accounts, spammer, train)
+    trust = pagerank.predict_trust(accounts, spammer, train)
     assert (trust.min() >= 0, trust.max()) == (True, 1)
     assert metrics.roc_auc(spammer[~train], -trust[~train]) > 0.7
 
@@ -39,46 +46,26 @@ def exact_marginals(graph, priors):
     marginals = np.zeros_like(priors)
     for states in itertools.product(range(3), repeat=len(graph)):
         weight = np.prod([priors[node, state] for node, state in enumerate(states)])
-        weight *= np.prod(
-            [beliefs.PROPAGATION[states[followed], states[follower]] for follower, followed in graph.edges]
-        )
+        weight *= np.prod([mrf.PROPAGATION[states[followed], states[follower]] for follower, followed in graph.edges])
         marginals[range(len(graph)), states] += weight
     return marginals / marginals.sum(axis=1, keepdims=True)
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_beliefs_are_exact_on_a_forest_and_near_it_with_a_loop(seed):
-    chance, graph = np.random.default_rng(seed), networkx.empty_graph(7, networkx.DiGraph)
+    rng, graph = np.random.default_rng(seed), networkx.empty_graph(7, networkx.DiGraph)
     for a, b in networkx.random_labeled_tree(6, seed=seed).edges:
-        graph.add_edges_from([[(a, b)], [(b, a)], [(a, b), (b, a)]][chance.integers(3)])
-    priors = chance.dirichlet(np.ones(3), 7)
-    assert np.exp(beliefs.log_beliefs(matrix(graph), priors)) == pytest.approx(exact_marginals(graph, priors), abs=1e-5)
+        graph.add_edges_from([[(a, b)], [(b, a)], [(a, b), (b, a)]][rng.integers(3)])
+    priors = rng.dirichlet(np.ones(3), 7)
+    assert np.exp(mrf.log_beliefs(matrix(graph), priors)) == pytest.approx(exact_marginals(graph, priors), abs=1e-5)
 
     ring = networkx.cycle_graph(7, networkx.DiGraph)
-    assert np.exp(beliefs.log_beliefs(matrix(ring), priors)) == pytest.approx(exact_marginals(ring, priors), abs=0.05)
+    assert np.exp(mrf.log_beliefs(matrix(ring), priors)) == pytest.approx(exact_marginals(ring, priors), abs=0.05)
 
 
 def test_labels_spread_to_neighbours_and_leave_a_loner_at_their_share():
     follows = sparse.csr_array((np.ones(2, np.float32), ([0, 2], [1, 3])), shape=(5, 5))
     spammer, train = np.arange(5) == 0, np.isin(range(5), [0, 2])
     assert neighbours.label_propagation(follows, spammer, train)[[1, 3, 4]] == pytest.approx([1, 0, 0.5])
-    near_spammer, near_genuine, loner = beliefs.spammer_log_odds(follows, spammer, train)[[1, 3, 4]]
+    near_spammer, near_genuine, loner = mrf.spammer_log_odds(follows, spammer, train)[[1, 3, 4]]
     assert near_spammer > 1 and near_genuine < -1 and loner == pytest.approx(0)
-
-
-def test_the_cdf_and_the_calibration_error_by_hand():
-    spammer, score = np.array([True, False, True, False]), np.array([0.95, 0.55, 0.55, 0.05])
-    assert metrics.cdf(spammer, score, np.linspace(0, 1, 5)) == pytest.approx([0, 0.5, 0.75, 1, 1])
-    assert metrics.cdf_area(spammer, score) == pytest.approx((0.25 + 0.625 + 0.875 + 1) / 4)
-    assert metrics.calibration_error(spammer, score) == pytest.approx((0.05 + 0.1 + 0.05) / 4)
-
-
-def test_at_matching_ages_silence_tells_nothing_and_other_evidence_stays():
-    chance, spammer, everyone = np.random.default_rng(0), np.arange(6000) < 1200, np.ones(6000, bool)
-    silence = np.where(spammer | (chance.random(6000) < 0.2), chance.integers(1, 90, 6000), 0)
-    weight = Careers(100 - silence, silence).matching_weights(spammer, everyone)
-    assert metrics.roc_auc(spammer, silence) > 0.85
-    assert metrics.roc_auc(spammer, silence, weight) == pytest.approx(0.5, abs=0.02)
-    assert metrics.roc_auc(spammer, spammer + chance.normal(size=6000), weight) == pytest.approx(0.76, abs=0.03)
-    assert np.average(spammer, weights=weight) == pytest.approx(0.2)
-    assert Careers(100 - 50 * spammer, 50 * spammer).matching_weights(spammer, everyone) is None

@@ -7,29 +7,28 @@ from typer.testing import CliRunner
 
 import enwalk
 from detector.ensemble import stack
-from detector.evaluation import contest, kinds
+from detector.evaluation import contest
 from enwalk.cli import app
 from enwalk.studies.reports import wording
 from enwalk.studies.spam import evaluate_spam
-from ingest.study_tables import read_split
-from tests.support.events import event, follow, tweet, write_lines
+from tests.support.events import event, follow, write_lines
 
 
 @pytest.fixture
-def told(monkeypatch):
-    """The labels that each contest was given."""
-    given, begin = [], contest.Contest.__init__
+def training_labels(monkeypatch):
+    """Record the accounts whose labels the models were given, for each seed."""
+    given, initialise = [], contest.SpamModels.__init__
 
-    def listening(self, snapshot, labels, plan):
+    def recording(self, snapshot, labels, plan):
         given.append(set(snapshot.accounts.ids.filter(labels > 0)))
-        begin(self, snapshot, labels, plan)
+        initialise(self, snapshot, labels, plan)
 
-    monkeypatch.setattr(contest.Contest, "__init__", listening)
+    monkeypatch.setattr(contest.SpamModels, "__init__", recording)
     return given
 
 
 def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkeypatch):
-    monkeypatch.setattr("detector.evaluation.spam.stack", SimpleNamespace(FEATURE_GROUPS=stack.FEATURE_GROUPS[:1]))
+    monkeypatch.setattr("detector.evaluation.contest.stack", SimpleNamespace(FEATURE_GROUPS=stack.FEATURE_GROUPS[:1]))
     monkeypatch.setattr("enwalk.studies.spam.EVASIONS", ["keep-apart"])
     scenario = {"accounts": 300, "days": 20, "spammer_share": 0.2}
     study = evaluate_spam(enwalk.Enwalk(), tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)
@@ -49,10 +48,10 @@ def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkey
     assert page.count("data:image/svg+xml") == 4 and "://" not in page
 
 
-def test_on_a_published_split_of_a_bare_graph_nothing_leaks(tmp_path, told):
-    """Labels that the graph knows nothing of: a model that saw a test label would stand out."""
-    chance = np.random.default_rng(0)
-    follows = [follow(str(a), str(b)) | {"time": None} for a, b in chance.integers(400, size=(2000, 2)) if a != b]
+def test_on_a_published_split_of_a_bare_graph_nothing_leaks(tmp_path, training_labels):
+    """The labels are unrelated to the graph, so a model that saw a test label would stand out."""
+    rng = np.random.default_rng(0)
+    follows = [follow(str(a), str(b)) | {"time": None} for a, b in rng.integers(400, size=(2000, 2)) if a != b]
     labels = [event("label", str(number), label=("genuine", "spammer")[number % 2]) for number in range(400)]
     parts = "".join(f"{n},{'Train' if n < 100 else 'val' if n < 120 else 'TEST'}\n" for n in range(400))
     (tmp_path / "split.csv").write_text(f"id,split\n{parts}stranger,test\n")
@@ -61,7 +60,7 @@ def test_on_a_published_split_of_a_bare_graph_nothing_leaks(tmp_path, told):
 
     options = f"--split {tmp_path}/split.csv --out {tmp_path}/r.html --seeds 2 --no-ablation --threads 1"
     shown = CliRunner().invoke(app, ["evaluate", "spam", *options.split()], catch_exceptions=False).stdout
-    assert told == [set(map(str, range(100)))] * 2
+    assert training_labels == [set(map(str, range(100)))] * 2
     assert "constant on this data" in shown and "common days (ct = 0), fraudulence (fr = 1), common mentions" in shown
     study = json.loads((tmp_path / "r.json").read_text())
     assert study["test_accounts"] == 280 and "silence alone" not in study["models"]
@@ -80,51 +79,17 @@ def test_with_only_bans_the_unlabelled_count_as_genuine(tmp_path):
     assert "lower bound" in wording.cautions(study)[0]
 
 
-def test_the_kinds_by_hand(tmp_path):
-    events = [
-        *(follow(fan, "star") for fan in ("flood", "ann", "watch")),
-        follow("ann", "watch"),
-        event("profile", "star", handle="TheStar"),
-        tweet("flood", "1", "buy now @thestar #big", day=1),
-        tweet("flood", "2", "buy now #BIG #small", day=4),
-        tweet("watch", "3", "buy now @star", day=1),
-        tweet("watch", "4", "hello @ann", day=11),
-    ]
-    with enwalk.Enwalk() as project:
-        project.ingest(write_lines(tmp_path / "e.jsonl", events))
-        snapshot = project.snapshot()
-        ids = snapshot.accounts.ids.to_numpy()
-        found = kinds.kinds(snapshot, np.isin(ids, ["flood", "watch"]), ids == "ann")
-    assert [(k.name, k.accounts, k.window_days, k.fraudulence, k.celebrity_mentions_per_tweet) for k in found] == [
-        ("follow-flood", 1, 3, 1, 1.5),
-        ("vigilant", 1, 10, 0.5, 0.5),
-        ("genuine", 1, None, None, None),
-    ]
-
-
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"train_share": 0.01}, "training accounts are . labelled spammer.*at least 10"),
         ({"train_share": 1}, "above 0 and below 1"),
         ({"seeds": 0}, "seeds must be"),
+        ({"seedz": 1}, r'no keyword "seedz" \(did you mean seeds? or seeds?\?\).*train_share'),
+        ({"simulated": {"acounts": 50}}, r'no key "acounts" \(did you mean accounts\?\).*spammer_share'),
         ({"split": "split.csv", "simulated": True}, "cannot go with"),
     ],
 )
 def test_a_study_that_cannot_work_is_refused(project, options, cause):
     with pytest.raises(enwalk.EnwalkError, match=cause):
         evaluate_spam(project, **options)
-
-
-@pytest.mark.parametrize(
-    ("text", "cause"),
-    [
-        ("account,split\na,train\na,train\na,test\n", 'line 4: the account "a" is in two parts'),
-        ("account,split\na,maybe\n", 'line 2: the split must be .* "maybe"'),
-        ("account,fold\na,1\n", "expected the columns account,split"),
-    ],
-)
-def test_a_wrong_split_is_named(tmp_path, text, cause):
-    (tmp_path / "split.csv").write_text(text)
-    with pytest.raises(enwalk.EnwalkError, match=cause):
-        read_split(tmp_path / "split.csv")

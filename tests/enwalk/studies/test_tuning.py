@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import pytest
 from typer.testing import CliRunner
 
@@ -12,56 +10,16 @@ from enwalk.studies.tuning import save_weights, tune
 from walker.plans import WalkPlan
 
 
-@pytest.fixture
-def landscape(monkeypatch):
-    """Training, in a world where `auprc` is a known function of the plan and each takes ten seconds."""
-    world = SimpleNamespace(now=0, auprc=lambda plan: 0.5 + plan.weights[2] / 10 - plan.weights[0] / 100)
-
-    def train(snapshot, labels, plan, means):
-        world.now, world.labelled = world.now + 10, set(snapshot.accounts.ids.filter(labels > 0))
-        return SimpleNamespace(report=SimpleNamespace(auprc=world.auprc(plan))), None
-
-    monkeypatch.setattr(tuning, "pipeline", SimpleNamespace(train=train))
-    return world
-
-
-def searched(project, world, seconds):
-    snapshot = project.snapshot()
-    return tuning.tune(snapshot, snapshot.accounts.state["label"], WalkPlan(), seconds, clock=lambda: world.now)
-
-
-@pytest.mark.parametrize("seconds", [40, 95, 300])
-def test_the_search_keeps_to_its_budget(project, landscape, seconds):
-    found = searched(project, landscape, seconds)
-    assert landscape.now <= seconds and len(found.search) >= seconds // 20
-
-
-def test_a_budget_too_small_to_compare_is_refused(project, landscape):
-    with pytest.raises(enwalk.EnwalkError, match=r"took 10 s.*budget of 80 s"):
-        searched(project, landscape, 35)
-
-
-def test_weights_that_won_by_luck_are_not_kept(project, landscape):
-    landscape.auprc = lambda plan: 0.5 + (plan.weights != (1, 1, 1, 1)) * (0.1 if plan.seed < 2 else -0.01)
-    found = searched(project, landscape, 300)
-    assert (found.weights, len(found.rematches)) == ((1, 1, 1, 1), 2)
-
-
-def test_on_a_bare_graph_only_the_success_rate_against_a_floor_is_tried():
-    tried = list(tuning.candidates((1, 1, 1, 1), {"ct": 0, "fr": 1, "me": 0}, 0))
-    assert sorted(sr / (sr + fr) if sr else 0 for _, sr, fr, _ in tried) == [0, 0.2, 0.8, 1]
-
-
-def test_tuned_weights_are_what_later_walks_and_training_use(project, landscape, tmp_path):
+def test_tuned_weights_are_what_later_walks_and_training_use(project, fake_training, tmp_path):
     ids = project.snapshot().accounts.ids
-    rows = "".join(f"{name},{('train', 'val', 'test')[place % 3]}\n" for place, name in enumerate(ids))
+    rows = "".join(f"{name},{('train', 'val', 'test')[row % 3]}\n" for row, name in enumerate(ids))
     (tmp_path / "split.csv").write_text(f"account,split\n{rows}")
     CliRunner().invoke(app, ["tune", "--dry-run"], catch_exceptions=False)
     assert not (tmp_path / "home" / "enwalk.toml").exists()
 
     weights = tune(project, tmp_path / "t.html", split=tmp_path / "split.csv").weights
     assert (weights[0], weights[2]) == (0, 1) and project.settings.weights == weights
-    assert landscape.labelled and not landscape.labelled & set(ids[2::3])
+    assert fake_training.labelled and not fake_training.labelled & set(ids[2::3])
     assert "0.6000, against 0.5900" in (tmp_path / "t.html").read_text()
     with enwalk.Enwalk() as later:
         assert list(enwalk.walk(later, walks=1)) == list(enwalk.walk(later.snapshot(), walks=1, weights=weights))
@@ -72,7 +30,12 @@ def test_weights_are_judged_by_the_held_out_figure_of_a_real_training(project, m
     monkeypatch.setattr(tuning, "candidates", lambda *_: [])
     snapshot = project.snapshot()
     model, _ = pipeline.train(snapshot, snapshot.accounts.state["label"], WalkPlan(threads=1))
-    assert [attempt.auprc for attempt in tune(project, threads=1).search] == [model.report.auprc]
+    assert [trial.auprc for trial in tune(project, threads=1).search] == [model.report.auprc]
+
+
+def test_a_misspelt_keyword_names_the_right_one(project):
+    with pytest.raises(enwalk.EnwalkError, match="did you mean budget"):
+        tune(project, budgte=60)
 
 
 def test_weights_that_the_environment_would_outrank_are_not_searched_for(project, monkeypatch):

@@ -1,4 +1,4 @@
-"""The simulator, judged only by the lines that it emits."""
+"""These tests judge the simulator only by the lines that it emits."""
 
 import io
 import json
@@ -99,7 +99,7 @@ def separation(table, values):
 
 
 def celebrity_mentions(scenario):
-    """Per tweet, by role."""
+    """Return the mean number of celebrity mentions in a tweet, by role."""
     tweets = of_type(scenario, "tweet").with_columns(names=pl.col("text").str.extract_all(r"[@#]\w+"))
     stars = accounts(scenario).top_k(scenario.accounts // 1000, by="followers")
     handles = of_type(scenario, "profile").join(stars, on="account")["handle"].unique()
