@@ -5,10 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from graphstore.runtime.errors import EnwalkError
-from ingest.edge_lists import whole, with_sound_accounts
-from ingest.files import tables
-from ingest.files.tables import Shape
-from ingest.inputs import opened, unrecognised
+from ingest.edge_lists import read_table, with_sound_accounts
+from ingest.files.headers import Shape
 
 _CLASSES = [Shape("classes", (node, kind)) for node in ("node", "id", "account") for kind in ("class", "label")]
 _SPLITS = [Shape("split", (account, "split")) for account in ("account", "id")]
@@ -27,9 +25,8 @@ def read_classes(path: Path) -> pl.DataFrame:
 
 def read_split(path: Path) -> pl.DataFrame:
     """Read a table of `account` and `split`, whose values become "train", "validation", "test" or "support"."""
-    rows = with_sound_accounts(path, _read(path, _SPLITS)).with_columns(
-        part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None)
-    )
+    rows = with_sound_accounts(path, _read(path, _SPLITS))
+    rows = rows.with_columns(part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None))
     for line, value in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():
         raise EnwalkError(f'{path}, line {line}: the split must be train, val, test or support, but it is "{value}".')
     rows = rows.unique(["account", "part"], keep="first", maintain_order=True)
@@ -40,8 +37,6 @@ def read_split(path: Path) -> pl.DataFrame:
 
 def _read(path: Path, shapes: list[Shape]) -> pl.DataFrame:
     """Read a whole table that has one of these shapes, and name its columns as the first shape does."""
-    first, blocks = opened(path)
-    header, names = tables.find_header(first, shapes), shapes[0].required
-    if header is None:
-        raise unrecognised(path, first, f"the columns {','.join(names)}")
-    return whole(path, tables.rows(blocks, header), header).rename(dict(zip(header.shape.required, names, strict=True)))
+    names = shapes[0].required
+    rows, shape = read_table(path, shapes, f"the columns {','.join(names)}")
+    return rows.rename(dict(zip(shape.required, names, strict=True)))

@@ -28,7 +28,7 @@ from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
-Evasion = Callable[[pl.Series | None], AbstractContextManager[Snapshot]]
+Evasion = Callable[[list[str] | None], AbstractContextManager[Snapshot]]
 """An evasion opens a snapshot of the same accounts, in which the given spammers evade, or all of them for None."""
 
 
@@ -232,7 +232,7 @@ def _evaluate_evasion(
 
     unseen = []
     for run in runs:
-        with evasion(ids.filter(run.split.test)) as snapshot:
+        with evasion(ids.filter(run.split.test).to_list()) as snapshot:
             unseen.append(auprcs(snapshot, run, "the test"))
     with evasion(None) as snapshot:
         learned = [auprcs(snapshot, run, "all") for run in runs]

@@ -55,7 +55,7 @@ def spam(
             q=q,
             seed=seed,
             threads=threads,
-            progress=project.stage,
+            progress=project.progress,
         )
     columns = {"auprc": "AUPRC", "roc_auc": "ROC-AUC", "cdf_area": "CDF area", "precision_at_100": "P@100"}
     rows = [[name, *(figure(model.ranking[key]) for key in columns)] for name, model in study.models.items()]
@@ -114,7 +114,7 @@ def tune(
             save=not dry_run,
             seed=seed,
             threads=threads,
-            progress=project.stage,
+            progress=project.progress,
         )
     _show(result, as_json, out, tuning_outcome(result))
     if result.weights != result.before and not dry_run:
@@ -136,8 +136,15 @@ def replay(
 ) -> None:
     """Play a labelled stream in time order through the service, in a scratch store."""
     with opened(home) as project:
-        schedule = {"step_hours": step_hours, "retrain_days": retrain_days, "label_delay_days": label_delay_days}
-        result, _ = project.evaluate_replay(*files, truth=truth, warm_up_days=warm_up_days, **schedule, **reading)
+        result, _ = project.evaluate_replay(
+            *files,
+            truth=truth,
+            step_hours=step_hours,
+            retrain_days=retrain_days,
+            label_delay_days=label_delay_days,
+            warm_up_days=warm_up_days,
+            **reading,
+        )
     quality = f": precision {result.precision:.2f}, recall {result.recall:.2f}" if result.alerts else ""
     lines = [
         f"{result.accounts:,} accounts were judged, {result.spammers:,} of them spammers, over {result.trainings} trainings.",

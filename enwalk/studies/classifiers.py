@@ -1,7 +1,7 @@
 """This module runs the study of classifiers on node2vec's vectors, with a checkpoint so that it can be resumed."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, ThreadPoolExecutor, wait
 from dataclasses import replace
 from pathlib import Path
@@ -82,47 +82,45 @@ def evaluate_classifiers(
     graph = graph_of(graph, False, progress)
     nodes = node_classes.sample_nodes(graph, _memberships(classes), seed)
 
-    done, fingerprint = _read_checkpoint(checkpoint), _fingerprint(graph, nodes)
-    plans = {f"{fingerprint} {plan}": plan for plan in grid}
-    remaining = {key: plan for key, plan in plans.items() if key not in done}
-    resumed = f", of which {len(plans) - len(remaining)} are done" if len(remaining) < len(plans) else ""
-    advance = progress(f"Classifying with {len(plans)} pairs of p and q{resumed}", len(remaining))
-
-    def save(key: str, results: list[ClassifierResult]) -> None:
-        done[key] = results
-        if checkpoint:
-            with create_output(checkpoint) as file:
-                file.write(msgspec.json.encode(done))
-        advance(1)
-
     with threadpool_limits(1, "blas"):
-        _evaluate_plans(graph, nodes, remaining, base.threads, save)
-    study = node_classes.summarise(name, nodes, base, [result for key in plans for result in done[key]])
+        results = _evaluate_grid(graph, nodes, grid, base.threads, checkpoint, progress)
+    study = node_classes.summarise(name, nodes, base, results)
     if out and checkpoint:
         write_report(out, study)
         checkpoint.unlink(missing_ok=True)
     return study
 
 
-def _evaluate_plans(
-    graph: Graph, nodes: LabelledNodes, plans: Mapping[str, WalkPlan], threads: int, save: Callable[..., None]
-) -> None:
-    """Evaluate plans in threads, and `save` each one's key and results as it ends. An interruption stops them all."""
+def _evaluate_grid(
+    graph: Graph, nodes: LabelledNodes, grid: list[WalkPlan], threads: int, checkpoint: Path | None, progress: OnStage
+) -> list[ClassifierResult]:
+    """Return the results of every plan. Those that the checkpoint lacks are computed in threads, and added to it."""
+    done, fingerprint = _read_checkpoint(checkpoint), _fingerprint(graph, nodes)
+    plans = {f"{fingerprint} {plan}": plan for plan in grid}
+    todo = [key for key in plans if key not in done]
+    resumed = f", of which {len(plans) - len(todo)} are done" if len(todo) < len(plans) else ""
+    advance = progress(f"Classifying with {len(plans)} pairs of p and q{resumed}", len(todo))
     pool, stopped = ThreadPoolExecutor(threads), Event()
 
     def raise_if_stopped(_: int) -> None:
+        """End a worker's plan early, so that an interruption need not wait for it."""
         if stopped.is_set():
             raise CancelledError
 
     try:
-        running = {pool.submit(evaluate_plan, graph, nodes, plans[key], raise_if_stopped): key for key in plans}
+        running = {pool.submit(evaluate_plan, graph, nodes, plans[key], raise_if_stopped): key for key in todo}
         while running:
             # Under polars' signal handler, Ctrl-C does not end a wait that has no timeout.
             for future in wait(running, 0.2, FIRST_COMPLETED).done:
-                save(running.pop(future), future.result())
+                done[running.pop(future)] = future.result()
+                if checkpoint:
+                    with create_output(checkpoint) as file:
+                        file.write(msgspec.json.encode(done))
+                advance(1)
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+    return [result for key in plans for result in done[key]]
 
 
 def _memberships(classes: FilePath | Mapping[Any, Any]) -> pl.DataFrame:

@@ -5,18 +5,15 @@ from contextlib import contextmanager
 from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from detector.evaluation.spam import SpamStudy, StudyPlan, run_study
-from enwalk.operations.project import Project
+from enwalk.operations.project import Project, read_snapshot
 from enwalk.output.files import FilePath
-from enwalk.project import Enwalk
-from enwalk.settings import Settings
 from enwalk.studies.reports.files import check_report_path, write_report
+from enwalk.studies.simulation import scratch_store
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import positions
 from graphstore.runtime.errors import UsageError
@@ -114,10 +111,7 @@ def _run_simulated(scenario: Scenario, plan: StudyPlan, progress: OnStage) -> Sp
 
 
 @contextmanager
-def _snapshot(scenario: Scenario, evaders: pl.Series | None = None) -> Iterator[Snapshot]:
+def _snapshot(scenario: Scenario, evaders: list[str] | None = None) -> Iterator[Snapshot]:
     """Simulate a scenario into a scratch store, and yield a snapshot of it."""
-    with TemporaryDirectory(prefix="enwalk-study-") as home, Enwalk(Settings.defaults(Path(home))) as project:
-        with Path(home, "events.jsonl").open("wb") as file:
-            file.writelines(Simulation(scenario, None if evaders is None else evaders.to_list()).lines())
-        project.ingest(file.name)
-        yield project.snapshot()
+    with scratch_store(Simulation(scenario, evaders).lines()) as (store, settings):
+        yield read_snapshot(store, settings)

@@ -17,8 +17,8 @@ from enwalk.output.files import FilePath, create_output
 from enwalk.studies.reports.files import check_report_path, write_report
 from graphstore.accounts.state import UNLABELLED
 from graphstore.runtime.errors import EnwalkError, require
+from graphstore.runtime.files import PRIVATE_FILE, create_private_folder
 from graphstore.runtime.keywords import checked_keywords
-from graphstore.runtime.permissions import PRIVATE_FILE, create_private_folder
 from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.runtime.threads import cores
 from ingest.study_tables import read_split

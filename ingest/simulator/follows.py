@@ -59,6 +59,8 @@ class FollowGenerator:
         active = start < stop
         target = np.empty_like(actor)
         undecided = np.ones(len(actor), np.bool_)
+        # A follow goes to the account's own circle, or else to a stranger who may follow back, or else to its
+        # community, or else to anyone popular.
         for probability, sampler, weight in (
             (0.13 * people.in_circle[actor], self._circle, 1.0 * active),
             (people.strangers[actor], self._anyone, people.follows_back**2 * active),

@@ -28,9 +28,7 @@ class Population:
         self.size = n = scenario.accounts
         self.paper_day = scenario.paper_day
         spammers = max(len(SPAMMERS), round(n * scenario.spammer_share))
-        self.role = np.concatenate(
-            [_assign_roles(SPAMMERS, spammers), len(SPAMMERS) + _assign_roles(GENUINE, n - spammers)]
-        )
+        self.role = np.append(_assign_roles(SPAMMERS, spammers), len(SPAMMERS) + _assign_roles(GENUINE, n - spammers))
         self.spammer = self.role < len(SPAMMERS)
         self.celebrities = spammers + np.arange(math.ceil(n / 1000))
 
@@ -40,37 +38,26 @@ class Population:
         self.community = 4 * block + np.where(foreign, 3, rng.integers(3, size=n))
         self.language = np.where(foreign, 1 + block % 3, 0)
 
-        # A circle is a run of accounts of one role, numbered by its first. An account that works alone is a circle of one.
-        joins = self._bernoulli("in_circle")
-        members = np.flatnonzero(joins)
+        # A circle is a run of accounts of one role, numbered by its first. A lone account is a circle of one.
+        members = np.flatnonzero(self._bernoulli("in_circle"))
         leads = (rng.random(len(members)) < 0.1) | (np.diff(self.role[members], prepend=-1) != 0)
         self.circle = np.arange(n)
         self.circle[members] = np.maximum.accumulate(np.where(leads, members, 0))
         self.in_circle = np.bincount(self.circle, minlength=n)[self.circle] > 1
         self.language, self.community = self.language[self.circle], self.community[self.circle]
 
-        self.popularity = self._mean("popularity") * np.minimum(
-            0.2 + rng.pareto(1.5, n), np.where(self.spammer, 10, n**0.5)
-        )
+        heavy_tail = np.minimum(0.2 + rng.pareto(1.5, n), np.where(self.spammer, 10, n**0.5))
+        self.popularity = self._mean("popularity") * heavy_tail
         self.popularity[self.celebrities] = max(n, 1000) ** 0.5 * (4 + rng.pareto(3, len(self.celebrities)))
-        self.follows, self.tweets = (
-            scenario.follow_rate * self._lognormal("follows", 0.7),
-            self._lognormal("tweets", 0.8),
-        )
-        self.strangers, self.follows_back = (self._beta("strangers", 8), self._beta("follows_back", 3))
+        self.follows = scenario.follow_rate * self._lognormal("follows", 0.7)
+        self.tweets = self._lognormal("tweets", 0.8)
+        self.strangers, self.follows_back = self._beta("strangers", 8), self._beta("follows_back", 3)
         self.follows_back[self.celebrities] = 0.01
-        self.unfollows, self.fraud, self.adult = (
-            self._beta("unfollows", 3),
-            self._beta("fraud", 4),
-            self._beta("adult", 1),
-        )
-        self.template, self.link, self.repost = (
-            self._beta("template", 4),
-            self._beta("link", 5),
-            self._beta("repost", 6),
-        )
-        self.mention, self.hashtag = self._beta("mention", 6), self._beta("hashtag", 5)
-        self.celebrity = self._beta("celebrity", 10)
+        self.unfollows = self._beta("unfollows", 3)
+        self.fraud, self.adult = self._beta("fraud", 4), self._beta("adult", 1)
+        self.template, self.link = self._beta("template", 4), self._beta("link", 5)
+        self.repost, self.mention = self._beta("repost", 6), self._beta("mention", 6)
+        self.hashtag, self.celebrity = self._beta("hashtag", 5), self._beta("celebrity", 10)
 
         self.arrives, self.leaves = self._draw_lifetimes(scenario.days * DAY)
         self.suspended = np.where(self.spammer, self.leaves, NEVER)

@@ -72,7 +72,9 @@ def followers(study: spam.SpamStudy) -> Figure:
     """Plot followers against following for the two kinds of spammer."""
     figure, axes = _new_plot("following", "followers")
     for kind, colour in zip(study.kinds, (_RED, _BLUE), strict=False):
-        axes.scatter(kind.following, kind.followers, 12, colour, alpha=0.5, lw=0, label=kind.name, rasterized=True)
+        axes.scatter(
+            kind.following, kind.followers, 12, color=colour, alpha=0.5, lw=0, label=kind.name, rasterized=True
+        )
     top = 1.5 * max(count for kind in study.kinds[:2] for count in (10, *kind.followers, *kind.following))
     axes.plot([0, top], [0, top], color=_GREY, linewidth=1, label="y = x")
     for scale, axis in ((axes.set_xscale, axes.xaxis), (axes.set_yscale, axes.yaxis)):
