@@ -2,12 +2,13 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, gmres
+from scipy.sparse.linalg import LinearOperator, lgmres
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import scale
 
 from graphstore.accounts.state import Accounts
 from graphstore.columns import Array
+from graphstore.runtime.errors import EnwalkError
 
 _DAMPING = 0.85
 _COUNTS = ("blocklisted_tweets", "tweets", "mentions", "adult_tweets", "violent_tweets", "promotional_tweets")
@@ -24,9 +25,12 @@ def pagerank(follows: sparse.csr_array, trust: Array | None = None) -> Array:
     share = np.divide(_DAMPING, out_weight, out=np.zeros(len(trust)), where=out_weight > 0)
     incoming = follows.T.astype(float)
     # Up to a factor, an account's rank less what flows into it is its prior, so PageRank is a sparse linear system.
-    # networkx needs a Python object for each follow, and took over 60 times as long on 0.3 and 2.3 million follows.
+    # Of scipy's solvers, gmres and bicgstab fail on long chains of follows. networkx's PageRank needs a Python object
+    # for each follow, and took about 60 times as long on graphs of 0.3 and 2.3 million follows.
     system = LinearOperator(follows.shape, lambda rank: rank - trust * (incoming @ (share * rank)), dtype=float)
-    rank, _ = gmres(system, trust, rtol=1e-12, maxiter=20)
+    rank, failed = lgmres(system, trust, rtol=1e-10, maxiter=100)
+    if failed:
+        raise EnwalkError("PageRank did not converge on this graph.")
     return np.asarray(rank / rank.sum())
 
 

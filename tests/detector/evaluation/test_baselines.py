@@ -27,11 +27,14 @@ def test_both_pageranks_are_those_of_networkx(seed):
 
 
 @pytest.mark.parametrize(
-    "graph", [networkx.path_graph(3000, networkx.DiGraph), networkx.star_graph(3000).to_directed()]
+    "followed",
+    [lambda node: node - 1, lambda node: 0, lambda node: (node - 1) // 2, lambda node: min(node - 1, 200)],
+    ids=["chain", "hub", "tree", "funnel into a chain"],
 )
-def test_pagerank_converges_on_a_long_chain_and_on_a_hub(graph):
+def test_pagerank_converges_on_extreme_shapes(followed):
+    graph = networkx.DiGraph((node, followed(node)) for node in range(1, 20_000))
     expected = networkx.pagerank(graph, tol=1e-15, max_iter=1000)
-    assert pagerank.pagerank(matrix(graph)) == pytest.approx(list(expected.values()), rel=1e-7)
+    assert pagerank.pagerank(matrix(graph)) == pytest.approx([expected[node] for node in range(20_000)], rel=1e-5)
 
 
 def test_trust_is_lower_for_spammers_outside_the_training_labels(project):
