@@ -97,9 +97,8 @@ def _suspects(snapshot: Snapshot, scores: Array) -> Array:
     """Return the suspects' rows. Of too many, the unlabelled are kept first, and then the spammers seen last."""
     state = snapshot.accounts.state
     known = state["label"] == SPAMMER
-    rows = np.flatnonzero(
-        snapshot.accounts.observed & (state["label"] != GENUINE) & (known | (scores >= _MIN_SUSPECT_SCORE))
-    )
+    suspicious = known | (scores >= _MIN_SUSPECT_SCORE)
+    rows = np.flatnonzero(snapshot.accounts.observed & (state["label"] != GENUINE) & suspicious)
     seen = np.maximum(state["last_tweet"], state["last_follow"])
     order = np.lexsort((np.where(known, seen, scores)[rows], ~known[rows]))
     return np.sort(rows[order[-_MAX_SUSPECTS:]])
@@ -166,9 +165,8 @@ def _day_matrix(snapshot: Snapshot, rows: Array) -> sparse.csr_array:
     """Return a matrix of suspects by the days on which they posted, with rows of length 1."""
     days = snapshot.accounts.days.take(rows)
     distinct, column = np.unique(days.entries["value"], return_inverse=True)
-    return _normalise(
-        sparse.csr_array((np.ones(len(column)), column, days.offsets), shape=(len(rows), len(distinct) + 1))
-    )
+    shape = len(rows), len(distinct) + 1
+    return _normalise(sparse.csr_array((np.ones(len(column)), column, days.offsets), shape=shape))
 
 
 def _normalise(matrix: sparse.csr_array, smoothing: float = 1e-9) -> sparse.csr_array:

@@ -77,6 +77,7 @@ class SpamModels:
         return {group: partial(self._default_detector, [group]) for group in stack.FEATURE_GROUPS}
 
     def _default_detector(self, without: Collection[str] = ()) -> Scores:
+        """Train and score as `enwalk train` and `enwalk score` do, without these groups of features."""
         plan = WalkPlan(weights=self._plan.weights, seed=self._plan.seed, threads=self._plan.threads)
         model, _ = pipeline.train(self._snapshot, self._labels, plan, without=without)
         scores = model.scores(*scoring.graph_view(model, self._snapshot))

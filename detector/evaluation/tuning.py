@@ -82,6 +82,7 @@ def tune_weights(snapshot: Snapshot, labels: Array, plan: WalkPlan, seconds: flo
         return TuningTrial(weights, seed, model.report.auprc)
 
     def trials_left() -> float:
+        """Return how many more trials fit in the budget, if each takes as long as the longest so far."""
         return (deadline - monotonic()) / max(durations)
 
     search = [run_trial(plan.weights, plan.seed)]

@@ -37,6 +37,7 @@ class TweetGenerator:
         known = 1.0 * ((people.created <= day * DAY) & (people.arrives < (day + 1) * DAY))
 
         def has(probability: Floats) -> NDArray[np.bool_]:
+            """Draw a flag for each tweet, with its author's probability."""
             return rng.random(count) < probability[author]
 
         def community_member() -> pl.Series:

@@ -45,8 +45,8 @@ def cautions(study: SpamStudy) -> list[str]:
         warnings += _silence_cautions(study.models[SILENCE].ranking)
     if not study.simulated and len(set(study.weights)) > 1:
         warnings.append(
-            f"The walk weights are {format_weights(study.weights)}. If they were tuned on the test accounts' labels, that "
-            "flatters ENWalk and the default detector a little: give enwalk tune and this study the same --split."
+            f"The walk weights are {format_weights(study.weights)}. If they were tuned on the test accounts' labels, "
+            "that flatters ENWalk and the default detector a little: give enwalk tune and this study the same --split."
         )
     if (ratio := study.models[RATIO].ranking["roc_auc"].mean) > _RATIO_WARNING_AUC:
         warnings.append(
