@@ -7,6 +7,7 @@ chance similarity does not chain two of them together. A *tie* is a piece of evi
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -33,7 +34,8 @@ _MAX_TIES_PER_SORT = 2
 _HOST = r"^(?:[^/]*//)?(?:www\.)?([^/?#:]+)"
 
 
-class Tie(NamedTuple):
+@dataclass(frozen=True)
+class Tie:
     """A tie is one piece of evidence that members of a group belong together."""
 
     sort: Literal["link", "site", "text", "hashtag", "mention", "timing", "vectors", "follows"]
