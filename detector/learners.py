@@ -22,6 +22,7 @@ _GAMMA = 0.5
 _LOG_ODDS_SCALE = 8.0
 """This stretches a regression on 0 and 1 to about the range of log odds."""
 _CHUNK_SIZE = 8_192
+_ROWS_IN_CACHE = 128
 _ROUNDS = 200
 _ROWS_FOR_BINS = 10_000
 _TREE_PARAMETERS = {
@@ -140,8 +141,9 @@ class Kernel(Learner):
         """Sum over the landmarks in double precision, since the rounding of a matrix product depends on the batch."""
         z, landmarks = self._scale(x).astype(float), self.landmarks.astype(float)
         # exp(-|z - l|²) is exp(2 z·l) exp(-|l|²) exp(-|z|²), and only the first factor needs the whole matrix.
-        products = z @ (2 * landmarks.T)
-        total = np.exp(products, out=products) @ (self.slopes * np.exp(-(landmarks**2).sum(axis=1)))
+        doubled, slopes = 2 * landmarks.T, self.slopes * np.exp(-np.vecdot(landmarks, landmarks))
+        blocks = np.array_split(z, 1 + len(z) // _ROWS_IN_CACHE)
+        total = np.concatenate([np.exp(block @ doubled) @ slopes for block in blocks])
         return np.asarray(total * np.exp(-np.vecdot(z, z)) + self.intercept)
 
     def _scale(self, x: Array) -> Array:

@@ -148,7 +148,8 @@ class Model:
         has_data = source.accounts.observed if self.report.learned_empty else ~source.accounts.is_empty
         scored, scores = np.flatnonzero(has_data & only), np.full(len(source), self._prior)
         if 0 < len(source) <= CHUNK_SIZE:
-            cached = stack.features(source.take(np.arange(len(source))), folds, mean_degree)
+            all_rows = source if isinstance(source, AccountBatch) else source.take(np.arange(len(source)))
+            cached = stack.features(all_rows, folds, mean_degree)
             scores[scored] = calibration(stack.margins(cached)[scored])
         else:
             cached = None

@@ -71,7 +71,8 @@ class Behaviour(Family):
             "duplicates": accounts.duplicate_tweets,
             "active_days": accounts.days.sizes,
         }
-        return [_sentences({name: column[row] for name, column in columns.items()}) for row in range(len(batch))]
+        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+        return [_sentences(dict(zip(columns, row, strict=True))) for row in rows]
 
 
 def activity(batch: AccountBatch, mean_degree: float) -> Columns:
