@@ -22,7 +22,7 @@ RATES = {"sqlite": 2_000, "neo4j": 500}
 def scored_until(store):
     def look(tx):
         now = tx.now()
-        return min((entry.time for entry in watchlist.oldest(tx).values()), default=now) / 1e6
+        return min((entry.time for entry in watchlist.next_entries(tx).values()), default=now) / 1e6
 
     return store.read(look)
 

@@ -70,7 +70,7 @@ def serving(home, **settings):
             name, filing = project.models.current(), Lease("Updating the alerts' statuses", 0)
             time.sleep(3)
             while project.store.write(
-                lambda tx: spot_checks.is_due(tx) or campaigns.is_search_due(tx, name) or not filing.take(tx)
+                lambda tx: spot_checks.is_due(tx) or campaigns.is_search_due(tx, name) or not filing.acquire(tx)
             ):
                 time.sleep(1)
             headers = {"authorization": f"Bearer {(home / 'token').read_text()}"}

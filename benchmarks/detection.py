@@ -14,9 +14,14 @@ import enwalk
 from benchmarks import harness, labelled_graphs
 from benchmarks.embedding import gensim_vectors
 from benchmarks.harness import heading, row, timed
-from detector.evaluation.baselines.neighbours import boosted_trees, follow_matrix, label_propagation
+from detector.evaluation.baselines.neighbours import fit_trees, follow_matrix, label_propagation, neighbour_means
 from detector.evaluation.baselines.vectors import logistic_log_odds
-from detector.evaluation.splits import share_of_each_class
+from detector.evaluation.splits import stratified_sample
+
+
+def boosted_trees(follows, spammer, train):
+    x = neighbour_means(follows)
+    return fit_trees(x[train], spammer[train]).predict_proba(x)[:, 1]
 
 
 def deepwalk_vectors(folder, ids):
@@ -45,7 +50,7 @@ def main():
             runs = []
             for seed in range(given.splits):
                 y = np.random.default_rng(seed).permutation(spammer) if shuffled else spammer
-                train = share_of_each_class(y, share, 100 + seed)
+                train = stratified_sample(y, share, 100 + seed)
                 found = [timed(rival, data, y, train) for rival, data in rivals]
                 runs.append(
                     [(seconds, average_precision_score(y[~train], scores[~train])) for seconds, scores in found]

@@ -8,7 +8,7 @@ from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
 from benchmarks.newcomers import with_edges
 from detector.evaluation.baselines.vectors import logistic_log_odds
-from detector.evaluation.splits import share_of_each_class
+from detector.evaluation.splits import stratified_sample
 from detector.training import pipeline
 from walker.graph import Graph
 from walker.plans import WalkPlan
@@ -25,11 +25,11 @@ def mean_of_visited(walker, vectors, old):
 
 
 def one_split(snapshot, y, seed):
-    new = share_of_each_class(y, 0.2, seed)
-    known = ~new & share_of_each_class(y, 0.5, 1000 + seed)
+    new = stratified_sample(y, 0.2, seed)
+    known = ~new & stratified_sample(y, 0.5, 1000 + seed)
     labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
     model, _ = pipeline.train(before, labels, WalkPlan())
-    numbers, graph = model.numbers(snapshot.accounts.ids), Graph.of_snapshot(snapshot)
+    numbers, graph = model.graph_rows(snapshot.accounts.ids), Graph.from_snapshot(snapshot)
     old, vectors = numbers >= 0, model.learned.vectors[numbers]
     either = sparse.csr_array((old[graph.neighbours] * 1.0, graph.neighbours, graph.offsets), shape=(len(y),) * 2)
     folded = [

@@ -19,10 +19,10 @@ import polars as pl
 from benchmarks.harness import enwalk, heading, row
 from enwalk import Enwalk
 from graphstore.runtime.errors import EnwalkError
-from ingest import inputs
 from ingest.content.checks import Lists
-from ingest.events import check
-from ingest.formats import ReadOptions
+from ingest.events import check_events
+from ingest.formats.options import ReadOptions
+from ingest.inputs import Inputs
 from tests.support import platforms as p
 from tests.support.events import everything
 
@@ -108,9 +108,9 @@ def write(path, name, megabytes):
 def measure(name, path):
     """In a process of its own: processor seconds for reading and for checking, and the peak of memory."""
     lists, checking, began = Lists(), 0.0, time.process_time()
-    for part in inputs.read(path, ReadOptions(**OPTIONS.get(name, {}))):
+    for _, part in Inputs([path], ReadOptions(**OPTIONS.get(name, {}))).read():
         before = time.process_time()
-        assert not check(part, lists).rejects
+        assert not check_events(part, lists).rejects
         checking += time.process_time() - before
     peak = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
     print(json.dumps([time.process_time() - began - checking, checking, int(peak) / 1024]))

@@ -16,7 +16,7 @@ from benchmarks.harness import command, heading, row, timed
 from graphstore.columns import as_ids
 from graphstore.refresher import Refresher, RefreshLimits
 from ingest.content.checks import Lists
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import jsonl
 from ingest.kafka import offsets
 from ingest.kafka.admin import Brokers, KafkaAdmin
@@ -47,7 +47,7 @@ def fresh_until(store):
 
     def look(tx):
         now = tx.now()
-        oldest = tx.accounts(tx.stale(now, 0, RefreshLimits().hub_degree, 1)["id"])["stale_since"].min()
+        oldest = tx.accounts(tx.stale_accounts(now, 0, RefreshLimits().hub_degree, 1)["id"])["stale_since"].min()
         return (oldest or now) / 1e6
 
     return store.read(look)
@@ -71,7 +71,7 @@ def delays(store, settings, events, rate, done_until, patience):
         partitions = list(cluster.partitions([f"{prefix}tweets", f"{prefix}follows"]))
     with (
         closing(KafkaProducer(bootstrap_servers=settings["kafka"], linger_ms=10)) as producer,
-        sampled(lambda: store.read(lambda tx: offsets.stored(tx, partitions)), 0.05) as reached,
+        sampled(lambda: store.read(lambda tx: offsets.read_offsets(tx, partitions)), 0.05) as reached,
         sampled(lambda: done_until(store), 0.1) as done,
     ):
         sent = paced(producer, events, rate, prefix)
@@ -112,7 +112,7 @@ def hub(project, followers=200_000, per_batch=4_000):
 
     def write(events):
         lines = [json.dumps(event).encode() for event in (*events, *islice(ordinary, 200))]
-        seconds, _ = timed(store_batches, store, [check(jsonl.read(lines, None), Lists())])
+        seconds, _ = timed(store_batches, store, [check_events(jsonl.read(lines, None), Lists())])
         time.sleep(max(0, 1 - seconds))
         return seconds
 
@@ -122,7 +122,7 @@ def hub(project, followers=200_000, per_batch=4_000):
 
     heading("hub", "median s per batch, by quarter", "slowest batch, s", "others' oldest stale mark, s")
     with ThreadPoolExecutor(1) as pool, Refresher(store) as refresher:
-        refreshing = pool.submit(refresher.keep_up, stop, lambda: False)
+        refreshing = pool.submit(refresher.run, stop, lambda: False)
         try:
             with sampled(lambda: fresh_until(store), 0.25) as fresh:
                 fans = ({"type": "follow", "account": f"fan{n}", "target": "star"} for n in range(followers))

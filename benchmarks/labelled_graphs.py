@@ -22,4 +22,4 @@ def read(folder):
     labels = pl.read_csv(folder / "labels.csv", infer_schema=False).sort("account")
     follows = pl.read_csv(folder / "follows.csv.gz", infer_schema=False)
     ends = (positions(follows[end], labels["account"]) for end in ("follower", "followed"))
-    return Snapshot.of_follows(labels["account"], *ends), (labels["label"] == "spammer").to_numpy()
+    return Snapshot.from_follows(labels["account"], *ends), (labels["label"] == "spammer").to_numpy()

@@ -6,15 +6,15 @@ from sklearn.metrics import average_precision_score
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
 from detector import scoring
-from detector.evaluation.baselines.neighbours import follow_matrix, neighbour_means, trees
-from detector.evaluation.splits import share_of_each_class
+from detector.evaluation.baselines.neighbours import fit_trees, follow_matrix, neighbour_means
+from detector.evaluation.splits import stratified_sample
 from detector.training import pipeline
 from graphstore.snapshot import Snapshot
 from walker.plans import WalkPlan
 
 
 def with_edges(snapshot, kept):
-    return Snapshot.of_follows(snapshot.accounts.ids, snapshot.follower[kept], snapshot.followed[kept])
+    return Snapshot.from_follows(snapshot.accounts.ids, snapshot.follower[kept], snapshot.followed[kept])
 
 
 def first_ten(snapshot, new, chance):
@@ -26,11 +26,11 @@ def first_ten(snapshot, new, chance):
 
 
 def one_split(snapshot, y, seed):
-    new = share_of_each_class(y, 0.2, seed)
-    known = ~new & share_of_each_class(y, 0.5, 1000 + seed)
+    new = stratified_sample(y, 0.2, seed)
+    known = ~new & stratified_sample(y, 0.5, 1000 + seed)
     labels, before = np.where(known, 1 + y, 0), with_edges(snapshot, ~new[snapshot.follower] & ~new[snapshot.followed])
     model, _ = pipeline.train(before, labels, WalkPlan())
-    peer = trees(neighbour_means(follow_matrix(before))[known], y[known])
+    peer = fit_trees(neighbour_means(follow_matrix(before))[known], y[known])
     for graph in (snapshot, with_edges(snapshot, first_ten(snapshot, new, np.random.default_rng(seed)))):
         retrained, _ = pipeline.train(graph, labels, WalkPlan())
         scores = [each.scores(*scoring.graph_view(each, graph)) for each in (model, retrained)]

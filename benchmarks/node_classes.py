@@ -9,7 +9,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.multiclass import OneVsRestClassifier
 
-from detector.evaluation.node_classes import likeliest
+from detector.evaluation.node_classes import predict_top_classes
 
 
 def f1(ids, vectors, classes: Path, splits=5):
@@ -26,6 +26,6 @@ def f1(ids, vectors, classes: Path, splits=5):
         train, test = np.array_split(np.random.default_rng(seed).permutation(len(nodes)), 2)
         warnings.filterwarnings("ignore", "Label not")  # a rare class may be missing from one half
         model = OneVsRestClassifier(LogisticRegression(max_iter=300)).fit(x[train], truth[train])
-        guess = likeliest(model.predict_proba(x[test]), truth[test])
+        guess = predict_top_classes(model.predict_proba(x[test]), truth[test])
         scores.append([f1_score(truth[test], guess, average=mean, zero_division=0) for mean in ("micro", "macro")])
     return np.mean(scores, axis=0)

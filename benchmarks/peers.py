@@ -16,7 +16,7 @@ from graphstore.snapshot import Snapshot
 from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
 from walker.skipgram import trainer
-from walker.walks.text import Spelling
+from walker.walks.text import WalkFormatter
 from walker.walks.walker import Walker
 
 PEERS = {
@@ -55,7 +55,7 @@ def million_nodes(nodes=1_000_000, edges=6_000_000, communities=20):
 def our_rate(graph, **plan):
     walker = Walker(graph, WalkPlan(walks=1, threads=peer_runs.THREADS, **plan))
     starts = np.random.default_rng(0).integers(len(graph), size=1_000_000)
-    return peer_runs.steps_per_second(lambda count: deque(walker.setting_out(starts[:count]), 0))
+    return peer_runs.steps_per_second(lambda count: deque(walker.with_starts(starts[:count]), 0))
 
 
 def walks(scratch, graphs):
@@ -63,14 +63,14 @@ def walks(scratch, graphs):
     biased = []
     for name, edges in graphs.items():
         edges.write_csv(scratch / "edges.csv", include_header=False)
-        graph = Graph.of_edges(edges.cast(pl.String))
+        graph = Graph.from_edges(edges.cast(pl.String))
         ours = our_rate(graph, method="deepwalk"), our_rate(graph, method="node2vec", p=0.25, q=0.25)
         theirs = [json.loads(by_peer(scratch, peer, scratch / "edges.csv").output) for peer in PEERS]
         for kind, own, *others in zip(("uniform", "second order"), ours, *theirs, strict=True):
             row(f"{name}, {kind}", *(f"{rate / 1e6:.1f}" for rate in (own, *others)), f"{own / max(others):.1f}×")
         # The same edges as follows, of which a fifth are returned.
         a, b = edges.select(pl.all().cast(pl.String).cast(pl.Enum(graph.ids)).to_physical()).to_numpy().T
-        follows = Graph.of_snapshot(Snapshot.of_follows(graph.ids, np.append(a, b[::5]), np.append(b, a[::5])))
+        follows = Graph.from_snapshot(Snapshot.from_follows(graph.ids, np.append(a, b[::5]), np.append(b, a[::5])))
         biased.append((name, our_rate(follows), our_rate(follows, method="deepwalk"), ours[0]))
     print()
     heading("as follows", "ENWalk, million steps/s", "its cost over DeepWalk's", "over uniform walks without weights")
@@ -98,11 +98,11 @@ def node2vec(scratch, folder):
 
 def skip_gram(scratch, edges, classes):
     """The same walks for both. Ours are drawn as it trains, within its time, and gensim's are in a file beforehand."""
-    graph, corpus = Graph.of_edges(edges.cast(pl.String)), scratch / "walks.txt"
+    graph, corpus = Graph.from_edges(edges.cast(pl.String)), scratch / "walks.txt"
     starts = np.random.default_rng(0).permutation(len(graph))[: TOKENS // peer_runs.LENGTH]
     walker = Walker(graph, WalkPlan("deepwalk", walks=1, threads=peer_runs.THREADS), starts)
     with corpus.open("wb") as file:
-        file.writelines(map(Spelling.of(graph.ids).lines, walker))
+        file.writelines(map(WalkFormatter(graph.ids).lines, walker))
     theirs, keyed = gensim_vectors(corpus, peer_runs.THREADS, seed=0)
     ours, vectors = timed(trainer.train, walker, SkipGramPlan())
     classes.filter(pl.col("node").cast(pl.String).is_in(graph.ids.gather(starts[:5_000]).implode())).write_csv(

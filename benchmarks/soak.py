@@ -26,7 +26,7 @@ from benchmarks.harness import command, heading, row
 from enwalk.alerting import alerts
 from enwalk.service.local_servers import LocalKafka, LocalNeo4j
 from enwalk.service.runner import ROLES
-from graphstore.graph_reader import GraphReader, in_pages
+from graphstore.graph_reader import GraphReader, split_into_pages
 from graphstore.records import watchlist
 from graphstore.runtime.retry import retry_unavailable
 from ingest.kafka.admin import Brokers
@@ -95,7 +95,7 @@ def settle(project, roles, delivered=False):
     def waits():
         status = project.status()
         busy = status["lag"] != 0 or status["stale_accounts"] or (delivered and status["undelivered_alerts"])
-        return busy or not status["model"] or project.store.read(watchlist.oldest)
+        return busy or not status["model"] or project.store.read(watchlist.next_entries)
 
     deadline = time.monotonic() + 600
     while retry_unavailable(waits, Event()):
@@ -156,8 +156,8 @@ class Webhook:
 
 
 def graph(project):
-    accounts = GraphReader.take(project.store).accounts
-    pages = in_pages(accounts.ids, 5 * accounts.state["tweets"])
+    accounts = GraphReader(project.store).accounts
+    pages = split_into_pages(accounts.ids, 5 * accounts.state["tweets"])
     tweets = pl.concat(project.store.read(lambda tx, ids=ids: tx.tweets_of(ids)) for ids in pages)
     return (
         project.export("accounts"),

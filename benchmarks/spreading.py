@@ -9,11 +9,11 @@ from benchmarks.harness import heading, row, timed
 from benchmarks.newcomers import with_edges
 from detector import scoring
 from detector.evaluation.baselines.vectors import logistic_log_odds
-from detector.evaluation.splits import share_of_each_class
+from detector.evaluation.splits import stratified_sample
 from detector.training import embedding, pipeline
 from detector.training.resources import Resources
 from graphstore.columns import positions
-from graphstore.runtime import ray_workers
+from graphstore.runtime.workers import open_workers
 from tests.support.ray_cluster import local_cluster
 from walker.plans import WalkPlan
 
@@ -32,7 +32,7 @@ def graphs(data, scratch, accounts=15_000):
 
 def updated(snapshot, y, rounds):
     """A hundredth of the accounts join, another in each round, and the scores of all rounds are ranked together."""
-    known = share_of_each_class(y, 0.1, 0)
+    known = stratified_sample(y, 0.1, 0)
     order = np.random.default_rng(0).permutation(np.flatnonzero(~known & (snapshot.accounts.degree > 0)))
     joining, labels = np.split(order[: rounds * (len(y) // 100)], rounds), np.where(known, 1 + y, 0)
     took, _ = timed(embedding.embed, snapshot, WalkPlan(), Resources())
@@ -40,7 +40,7 @@ def updated(snapshot, y, rounds):
     for new in joining:
         old = ~np.isin(np.arange(len(y)), new)
         before = (
-            snapshot.among(old)
+            snapshot.subgraph(old)
             if snapshot.store
             else with_edges(snapshot, old[snapshot.follower] & old[snapshot.followed])
         )
@@ -54,7 +54,7 @@ def updated(snapshot, y, rounds):
 
 def judged(model, snapshot, y, known):
     """Scores by the detector, and by logistic regression on each account's own vector."""
-    vectors = model.learned.vectors[model.numbers(snapshot.accounts.ids)]
+    vectors = model.learned.vectors[model.graph_rows(snapshot.accounts.ids)]
     return model.scores(*scoring.graph_view(model, snapshot)), logistic_log_odds(vectors, y, known)
 
 
@@ -66,8 +66,8 @@ def measure(data, scratch, rounds=3):
         row(
             name, f"{whole:.2f}", f"{update:.2f}", f"{update / whole:.3f}", *(f"{auprc[at]:.3f}" for at in (0, 2, 1, 3))
         )
-        known = share_of_each_class(y, 0.1, 1)
-        with local_cluster(2**30) as local, ray_workers.connected(local.address) as workers:
+        known = stratified_sample(y, 0.1, 1)
+        with local_cluster(2**30) as local, open_workers(local.address, 1) as workers:
             runs = [
                 timed(pipeline.train, snapshot, np.where(known, 1 + y, 0), WalkPlan(), Resources(workers=each))
                 for each in (None, workers)

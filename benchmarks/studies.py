@@ -9,9 +9,9 @@ import msgspec
 from benchmarks import harness
 from benchmarks.harness import heading, row
 from detector.evaluation import node_classes, spam
-from detector.evaluation.contest import METHODS
+from detector.evaluation.spam_models import METHODS
 from enwalk.studies.reports import plots
-from enwalk.studies.reports.wording import figure
+from enwalk.studies.reports.wording import format_spread
 
 REAL = "1ks-10kn", "twitter-sh", "cresci-2015"
 PUBLISHED = {
@@ -49,7 +49,7 @@ def spam_tables(studies):
     simulated = studies["simulated"]
 
     def ranking(study, model, measure="auprc"):
-        return figure(study.models[model].ranking.get(measure) if model in study.models else None)
+        return format_spread(study.models[model].ranking.get(measure) if model in study.models else None)
 
     table(
         ["AUPRC", *studies, "simulated, at matching ages"],
@@ -64,7 +64,7 @@ def spam_tables(studies):
             [
                 name,
                 model,
-                *map(figure, each.models[model].classification.values()),
+                *map(format_spread, each.models[model].classification.values()),
                 *(ranking(each, model, measure) for measure in ("cdf_area", "precision_at_100")),
             ]
             for name, each in studies.items()
@@ -75,7 +75,7 @@ def spam_tables(studies):
     table(
         ["without", *studies],
         (
-            [part, *(figure(own[part].change, True) if part in own else "constant" for own in losses)]
+            [part, *(format_spread(own[part].change, True) if part in own else "constant" for own in losses)]
             for part in losses[-1]
         ),
     )
@@ -86,7 +86,7 @@ def spam_tables(studies):
     ]
     table(
         ["model", *(title for title, _ in ways)],
-        ([model, *(figure(own[model].change, True) for _, own in ways)] for model in ways[0][1]),
+        ([model, *(format_spread(own[model].change, True) for _, own in ways)] for model in ways[0][1]),
     )
 
 

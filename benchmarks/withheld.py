@@ -20,7 +20,7 @@ from sklearn.metrics import average_precision_score
 
 import enwalk
 from benchmarks.harness import heading, row
-from detector.evaluation.splits import share_of_each_class
+from detector.evaluation.splits import stratified_sample
 from enwalk.alerting.policy import AlertPolicy
 from enwalk.alerting.watcher import LiveScorer
 from graphstore.records import watchlist
@@ -31,7 +31,7 @@ WAVE, EMPTY, SIGN_UPS = 1_500, 200, 100
 
 def halves(folder, seed):
     labels = pl.read_csv(folder / "labels.csv", infer_schema=False).select("account", "label")
-    given = share_of_each_class((labels["label"] == "spammer").to_numpy(), 0.5, seed)
+    given = stratified_sample((labels["label"] == "spammer").to_numpy(), 0.5, seed)
     return labels.filter(given), labels.filter(~given)
 
 
@@ -73,7 +73,7 @@ def alerts_on(project, events):
     """Store the events in batches too small to be a backlog, and return the accounts that are alerted on."""
     scorer, accused = LiveScorer.from_settings(project.store, project.settings), set()
     for start in range(0, len(events), 5_000):
-        project.store.write(watchlist.note_reader)
+        project.store.write(watchlist.record_reader)
         ingest(project, events[start : start + 5_000])
         accused |= {alert.account for done in iter(scorer.step, None) for alert in done.alerts if alert.outward}
     return accused

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from detector import scoring
 from detector.training import pipeline
 from graphstore.accounts.state import GENUINE, SPAMMER
-from graphstore.columns import Array, as_ids, rows_of
+from graphstore.columns import Array, as_ids, checked_positions
 from graphstore.runtime.errors import require
 from graphstore.runtime.keywords import checked_keywords
 from graphstore.snapshot import Snapshot
@@ -83,4 +83,4 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return np.asarray(np.take(self.classes_, self.predict_proba(X).argmax(axis=1)))
 
     def _rows(self, accounts: Iterable[Any]) -> Array:
-        return rows_of(as_ids(np.asarray(accounts, dtype=object).ravel()), self.snapshot.accounts.ids)
+        return checked_positions(as_ids(np.asarray(accounts, dtype=object).ravel()), self.snapshot.accounts.ids)

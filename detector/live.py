@@ -6,7 +6,7 @@ import polars as pl
 from detector.features.account_batch import EDGE, AccountBatch, renumber_neighbours
 from detector.model import Model
 from graphstore.accounts.state import Accounts
-from graphstore.columns import UNDATED, Array, offsets_of, positions
+from graphstore.columns import UNDATED, Array, offsets_from_lengths, positions
 from graphstore.records.totals import totals
 from graphstore.store import Transaction
 
@@ -19,7 +19,7 @@ def is_hub(accounts: Accounts) -> Array:
     return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MAX_EDGES)
 
 
-def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, float]:
+def read_batch(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, float]:
     """Return those of these accounts that exist, numbered for a model, and the graph's mean degree."""
     accounts = Accounts.decode(tx.accounts(ids))
     accounts = accounts.take(np.flatnonzero(~accounts.state["erased"]))
@@ -32,10 +32,10 @@ def read(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, f
     follows = pl.concat([outgoing, incoming])
     follows = follows.with_columns(row=positions(follows["account"], accounts.ids)).sort("row")
     others, edges = follows["other"].unique(), np.empty(len(follows), EDGE)
-    edges["other"] = renumber_neighbours(positions(follows["other"], others), model.numbers(others))
+    edges["other"] = renumber_neighbours(positions(follows["other"], others), model.graph_rows(others))
     edges["outgoing"], edges["time"] = follows["outgoing"].to_numpy(), follows["time"].fill_null(UNDATED).to_numpy()
-    offsets = offsets_of(np.bincount(follows["row"].to_numpy(), minlength=len(accounts)))
-    graph_rows, counts = model.numbers(accounts.ids), totals(tx)
+    offsets = offsets_from_lengths(np.bincount(follows["row"].to_numpy(), minlength=len(accounts)))
+    graph_rows, counts = model.graph_rows(accounts.ids), totals(tx)
     mean_degree = 2 * counts["follows"] / max(1, counts["linked"])
     return AccountBatch(accounts, offsets, edges, graph_rows, graph_rows < 0), mean_degree
 

@@ -113,7 +113,7 @@ class Model:
     learned: LearnedState | None = None
     """This is None where the labels were too few, and accounts are ranked by the heuristic."""
 
-    def numbers(self, ids: pl.Series) -> Array:
+    def graph_rows(self, ids: pl.Series) -> Array:
         """Return each id's row in the training graph, or -1."""
         if self.learned is None or ids.is_empty():
             return np.full(len(ids), -1)
@@ -121,7 +121,7 @@ class Model:
         return np.where(self.learned.ids.gather(rows) == ids, rows.cast(pl.Int64), -1)
 
     @property
-    def noteworthy(self) -> float:
+    def review_threshold(self) -> float:
         """Return the lowest score worth a moderator's time: more than one sign alone, or than any account's prior."""
         return 0.1 if self._prior is None else self._prior + 1e-6
 
@@ -174,7 +174,3 @@ class Model:
     ) -> Array:
         """Return only the scores of `predict`."""
         return self.predict(source, mean_degree, workers, only).scores
-
-    def reasons(self, batch: AccountBatch, mean_degree: float) -> list[list[str]]:  # TRANSITION
-        """Return the reasons of every account in a batch."""
-        return self.predict(batch, mean_degree).reasons(np.arange(len(batch)))

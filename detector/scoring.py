@@ -7,8 +7,8 @@ from detector import live
 from detector.features.account_batch import AccountBatch
 from detector.features.graph_view import GraphView
 from detector.model import Model, Prediction
-from graphstore.columns import Array, row_chunks, rows_of
-from graphstore.runtime.threads import in_threads
+from graphstore.columns import Array, checked_positions, row_chunks
+from graphstore.runtime.threads import map_in_threads
 from graphstore.runtime.workers import ThreadWorkers, Workers
 from graphstore.snapshot import Snapshot
 from graphstore.store import Store
@@ -20,17 +20,17 @@ _HUB_CHUNK_SIZE = 100
 
 def graph_view(model: Model, snapshot: Snapshot) -> tuple[GraphView, float]:
     """Return all accounts of a snapshot, numbered for a model, and the graph's mean degree."""
-    return GraphView.from_snapshot(snapshot, model.numbers(snapshot.accounts.ids)), snapshot.mean_degree
+    return GraphView.from_snapshot(snapshot, model.graph_rows(snapshot.accounts.ids)), snapshot.mean_degree
 
 
-def of_store(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
+def score_accounts(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
     """Score some accounts straight from the store, as the service does."""
-    batch, mean_degree = store.read(lambda tx: live.read(tx, model, ids))
-    rows_of(ids, batch.accounts.ids)  # This raises an error that names any unknown account.
+    batch, mean_degree = store.read(lambda tx: live.read_batch(tx, model, ids))
+    checked_positions(ids, batch.accounts.ids)  # This raises an error that names any unknown account.
     return _ranking(model, batch, model.predict(batch, mean_degree))
 
 
-def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
+def score_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
     """Score every account. Hubs are scored by the store's sample of their edges, so that `of_store` agrees."""
     graph, mean_degree = graph_view(model, snapshot)
     is_hub = live.is_hub(snapshot.accounts)
@@ -38,14 +38,16 @@ def of_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers
 
     def score_hubs(places: Array) -> None:
         ids = snapshot.accounts.ids.gather(hubs[places])
-        sampled, _ = store.read(lambda tx: live.read(tx, model, ids))
-        prediction.scores[hubs[places][rows_of(sampled.accounts.ids, ids)]] = model.scores(sampled, mean_degree)
+        sampled, _ = store.read(lambda tx: live.read_batch(tx, model, ids))
+        prediction.scores[hubs[places][checked_positions(sampled.accounts.ids, ids)]] = model.scores(
+            sampled, mean_degree
+        )
 
-    list(in_threads(score_hubs, row_chunks(len(hubs), _HUB_CHUNK_SIZE), workers.threads))
+    list(map_in_threads(score_hubs, row_chunks(len(hubs), _HUB_CHUNK_SIZE), workers.threads))
     return _ranking(model, graph, prediction)
 
 
-def table(model: Model, source: AccountBatch | GraphView, scores: Array) -> pl.DataFrame:
+def score_table(model: Model, source: AccountBatch | GraphView, scores: Array) -> pl.DataFrame:
     """Return a row for each account, in the order given and without reasons."""
     accounts = source.accounts
     columns = {
@@ -61,7 +63,11 @@ def table(model: Model, source: AccountBatch | GraphView, scores: Array) -> pl.D
 
 def _ranking(model: Model, source: AccountBatch | GraphView, prediction: Prediction) -> pl.DataFrame:
     """Return the table with the most suspicious accounts first, and with the reasons of the top ones."""
-    ranked = table(model, source, prediction.scores).with_row_index().sort("score", "account", descending=[True, False])
+    ranked = (
+        score_table(model, source, prediction.scores)
+        .with_row_index()
+        .sort("score", "account", descending=[True, False])
+    )
     top = prediction.reasons(ranked["index"][:_MAX_EXPLAINED].to_numpy())
     reasons = pl.Series(["; ".join(each) or None for each in top], dtype=pl.String)
     return ranked.drop("index").with_columns(reasons=reasons.extend_constant(None, len(ranked) - len(reasons)))

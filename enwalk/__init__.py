@@ -32,10 +32,7 @@ if TYPE_CHECKING:
     from detector.model import TrainingReport as TrainingReport
     from detector.registry.retraining import TrainingResult as TrainingResult
     from detector.registry.versions import Registry
-    from enwalk.operations.embeddings import Walks as Walks
-    from enwalk.operations.embeddings import embed as embed
-    from enwalk.operations.embeddings import walk as walk
-    from enwalk.operations.embeddings import walk_arrays as walk_arrays
+    from enwalk.operations.embeddings import Walks as Walks, embed as embed, walk as walk, walk_arrays as walk_arrays
     from enwalk.operations.erasure import ErasureResult as ErasureResult
     from enwalk.operations.simulation import simulate as simulate
     from enwalk.output.files import FilePath
@@ -43,8 +40,7 @@ if TYPE_CHECKING:
     from enwalk.settings import Settings
     from enwalk.studies.classifiers import evaluate_classifiers as evaluate_classifiers
     from enwalk.studies.replay import ReplayResult as ReplayResult
-    from enwalk.studies.simulation import DemoResult as DemoResult
-    from enwalk.studies.simulation import demo as demo
+    from enwalk.studies.simulation import DemoResult as DemoResult, demo as demo
     from enwalk.studies.spam import evaluate_spam as evaluate_spam
     from enwalk.studies.tuning import tune as tune
     from graphstore.snapshot import Snapshot as Snapshot
@@ -102,7 +98,7 @@ class Enwalk:
         from enwalk.settings import Settings, load
 
         self.settings = home if isinstance(home, Settings) else load(home=home, **settings)
-        self.progress = self.stage = progress  # TRANSITION
+        self.progress = progress
 
     def __enter__(self) -> Self:
         return self
@@ -549,11 +545,6 @@ class Enwalk:
         true_labels = None if truth is None else read_all(self.settings, [truth], {}).labels
         return play(stream, true_labels, plan, self.settings, self.progress)
 
-    def policy(self) -> Any:  # TRANSITION
-        from enwalk.alerting.policy import AlertPolicy
-
-        return AlertPolicy.from_settings(self.settings)
-
     def _finish_erasures(self) -> None:
         """Finish the erasures that came as events."""
         from enwalk.operations.ingestion import has_unfinished_erasure
@@ -571,7 +562,7 @@ def _open_store(settings: Settings, copy_target: str | None = None) -> Store:
     from enwalk.settings.connections import is_neo4j, open_sqlite
 
     address = settings.store if copy_target is None else copy_target
-    protected.add(settings, None if is_neo4j(address) or address.lower() == "sqlite" else Path(address))
+    protected.add(settings.home, settings, None if is_neo4j(address) or address.lower() == "sqlite" else Path(address))
     store: Store
     if is_neo4j(address):
         from graphstore.neo4j import Neo4jServer, Neo4jStore

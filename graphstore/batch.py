@@ -40,10 +40,10 @@ DELETE = pl.Schema({"account": pl.String, "id": pl.String})
 ERASE = pl.Schema({"account": pl.String})
 
 
-BACKLOG = 20_000
+BACKLOG_EVENTS = 20_000
 """With this many events waiting, a writer is catching up."""
 
-KAFKA = "kafka:"
+KAFKA_SOURCE_PREFIX = "kafka:"
 """The source of a reject that was a Kafka message starts with this."""
 
 
@@ -75,9 +75,9 @@ class Reject(msgspec.Struct, frozen=True, omit_defaults=True):
     """The options that it was to be read with, as JSON, unless the payload needs none."""
 
     @property
-    def place(self) -> str:
+    def location(self) -> str:
         """Return where the event came from, in words, such as "events.csv, line 7"."""
-        return f"{self.source}, {'offset' if self.source.startswith(KAFKA) else 'line'} {self.position}"
+        return f"{self.source}, {'offset' if self.source.startswith(KAFKA_SOURCE_PREFIX) else 'line'} {self.position}"
 
 
 def _empty_frame(schema: pl.Schema) -> Any:

@@ -26,7 +26,7 @@ CHUNK_ROWS = 50_000
 """Work on this many rows at a time keeps its temporary arrays small, however large the graph is."""
 
 
-def is_unset(times: Array) -> Array:
+def is_placeholder_time(times: Array) -> Array:
     """Return a mask of the times that programs write in place of none, such as the year 1, in any time zone."""
     earliest, latest = _CALENDAR.astype(np.int64)
     unset: Array = (times < earliest) | (times >= latest)
@@ -51,7 +51,7 @@ def positions(wanted: pl.Series, among: pl.Series) -> Array:
     return found["position"].cast(pl.Int64).fill_null(-1).to_numpy()
 
 
-def rows_of(wanted: pl.Series, among: pl.Series) -> Array:
+def checked_positions(wanted: pl.Series, among: pl.Series) -> Array:
     """Return the position of each id that a user named, or raise an error that names an unknown one."""
     rows = positions(wanted, among)
     for unknown in wanted.filter(rows < 0):
@@ -68,7 +68,7 @@ def as_ids(accounts: Iterable[object]) -> pl.Series:
         raise UsageError("An account's id is not UTF-8 text.") from None
 
 
-def offsets_of(lengths: Array) -> Array:
+def offsets_from_lengths(lengths: Array) -> Array:
     """Return where each of some consecutive runs starts, and after those, where the last one ends."""
     return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
 
@@ -80,6 +80,6 @@ def row_chunks(count: int, size: int = CHUNK_ROWS) -> Iterator[Array]:
 
 def concat_ranges(starts: Array, lengths: Array) -> Array:
     """Return the indices start, start + 1, … of each run, one run after another."""
-    offsets = offsets_of(lengths)
+    offsets = offsets_from_lengths(lengths)
     indices: Array = np.repeat(starts - offsets[:-1], lengths) + np.arange(offsets[-1])
     return indices

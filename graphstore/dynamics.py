@@ -8,7 +8,7 @@ and hashtags that the two name. docs/embeddings.md has the formulas.
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import MENTION_SKETCH, Accounts
+from graphstore.accounts.state import MENTION_SKETCH_SIZE, Accounts
 from graphstore.columns import Array
 from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import prefetch
@@ -28,10 +28,6 @@ class DynamicsInputs:
         rates = (np.append(each, 0) for each in (np.maximum(1.0, accounts.success_rate), accounts.fraudulence))
         self._table = np.column_stack([days.offsets, names.offsets, *rates])
         self._days, self._names = days.entries["value"].copy(), names.entries["value"].copy()
-
-    @classmethod  # TRANSITION
-    def of(cls, accounts: Accounts) -> "DynamicsInputs":
-        return cls(accounts)
 
     def dynamics(self, a: Array, b: Array) -> Array:
         """Return a row of ct, sr, fr and me for each pair of the accounts at rows `a` and `b`."""
@@ -77,7 +73,7 @@ def _fill_dynamics(a: Array, b: Array, table: Array, days: Array, names: Array, 
         out[edge, 2] = 1.0 - abs(table[i, 3] - table[j, 3])
         # The plain overlap of two sketches is biased. The smallest hashes of their union are a fair sample.
         (i_start, i_end), (j_start, j_end) = _bounds(table, i, 1), _bounds(table, j, 1)
-        limit = MENTION_SKETCH if max(i_end - i_start, j_end - j_start) > MENTION_SKETCH else len(names)
+        limit = MENTION_SKETCH_SIZE if max(i_end - i_start, j_end - j_start) > MENTION_SKETCH_SIZE else len(names)
         out[edge, 3] = _jaccard(names, i_start, i_end, j_start, j_end, limit)
 
 

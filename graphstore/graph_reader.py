@@ -10,7 +10,7 @@ import polars as pl
 from graphstore.accounts.state import Accounts
 from graphstore.columns import Array, positions
 from graphstore.runtime.progress import OnProgress, ignore_progress
-from graphstore.runtime.threads import in_threads
+from graphstore.runtime.threads import map_in_threads
 from graphstore.store import ACCOUNT, Store
 
 _PAGE_ROWS = 500_000
@@ -39,15 +39,11 @@ class GraphReader:
         # Finding the rows of a page's accounts takes a pass over all the ids, so pages grow with the number of ids,
         # unless a server must hold them.
         size = _PAGE_ROWS if store.remote else max(_PAGE_ROWS, len(accounts))
-        self.ranges = [(ids[0], ids[-1]) for ids in in_pages(accounts.ids, accounts.state["out_degree"], size)]
+        self.ranges = [(ids[0], ids[-1]) for ids in split_into_pages(accounts.ids, accounts.state["out_degree"], size)]
         if accounts.state["erased"].any() or not accounts.ids.is_sorted():
             order = accounts.ids.arg_sort().to_numpy()
             accounts = accounts.take(order[~accounts.state["erased"][order]])
         self.accounts = accounts
-
-    @classmethod  # TRANSITION
-    def take(cls, store: Store, advance: OnProgress = ignore_progress) -> "GraphReader":
-        return cls(store, advance)
 
     def follows(self, column: Literal["time", "dynamics"], threads: int = 2) -> Iterator[pl.DataFrame]:
         """Yield pages of the live follows between these accounts. Columns `a` and `b` hold the two accounts' rows."""
@@ -57,10 +53,10 @@ class GraphReader:
             a, b = np.split(positions(pl.concat([edges["follower"], edges["followed"]]), self.accounts.ids), 2)
             return edges.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
 
-        return in_threads(read_page, self.ranges, min(threads, _MAX_THREADS))
+        return map_in_threads(read_page, self.ranges, min(threads, _MAX_THREADS))
 
 
-def in_pages(ids: pl.Series, rows: Array, size: int = _PAGE_ROWS) -> list[pl.Series]:
+def split_into_pages(ids: pl.Series, rows: Array, size: int = _PAGE_ROWS) -> list[pl.Series]:
     """Split ids, in order, into pages of about `size` rows, given how many rows there are to read for each account."""
     total_rows = np.cumsum(np.maximum(rows, _PAGE_ROWS // _PAGE_ACCOUNTS), dtype=np.int64)
     pages = ids.to_frame("id").with_columns(page=total_rows // size)

@@ -70,13 +70,13 @@ class Refresher:
         with suppress(EnwalkError):  # The lease lapses anyway.
             self._release()
 
-    def settle(self, advance: OnProgress = ignore_progress) -> None:
+    def refresh_all(self, advance: OnProgress = ignore_progress) -> None:
         """Return once all that is stale or erased now is dealt with, by this process or by the one with the lease.
 
         `advance` is called with the number of accounts refreshed.
         """
         now = self._store.read(lambda tx: tx.now())
-        erased = self._store.read(partial(erasure.pending, before=now))
+        erased = self._store.read(partial(erasure.pending_sweeps, before=now))
         with suppress(LeaseLost, TransactionTooLarge):
             self._full_pass(now, advance)
         self._step_until_done(now, advance)
@@ -84,7 +84,7 @@ class Refresher:
             self._step_until_done(self._store.read(lambda tx: tx.now()), advance)
         self._release()
 
-    def keep_up(self, stop: Event, catching_up: Callable[[], bool]) -> None:
+    def run(self, stop: Event, catching_up: Callable[[], bool]) -> None:
         """Do steps until `stop` is set, with a short pause after each.
 
         While a writer is catching up, steps are rare, since an account that changes many times needs only one refresh.
@@ -121,9 +121,9 @@ class Refresher:
         if sizes["follows"] <= self._limits.round_edges or count < _MIN_SHARE_FOR_FULL_PASS * sizes["linked"]:
             return
         self._acquire()
-        read_at, stale = self._store.read(lambda tx: (tx.now(), tx.stale(before, before, 0, count)))
-        graph = GraphReader.take(self._store, lambda _: self._store.write(self._lease.fence))
-        inputs = dynamics.DynamicsInputs.of(graph.accounts)
+        read_at, stale = self._store.read(lambda tx: (tx.now(), tx.stale_accounts(before, before, 0, count)))
+        graph = GraphReader(self._store, lambda _: self._store.write(self._lease.fence))
+        inputs = dynamics.DynamicsInputs(graph.accounts)
         is_stale = graph.accounts.ids.is_in(stale["id"].implode())
         pages = len(graph.ranges)
         for page, edges in enumerate(graph.follows("dynamics")):
@@ -132,11 +132,14 @@ class Refresher:
         self._clear_staleness(stale, read_at)
 
     def _has_work(self, tx: Transaction, before: int, hubs_before: int) -> bool:
-        return bool(len(tx.stale(before, hubs_before, self._limits.hub_degree, 1)) or erasure.pending(tx, before))
+        return bool(
+            len(tx.stale_accounts(before, hubs_before, self._limits.hub_degree, 1))
+            or erasure.pending_sweeps(tx, before)
+        )
 
     def _acquire(self) -> None:
         """Take the lease, or raise `LeaseLost` if another process has it."""
-        self._has_lease = self._store.write(self._lease.take)
+        self._has_lease = self._store.write(self._lease.acquire)
         if not self._has_lease:
             raise LeaseLost
 
@@ -150,7 +153,7 @@ class Refresher:
         """Do one step if the lease can be had, and return the number of accounts refreshed."""
         try:
             self._acquire()
-            if erased := self._store.read(partial(erasure.pending, before=before)):
+            if erased := self._store.read(partial(erasure.pending_sweeps, before=before)):
                 self._write(partial(erasure.sweep, erased=erased))
             return self._round(before, hubs_before)
         except LeaseLost:
@@ -161,7 +164,7 @@ class Refresher:
         """Refresh one round of accounts and one part of a very large hub, and return the number of accounts done."""
         limits = self._limits
         read_at, stale = self._store.read(
-            lambda tx: (tx.now(), tx.stale(before, hubs_before, limits.hub_degree, limits.round_edges // 4))
+            lambda tx: (tx.now(), tx.stale_accounts(before, hubs_before, limits.hub_degree, limits.round_edges // 4))
         )
         is_large = pl.col("degree") > limits.part_edges
         ordinary = stale.filter(~is_large).filter(pl.col("degree").cum_sum() - pl.col("degree") < limits.round_edges)
@@ -184,7 +187,7 @@ class Refresher:
             accounts = Accounts.decode(self._store.read(lambda tx: tx.accounts(endpoints(part))))  # noqa: B023
             a, b = positions(part["follower"], accounts.ids), positions(part["followed"], accounts.ids)
             existing = part.with_columns(a=a, b=b).filter(np.minimum(a, b) >= 0)
-            self._write_dynamics(existing, dynamics.DynamicsInputs.of(accounts))
+            self._write_dynamics(existing, dynamics.DynamicsInputs(accounts))
         self._clear_staleness(stale, read_at)
         yield len(stale)
 

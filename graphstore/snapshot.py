@@ -13,8 +13,8 @@ from scipy import sparse
 
 from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array
-from graphstore.graph_reader import GraphReader, in_pages
-from graphstore.runtime.memory_maps import concatenate_mapped, mapped
+from graphstore.graph_reader import GraphReader, split_into_pages
+from graphstore.runtime.memory_maps import concatenate_mapped, map_if_large
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from graphstore.store import ACCOUNT, Store
 
@@ -63,14 +63,16 @@ class Snapshot:
 
         follows = concatenate_mapped(pages(), _FOLLOW, folder)
         if (follows["follower"][1:] < follows["follower"][:-1]).any():  # Neo4j sorts a few characters its own way.
-            follows = mapped(follows[np.argsort(follows["follower"], kind="stable")], folder)
+            follows = map_if_large(follows[np.argsort(follows["follower"], kind="stable")], folder)
         # Each column is stored by itself, so that a sparse matrix can use it without a copy.
-        follower, followed, time = (mapped(follows[name].copy(), folder) for name in ("follower", "followed", "time"))
-        accounts = replace(reader.accounts, state=mapped(reader.accounts.state, folder))
+        follower, followed, time = (
+            map_if_large(follows[name].copy(), folder) for name in ("follower", "followed", "time")
+        )
+        accounts = replace(reader.accounts, state=map_if_large(reader.accounts.state, folder))
         return cls(accounts, follower, followed, time, store, folder)
 
     @classmethod
-    def of_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
+    def from_follows(cls, ids: pl.Series, follower: Array, followed: Array) -> Self:
         """Return a snapshot that knows nothing but who follows whom, given as rows of `ids`."""
         accounts = Accounts.decode(pl.DataFrame(schema=ACCOUNT).clear(len(ids)).with_columns(id=ids))
         pairs = pl.Series(follower.astype(np.int64) << 32 | followed).unique().sort().to_numpy()
@@ -78,11 +80,6 @@ class Snapshot:
         accounts.state["out_degree"] = np.bincount(follower, minlength=len(ids))
         accounts.state["in_degree"] = np.bincount(followed, minlength=len(ids))
         return cls(accounts, follower, followed, np.full(len(pairs), UNDATED))
-
-    def dynamics(self) -> Array:  # TRANSITION
-        from graphstore.dynamics import dynamics
-
-        return dynamics(self.accounts, self.follower, self.followed)
 
     @cached_property
     def offsets(self) -> Array:
@@ -107,21 +104,25 @@ class Snapshot:
         tweets, labels = int(state["tweets"].sum()), int(np.count_nonzero(state["label"]))
         return {"accounts": len(state), "follows": len(self.follower), "tweets": tweets, "labels": labels}
 
-    def among(self, mask: Array) -> Self:
+    def subgraph(self, mask: Array) -> Self:
         """Return the subgraph of the accounts in a mask."""
         if mask.all():
             return self
         new_rows = (np.cumsum(mask) - 1).astype(np.int32)
         edges = mask[self.follower] & mask[self.followed]
         accounts = self.accounts.take(np.flatnonzero(mask))
-        accounts.state = mapped(accounts.state, self.folder)
-        follower, followed = (mapped(new_rows[ends[edges]], self.folder) for ends in (self.follower, self.followed))
-        return type(self)(accounts, follower, followed, mapped(self.time[edges], self.folder), self.store, self.folder)
+        accounts.state = map_if_large(accounts.state, self.folder)
+        follower, followed = (
+            map_if_large(new_rows[ends[edges]], self.folder) for ends in (self.follower, self.followed)
+        )
+        return type(self)(
+            accounts, follower, followed, map_if_large(self.time[edges], self.folder), self.store, self.folder
+        )
 
     def timelines(self, ids: pl.Series, tweets: Array) -> Iterator[pl.DataFrame]:
         """Yield pages of these accounts' TWEET rows, without text. `tweets` says about how many each one has."""
         if self.store is not None:
-            for page in in_pages(ids, tweets):
+            for page in split_into_pages(ids, tweets):
                 yield self.store.read(methodcaller("tweets_of", page, text=False))
 
 

@@ -44,7 +44,7 @@ ACCOUNT = pl.Schema(
         "sources": pl.String,  # It holds the label that each source gave, as JSON.
     }
 )
-PAIR = pl.Schema(
+RELATIONSHIP = pl.Schema(
     {
         "follower": pl.String,
         "followed": pl.String,
@@ -96,10 +96,10 @@ class Transaction(Protocol):
     def accounts_after(self, last: str, limit: int) -> pl.DataFrame:
         """Return a page of the ACCOUNT rows that follow the id `last`, in the back end's order of ids."""
 
-    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+    def ids_with_handle(self, handles: Sequence[str], limit: int) -> list[str]:
         """Return the ids of the accounts with one of these handles. If there are none, upper and lower case match."""
 
-    def ids_labelled(self, label: str) -> list[str]:
+    def ids_with_label(self, label: str) -> list[str]:
         """Return the ids of the accounts with this label. This scans every account."""
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
@@ -108,7 +108,7 @@ class Transaction(Protocol):
     def remove_accounts(self, ids: pl.Series) -> None:
         """Remove these accounts, which must have no relationships and no tweets left."""
 
-    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+    def stale_accounts(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
         """Return STALE_ACCOUNT rows for the accounts that became stale by the time `before`, the earliest first.
 
         An account with more than `hub_degree` edges is included only if it became stale by `hubs_before`.
@@ -122,7 +122,7 @@ class Transaction(Protocol):
     def relationships(self, ends: pl.DataFrame) -> pl.DataFrame:
         """Return the relationships that exist between these ends, which must be locked."""
 
-    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+    def relationships_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
         """Return the relationships that start at these accounts, or with `incoming`, those that end at them."""
 
     def add_relationships(self, rows: pl.DataFrame) -> None:
@@ -180,7 +180,7 @@ class Store(ABC):
     """Whether the store is on a server."""
     batch_events = 300_000
     """How many events a transaction takes when plenty are waiting. It writes each account once for all of them."""
-    most_events = 0
+    max_batch_events = 0
     """If this is above `batch_events`, a batch from a file may grow to this size as the store grows."""
 
     @abstractmethod
@@ -205,7 +205,7 @@ class Store(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def take_less_than(self, events: int, error: TransactionTooLarge) -> None:
+    def shrink_batches(self, events: int, error: TransactionTooLarge) -> None:
         """Lower `batch_events` after a batch of this many events failed, or raise the error if it was small already."""
         if events <= 1_000:
             raise error

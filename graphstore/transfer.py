@@ -9,8 +9,8 @@ from functools import partial
 
 import polars as pl
 
-from graphstore.accounts.state import Accounts, states
-from graphstore.graph_reader import in_pages
+from graphstore.accounts.state import Accounts, decode_states
+from graphstore.graph_reader import split_into_pages
 from graphstore.records import lifecycle
 from graphstore.records.collection import CONSUMER_GROUP, FORMAT, METADATA, Singleton
 from graphstore.records.lease import LEASES
@@ -70,10 +70,10 @@ def reset_consumer_group(copy: Store) -> None:
 def _relationships_and_tweets(store: Store) -> Iterator[pl.DataFrame]:
     """Yield every relationship and every tweet, in pages that hold either the one or the other."""
     for page in store.account_pages():
-        state = states(page)
-        for ids in in_pages(page["id"], state["out_degree"] + state["unfollows"]):
-            yield from store.read(lambda tx: tx.pairs_of(ids)).iter_slices(_CHUNK_SIZE)  # noqa: B023
-        for ids in in_pages(page["id"], state["tweets"]):
+        state = decode_states(page)
+        for ids in split_into_pages(page["id"], state["out_degree"] + state["unfollows"]):
+            yield from store.read(lambda tx: tx.relationships_of(ids)).iter_slices(_CHUNK_SIZE)  # noqa: B023
+        for ids in split_into_pages(page["id"], state["tweets"]):
             yield from store.read(lambda tx: tx.tweets_of(ids)).iter_slices(_CHUNK_SIZE)  # noqa: B023
 
 

@@ -54,7 +54,7 @@ def read_ids(path: Path, label: str) -> pl.Series:
     if "label" in rows.columns:
         for line, other in rows.filter(labels.normalise(pl.col("label")) != label).select("line", "label").iter_rows():
             raise EnwalkError(f'{path}, line {line}: the label is "{other}"; give a table of labels to enwalk ingest.')
-    return with_sound_accounts(path, rows.filter(~pl.col("account").str.starts_with("# ")))["account"]
+    return repair_account_ids(path, rows.filter(~pl.col("account").str.starts_with("# ")))["account"]
 
 
 def read_table(
@@ -62,30 +62,26 @@ def read_table(
 ) -> tuple[pl.DataFrame, Shape]:
     """Return all rows of a table, each with its `line`, and the table's shape.
 
+    The table is refused at the first row that is broken or lacks a required field.
     `fallback` makes the header for a table that has no header line. `expected` describes the shapes in the error.
     """
-    source = sources.file(path)
+    source = sources.open_source(path)
     first = first_block(source)
     header = find_header(first, shapes) or fallback(first)
     if header is None:
         raise first.unrecognised(path, expected)
-    return whole(path, tables.rows(blocks(source.text()), header), header), header.shape
-
-
-def whole(path: Path, parts: Iterable[tables.Rows], header: Header) -> pl.DataFrame:
-    """Join the parts of a table, and refuse it at the first row that is broken or lacks a required field."""
     frames = [pl.DataFrame(schema={"line": pl.Int64, **dict.fromkeys(header.columns, pl.String)})]
-    for part in parts:
+    for part in tables.rows(blocks(source.text()), header):
         faults = dict(part.unreadable)
         for name in header.shape.required:
             faults |= dict.fromkeys(part.cells.filter(pl.col(name).is_null())["row"].head(1), f"{name} is missing")
         if faults:
             raise EnwalkError(f"{path}, line {part.block.first + min(faults)}: {faults[min(faults)]}.")
         frames.append(part.cells.select((pl.col("row") + part.block.first).alias("line"), *header.columns))
-    return pl.concat(frames)
+    return pl.concat(frames), header.shape
 
 
-def with_sound_accounts(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
+def repair_account_ids(path: Path, rows: pl.DataFrame) -> pl.DataFrame:
     """Repair the column `account` as an ingest would, and refuse the file at the first id that it would reject."""
     rows, faults = ids.IdColumns().repair(rows.rename({"line": "row"}))
     if faults:

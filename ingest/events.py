@@ -47,7 +47,7 @@ class RawEvents:
     """The fields of these events that were not read."""
 
 
-def check(raw: RawEvents, lists: checks.Lists) -> Batch:
+def check_events(raw: RawEvents, lists: checks.Lists) -> Batch:
     """Return a batch of the valid events, with tweets checked against the lists, and a reject for each other row."""
     missing = [pl.lit(None, dtype).alias(name) for name, dtype in FIELDS.items() if name not in raw.events]
     events = _parse_and_validate(raw.events.with_columns(missing))

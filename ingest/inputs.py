@@ -11,11 +11,7 @@ import polars as pl
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from ingest.events import RawEvents
-from ingest.files import (
-    lines,  # TRANSITION
-    sources,
-    workbooks,
-)
+from ingest.files import sources, workbooks
 from ingest.files.sources import PathName, Source, Unrecognised
 from ingest.formats import file_dates, kwak, registry
 from ingest.formats.options import ReadOptions
@@ -41,13 +37,13 @@ class Inputs:
         self._skipped: list[str] = []
         files = [file for name in paths for path in sources.expand_pattern(name) for file in self._recognise(path)]
         # An edge list is joined to the table of names, and that to the tweets, so they are read in the reverse order.
-        self.each = sorted(files, key=lambda file: {kwak.NAMES: 1, kwak.PAIRS: 2}.get(file.format, 0))
+        self.files = sorted(files, key=lambda file: {kwak.NAMES: 1, kwak.PAIRS: 2}.get(file.format, 0))
         self.size = sum(file.source.size for file in files)
         self.title = files[0].source.path.name if len(files) == 1 else f"{len(files):,} files"
         self._formats = {file.format for file in files}
         has_names, has_pairs = kwak.NAMES in self._formats, kwak.PAIRS in self._formats
         if has_names and not has_pairs:
-            raise EnwalkError(f"{self.each[-1].source} has ids and handles, which are read only with an edge list.")
+            raise EnwalkError(f"{self.files[-1].source} has ids and handles, which are read only with an edge list.")
         if options.only_with_tweets and not has_pairs:
             raise UsageError("--only-with-tweets prunes an edge list of bare numbers, but none was given.")
         needs_join = has_names or options.only_with_tweets
@@ -60,7 +56,7 @@ class Inputs:
 
     def read(self, advance: OnProgress = ignore_progress) -> Iterator[tuple[Input, RawEvents]]:
         """Yield each part of each file, with its file, and call `advance` with how many more bytes have been read."""
-        for file in self.each:
+        for file in self.files:
             parts = file.read(advance)
             if file.format not in registry.MESSAGE_FORMATS:  # A platform's dates are never ambiguous.
                 read_again = None if isinstance(file.source, sources.Pipe) else partial(file.read, ignore_progress)
@@ -81,7 +77,7 @@ class Inputs:
                 "The edge list has numbers and the tweets have handles: give numeric2screen too, to join them."
             )
         alike: dict[str, list[Source]] = defaultdict(list)
-        for file in self.each:
+        for file in self.files:
             if file.ignored:
                 noun = "field" if file.format in registry.message_format_names() else "column"
                 names = ", ".join(name[:80] for name in file.ignored)
@@ -92,10 +88,6 @@ class Inputs:
         for note, (first, *others) in alike.items():
             notes.append(f"{first}{f' and {len(others):,} more' if others else ''}: {note}")
         return notes
-
-    def ignored(self, file: Input) -> list[str]:  # TRANSITION
-        """Return the columns or fields of a file that have not been read."""
-        return file.ignored  # TRANSITION
 
     def _recognise(self, path: PathName) -> list[Input]:
         """Return the inputs at a path, skipping those of no known kind unless all of them are."""
@@ -115,19 +107,3 @@ class Inputs:
             raise errors[0] if errors else EnwalkError(f"{path} is empty.")
         self._skipped += map(str, errors)
         return files
-
-
-def read(path: PathName, options: ReadOptions) -> Iterator[RawEvents]:  # TRANSITION
-    """Yield the parts of one file."""
-    return (part for _, part in Inputs([path], options).read())  # TRANSITION
-
-
-def opened(path: PathName) -> tuple[lines.Block, Iterator[lines.Block]]:  # TRANSITION
-    """Return a table's first block that has text, and all its blocks."""
-    source = sources.file(path)  # TRANSITION
-    return lines.first_block(source), lines.blocks(source.text())  # TRANSITION
-
-
-def unrecognised(path: PathName, first: lines.Block, expected: str) -> Unrecognised:  # TRANSITION
-    """Return the error for a table that does not start as expected."""
-    return first.unrecognised(path, expected)  # TRANSITION

@@ -14,7 +14,7 @@ from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.store import Store
 from ingest.content.checks import Lists
-from ingest.events import EVENT_TYPE, RawEvents, check
+from ingest.events import EVENT_TYPE, RawEvents, check_events
 from ingest.files import jsonl
 
 log = logging.getLogger("enwalk.loader")
@@ -53,7 +53,7 @@ class FileSummary:
         self.rejected += len(batch.rejects)
         self.first_reject = self.first_reject or next(iter(batch.rejects), None)
         for kind in sorted(self.events.keys() - self.examples.keys()):
-            self.examples[kind] = jsonl.written(part.events.filter(kind == EVENT_TYPE).head(1))[0].decode()
+            self.examples[kind] = jsonl.encode_events(part.events.filter(kind == EVENT_TYPE).head(1))[0].decode()
 
 
 @dataclass
@@ -78,14 +78,14 @@ class IngestSummary:
         self.first_rejects = (self.first_rejects + other.first_rejects[:_MAX_FIRST_REJECTS])[:_MAX_FIRST_REJECTS]
 
     @classmethod
-    def of(cls, batch: Batch, dropped: int) -> "IngestSummary":
+    def from_batch(cls, batch: Batch, dropped: int) -> "IngestSummary":
         """Return the summary of one batch, of whose events `dropped` named an erased account."""
         return cls(len(batch) - dropped, len(batch.rejects), dropped, batch.rejects)
 
 
 def load(store: Store, events: Iterable[RawEvents], lists: Lists) -> IngestSummary:
     """Check raw events and store them."""
-    return load_batches(store, (check(part, lists) for part in events))
+    return load_batches(store, (check_events(part, lists) for part in events))
 
 
 def load_batches(store: Store, parts: Iterator[Batch]) -> IngestSummary:
@@ -99,10 +99,10 @@ def store_batches(store: Store, batches: Iterable[Batch]) -> IngestSummary:
     summary = IngestSummary()
     for batch in batches:
         try:
-            summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=batch))))
+            summary.add(IngestSummary.from_batch(batch, store.write(partial(reducer.apply, batch=batch))))
             log.debug("Stored %d events.", len(batch))
         except TransactionTooLarge as error:
-            store.take_less_than(len(batch), error)
+            store.shrink_batches(len(batch), error)
             summary.add(store_batches(store, batch.slices(store.batch_events // 2)))
     return summary
 
@@ -133,9 +133,11 @@ def _batch_growth(store: Store) -> float:
 
     A batch writes each account that it names once, so in a large store only a large batch is efficient.
     """
-    if store.most_events <= store.batch_events:
+    if store.max_batch_events <= store.batch_events:
         return 1
-    return max(1, min(store.most_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"]) / store.batch_events)
+    return max(
+        1, min(store.max_batch_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"]) / store.batch_events
+    )
 
 
 def _prefetch(batches: Iterator[Batch]) -> Generator[Batch, None, None]:

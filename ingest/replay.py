@@ -13,7 +13,7 @@ from pathlib import PurePath
 from msgspec import structs
 
 from graphstore import reducer
-from graphstore.batch import KAFKA, Batch, Reject
+from graphstore.batch import KAFKA_SOURCE_PREFIX, Batch, Reject
 from graphstore.records import rejects
 from graphstore.store import Store
 from ingest import events, ids
@@ -35,9 +35,9 @@ def replay(store: Store, lists: Lists, discard: bool, current_options: CurrentOp
     for page in (list(found.values()) for found in rejects.REJECTS.pages(store)):
         parts = _read_again([reject for reject in page if not _is_final(reject)], current_options)
         final = Batch(rejects=list(filter(_is_final, page)))
-        batch = Batch.concat([final, *(events.check(part, lists) for part in parts)])
+        batch = Batch.concat([final, *(events.check_events(part, lists) for part in parts)])
         to_store = replace(batch, rejects=[]) if discard else batch
-        summary.add(IngestSummary.of(batch, store.write(partial(reducer.apply, batch=to_store, replayed=page))))
+        summary.add(IngestSummary.from_batch(batch, store.write(partial(reducer.apply, batch=to_store, replayed=page))))
     return summary
 
 
@@ -69,8 +69,8 @@ def _replay_options(reject: Reject, current_options: CurrentOptions) -> ReadOpti
     """Return a topic's current options, or a file's stored ones with the current settings for labels and erasure."""
     if reject.options == EVENT_OPTIONS:
         return ReadOptions.from_json(EVENT_OPTIONS)
-    if reject.source.startswith(KAFKA):
-        return current_options(reject.source.removeprefix(KAFKA).rpartition("/")[0])
+    if reject.source.startswith(KAFKA_SOURCE_PREFIX):
+        return current_options(reject.source.removeprefix(KAFKA_SOURCE_PREFIX).rpartition("/")[0])
     stored, current = ReadOptions.from_json(reject.options), current_options(None)
     return structs.replace(stored, spam_labels=current.spam_labels, erase_deleted=current.erase_deleted)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from graphstore.runtime.errors import EnwalkError
-from ingest.edge_lists import read_table, with_sound_accounts
+from ingest.edge_lists import read_table, repair_account_ids
 from ingest.files.headers import Shape
 
 _CLASSES = [Shape("classes", (node, kind)) for node in ("node", "id", "account") for kind in ("class", "label")]
@@ -25,7 +25,7 @@ def read_classes(path: Path) -> pl.DataFrame:
 
 def read_split(path: Path) -> pl.DataFrame:
     """Read a table of `account` and `split`, whose values become "train", "validation", "test" or "support"."""
-    rows = with_sound_accounts(path, _read(path, _SPLITS))
+    rows = repair_account_ids(path, _read(path, _SPLITS))
     rows = rows.with_columns(part=pl.col("split").str.to_lowercase().replace_strict(_PARTS, default=None))
     for line, value in rows.filter(pl.col("part").is_null()).select("line", "split").iter_rows():
         raise EnwalkError(f'{path}, line {line}: the split must be train, val, test or support, but it is "{value}".')

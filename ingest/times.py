@@ -8,7 +8,7 @@ from functools import partial
 import polars as pl
 from dateutil import parser
 
-from graphstore.columns import DAY, is_unset
+from graphstore.columns import DAY, is_placeholder_time
 from ingest import date_order, ids
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -49,7 +49,7 @@ def parse(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
         results = [parsed[text] for text in todo["text"]]
         times.scatter(todo["row"], pl.Series([time for time, _ in results], dtype=pl.Int64))
         faults.scatter(todo["row"], pl.Series([fault for _, fault in results], dtype=pl.String))
-    return times.set(pl.Series(is_unset(times.fill_null(DAY).to_numpy())), None), faults
+    return times.set(pl.Series(is_placeholder_time(times.fill_null(DAY).to_numpy())), None), faults
 
 
 def _parse_common(todo: pl.DataFrame, times: pl.Series) -> pl.DataFrame:

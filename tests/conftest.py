@@ -171,7 +171,7 @@ def world(tmp_path_factory):
     with enwalk.Enwalk(home / "home") as project:
         project.ingest(home / "early.jsonl")
         assert project.train(threads=1).report.verified
-        project.store.write(watchlist.start)
+        project.store.write(watchlist.enable)
     return home / "home", later, set(truth.filter(label="spammer")["account"])
 
 
@@ -180,5 +180,5 @@ def watched_project(world, tmp_path):
     """A copy of the world's home."""
     shutil.copytree(world[0], tmp_path / "home")
     with enwalk.Enwalk() as project:
-        project.store.write(watchlist.note_reader)  # as a running detector does
+        project.store.write(watchlist.record_reader)  # as a running detector does
         yield project

@@ -13,7 +13,7 @@ from graphstore.runtime.errors import require
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from walker.plans import SkipGramPlan
 from walker.skipgram import blocks, trainer
-from walker.walks.text import Spelling, as_words
+from walker.walks.text import WalkFormatter, as_words
 from walker.walks.walker import Walker
 
 
@@ -31,7 +31,7 @@ class Embedding:
 
     def keyed_vectors(self) -> Any:
         """Return the vectors as gensim's `KeyedVectors`, which can find the nodes most similar to one."""
-        from gensim.models import KeyedVectors
+        from gensim.models import KeyedVectors  # noqa: PLC0415
 
         keyed = KeyedVectors(self.vectors.shape[1])
         keyed.add_vectors(self.ids, self.vectors)
@@ -65,13 +65,13 @@ def embed(ids: pl.Series, walker: Walker, plan: SkipGramPlan, advance: OnProgres
 
 def _train_with_gensim(walker: Walker, plan: SkipGramPlan, advance: OnProgress) -> Array:
     """Train with gensim's Word2Vec, the reference, on a temporary file of the walks."""
-    from gensim.models import Word2Vec
+    from gensim.models import Word2Vec  # noqa: PLC0415
 
     numbers = pl.int_range(walker.node_count, eager=True).cast(pl.String)
     with TemporaryDirectory(prefix="enwalk-") as folder:
         corpus = Path(folder, "walks.txt")
         with corpus.open("wb") as file:
-            file.writelines(map(Spelling(numbers).lines, walker))
+            file.writelines(map(WalkFormatter(numbers).lines, walker))
         model = Word2Vec(
             corpus_file=str(corpus),
             vector_size=plan.dimensions,

@@ -15,10 +15,10 @@ from graphstore.accounts.state import Accounts
 from graphstore.columns import Array, positions
 from graphstore.dynamics import DynamicsInputs
 from graphstore.runtime.errors import EnwalkError, require
-from graphstore.runtime.threads import in_threads, split_by_work
+from graphstore.runtime.threads import map_in_threads, split_by_work
 from graphstore.snapshot import Snapshot, square_matrix
 
-Weights = tuple[float, float, float, float]
+DynamicsWeights = tuple[float, float, float, float]
 """These are the weights of the dynamics ct, sr, fr and me."""
 
 CHUNK_EDGES = 2**17
@@ -44,7 +44,7 @@ class Graph:
     def __len__(self) -> int:
         return len(self.ids)
 
-    def affinity(self, weights: Weights, threads: int = 1) -> Array | None:
+    def affinity(self, weights: DynamicsWeights, threads: int = 1) -> Array | None:
         """Return each edge's affinity, or None for an undirected edge list, in which all nodes behave alike."""
         if self.accounts is None:
             return None
@@ -55,7 +55,7 @@ class Graph:
             sources, edges = np.repeat(np.r_[nodes], np.diff(offsets)), slice(offsets[0], offsets[-1])
             affinity[edges] = to_affinity(inputs.dynamics(sources, self.neighbours[edges]), weights)
 
-        list(in_threads(fill, split_by_work(self.offsets, CHUNK_EDGES), threads))
+        list(map_in_threads(fill, split_by_work(self.offsets, CHUNK_EDGES), threads))
         return affinity
 
     def strength(self) -> Array:
@@ -67,13 +67,13 @@ class Graph:
         return square_matrix(self.weights, self.neighbours, self.offsets)
 
     @classmethod
-    def of_snapshot(cls, snapshot: Snapshot, directed: bool = False) -> Self:
+    def from_snapshot(cls, snapshot: Snapshot, directed: bool = False) -> Self:
         """Build the graph of a snapshot's follows. A mutual follow weighs 2, unless the graph is directed."""
         follows = snapshot.matrix(np.ones(len(snapshot.follower), np.uint8))
         return replace(cls._from_adjacency(snapshot.accounts.ids, follows, directed), accounts=snapshot.accounts)
 
     @classmethod
-    def of_edges(cls, edges: pl.DataFrame, directed: bool = False, are_follows: bool = False) -> Self:
+    def from_edges(cls, edges: pl.DataFrame, directed: bool = False, are_follows: bool = False) -> Self:
         """Build a graph from the columns source, target and perhaps weight.
 
         The weights of a repeated edge add up. Without weights, it counts once.
@@ -82,7 +82,7 @@ class Graph:
         source, target = positions(edges["source"], ids), positions(edges["target"], ids)
         if are_follows:
             not_loop = source != target
-            return cls.of_snapshot(Snapshot.of_follows(ids, source[not_loop], target[not_loop]), directed)
+            return cls.from_snapshot(Snapshot.from_follows(ids, source[not_loop], target[not_loop]), directed)
         return cls._from_arrays(
             ids, source, target, edges["weight"].to_numpy() if "weight" in edges else None, directed
         )
@@ -135,7 +135,7 @@ class Graph:
         if not directed:
             return graph
         # Edges with a direction are read as follows, so that success rates can bias the walk.
-        return replace(graph, accounts=Snapshot.of_follows(ids, source, target).accounts)
+        return replace(graph, accounts=Snapshot.from_follows(ids, source, target).accounts)
 
     @classmethod
     def _from_adjacency(cls, ids: pl.Series, matrix: Any, directed: bool) -> Self:
@@ -146,6 +146,6 @@ class Graph:
         return cls(ids, edges.indptr.astype(np.int64), neighbours, weights, directed)
 
 
-def to_affinity(dynamics: Array, weights: Weights) -> Array:
+def to_affinity(dynamics: Array, weights: DynamicsWeights) -> Array:
     """Return the affinity for each row of dynamics. The weights are scaled to at most 1, to avoid overflow."""
     return np.asarray(np.einsum("ij,j", dynamics, np.array(weights) / (max(weights) or 1)), np.float32)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 
 from graphstore.runtime.errors import require
-from graphstore.runtime.threads import cores
+from graphstore.runtime.threads import cpu_count
 
 MIN_STEPS = 16
 """A training takes at least so many steps from each node, however little time it has."""
@@ -31,7 +31,7 @@ class WalkPlan:
     """node2vec weighs a step back by 1/p, and a step away from the previous node by 1/q."""
     q: float = 1.0
     seed: int = 0
-    threads: int = field(default_factory=cores)
+    threads: int = field(default_factory=cpu_count)
 
     def __post_init__(self) -> None:
         require(

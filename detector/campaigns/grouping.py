@@ -68,7 +68,7 @@ class _Features(NamedTuple):
         return np.asarray(similarity + _TIMING_WEIGHT * timing * np.maximum(near, content))
 
 
-def find(snapshot: Snapshot, model: Model) -> list[Group]:
+def find_campaigns(snapshot: Snapshot, model: Model) -> list[Group]:
     """Return the campaigns among a snapshot's suspects, largest first."""
     accounts = snapshot.accounts
     scores = model.scores(*scoring.graph_view(model, snapshot))
@@ -150,7 +150,7 @@ def _vectors(model: Model, ids: pl.Series) -> Array:
     """Return the accounts' centred unit vectors, which are zero for accounts that the model has not embedded."""
     if model.learned is None:
         return np.zeros((len(ids), 1), np.float32)
-    numbers = model.numbers(ids)
+    numbers = model.graph_rows(ids)
     return unit_vectors(model.learned.vectors[numbers], model.learned.vectors.mean(axis=0)) * (numbers >= 0)[:, None]
 
 

@@ -24,7 +24,7 @@ ALL_FOLDS = -1
 """This is the fold of an account that every fold's model may score."""
 CHUNK_SIZE = 4_096
 """The features of at most so many accounts are computed at once."""
-FEATURE_GROUPS = tuple(family.name for family in FAMILIES)
+FAMILY_NAMES = tuple(family.name for family in FAMILIES)
 
 Features = dict[tuple[str, str], Feature]
 """Each feature is found under its family's name and its own."""

@@ -45,14 +45,14 @@ class HeldOut:
         share = np.cumsum(self.share)
         return share, np.cumsum(self.share * self.spammer) / share
 
-    def for_precision(self, target: float) -> float | None:
+    def threshold_for_precision(self, target: float) -> float | None:
         """Return the lowest score from which alerts reach this precision, or None if there is none."""
         _, precision = self.curve()
         last_of_its_score = np.diff(self.scores, append=-1) != 0
         reaching = np.flatnonzero((precision >= target) & last_of_its_score & (np.cumsum(self.spammer) >= _MIN_CAUGHT))
         return float(self.scores[reaching[-1]]) if len(reaching) else None
 
-    def for_share(self, share: float) -> float:
+    def threshold_for_share(self, share: float) -> float:
         """Return the score that about this share of accounts reaches."""
         return float(self.scores[min(int(np.searchsorted(np.cumsum(self.share), share)), len(self.scores) - 1)])
 

@@ -141,7 +141,7 @@ def evaluate_plan(graph: Graph, nodes: LabelledNodes, plan: WalkPlan, advance: O
         learnable = 1 < seen.sum() < fold.y_train.sum()  # There are two classes, and some class has two members.
         scores = np.full((len(penalties), *nodes.y[test].shape), -np.inf)
         scores[:, :, seen] = list(CLASSIFIERS[classifier](fold, penalties)) if learnable else 0
-        return likeliest(scores, nodes.y[test])
+        return predict_top_classes(scores, nodes.y[test])
 
     train, test = np.array_split(np.arange(len(x)), 2)
     results = []
@@ -184,7 +184,7 @@ def measure(truth: Array, predicted: Array) -> ClassificationMetrics:
     return ClassificationMetrics(*map(float, (accuracy_score(truth, predicted), *micro, *macro)))
 
 
-def likeliest(scores: Array, truth: Array) -> Array:
+def predict_top_classes(scores: Array, truth: Array) -> Array:
     """Return a mask of each node's best-scoring classes, as many as it truly has, as in the DeepWalk paper."""
     ranks = np.argsort(-scores, axis=-1, kind="stable").argsort(axis=-1)
     return np.asarray(ranks < truth.sum(axis=1, keepdims=True))

@@ -15,7 +15,7 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.svm import SVC
 
 from detector.ensemble import metrics
-from detector.evaluation.contest import Scores
+from detector.evaluation.spam_models import Scores
 from detector.evaluation.splits import Split
 from graphstore.columns import Array
 

@@ -8,7 +8,7 @@ event to the last event of any account. Weighting the classes to match in both t
 import numpy as np
 
 from detector.evaluation.splits import MIN_PER_CLASS
-from detector.features.account_batch import age_of, end_of
+from detector.features.account_batch import active_age_days, last_event_time
 from graphstore.accounts.state import Accounts
 from graphstore.columns import DAY, Array
 
@@ -17,7 +17,7 @@ _BINS = 6
 
 def activity_spans(accounts: Accounts) -> Array:
     """Return two rows, each account's age and its silence. Both are -1 without a dated tweet or follow of its own."""
-    age, last = age_of(accounts), end_of(accounts) // DAY
+    age, last = active_age_days(accounts), last_event_time(accounts) // DAY
     return np.where(np.isnan(age), -1, [age, last.max() - last])
 
 

@@ -15,11 +15,11 @@ import polars as pl
 from threadpoolctl import threadpool_limits
 
 from detector.evaluation import protocols
-from detector.evaluation.contest import DEFAULT, ENWALK, SILENCE, Scorers, Scores, SpamModels
 from detector.evaluation.kinds import AccountKind, describe_kinds
 from detector.evaluation.protocols import Figures, ModelResult, Spread
 from detector.evaluation.silence import activity_spans, matching_weights
-from detector.evaluation.splits import Split, in_parts, lacks_genuine, share_of_each_class
+from detector.evaluation.spam_models import DEFAULT, ENWALK, SILENCE, Scorers, Scores, SpamModels
+from detector.evaluation.splits import Split, in_parts, lacks_genuine, stratified_sample
 from graphstore import dynamics
 from graphstore.accounts.state import SPAMMER, UNLABELLED
 from graphstore.columns import Array, positions
@@ -54,7 +54,7 @@ class StudyPlan:
             train, test = (labelled & in_parts(ids, self.published, part) for part in ("train", "test"))
             return Split(spammer, train, test, published=True)
         train = np.zeros(len(spammer), bool)
-        train[labelled] = share_of_each_class(spammer[labelled], self.train_share, seed)
+        train[labelled] = stratified_sample(spammer[labelled], self.train_share, seed)
         return Split(spammer, train, labelled & ~train)
 
 
@@ -144,7 +144,7 @@ def run_study(
         raise EnwalkError("The store has no follows, and the study's models need them.")
     observed = snapshot.accounts.observed
     left_out = int((labels[~observed] != UNLABELLED).sum())
-    snapshot, labels = snapshot.among(observed), labels[observed]
+    snapshot, labels = snapshot.subgraph(observed), labels[observed]
     spammer, labelled = labels == SPAMMER, (labels != UNLABELLED) | lacks_genuine(labels)
     ids, seeds = snapshot.accounts.ids, range(plan.walks.seed, plan.walks.seed + plan.seeds)
     runs = [_Run(plan.split(ids, spammer, labelled, seed), replace(plan.walks, seed=seed), progress) for seed in seeds]
@@ -225,7 +225,7 @@ def _evaluate_evasion(
     """Train every model again under an evasion, first by the test spammers alone and then by all."""
 
     def auprcs(snapshot: Snapshot, run: _Run, evaders: str) -> Figures:
-        same_accounts = snapshot.among(positions(snapshot.accounts.ids, ids) >= 0)
+        same_accounts = snapshot.subgraph(positions(snapshot.accounts.ids, ids) >= 0)
         models = SpamModels(same_accounts, run.split.labels, run.walks).all()
         models.pop(SILENCE, None)
         return run.auprcs(models, f"{name}, by {evaders} spammers")

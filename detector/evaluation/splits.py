@@ -49,7 +49,7 @@ def in_parts(ids: pl.Series, published: pl.DataFrame, *parts: str) -> Array:
     return positions(ids, published.filter(pl.col("split").is_in(parts))["account"]) >= 0
 
 
-def share_of_each_class(spammer: Array, share: float, seed: int) -> Array:
+def stratified_sample(spammer: Array, share: float, seed: int) -> Array:
     """Return a mask of a random `share` of the spammers, and of the same share of the other accounts."""
     # scikit-learn's stratified split would draw other accounts from a seed, and so change every published figure.
     rng, chosen = np.random.default_rng(seed), np.zeros(len(spammer), bool)

@@ -22,7 +22,7 @@ from graphstore.columns import Array
 from graphstore.runtime.errors import EnwalkError
 from graphstore.runtime.progress import OnStage
 from graphstore.snapshot import Snapshot
-from walker.graph import Weights
+from walker.graph import DynamicsWeights
 from walker.plans import WalkPlan
 
 _LEVELS = (0.0, 0.25, 1.0)
@@ -41,7 +41,7 @@ class TuningTrial(msgspec.Struct, frozen=True):
         auprc: Its AUPRC on labels that it was not shown, as `enwalk train` reports it.
     """
 
-    weights: Weights
+    weights: DynamicsWeights
     seed: int
     auprc: float
 
@@ -58,8 +58,8 @@ class TuningResult(msgspec.Struct, frozen=True, tag_field="report", tag="tuning"
             part in the search.
     """
 
-    before: Weights
-    weights: Weights
+    before: DynamicsWeights
+    weights: DynamicsWeights
     constant_dynamics: dict[str, float]
     search: list[TuningTrial]
     rematches: list[tuple[TuningTrial, TuningTrial]]
@@ -72,8 +72,8 @@ def tune_weights(snapshot: Snapshot, labels: Array, plan: WalkPlan, seconds: flo
         raise EnwalkError("No dynamic varies over the store's follows, so the weights make no difference.")
     deadline, durations, advance = monotonic() + seconds, [], progress("Trying weights", round(seconds))
 
-    def run_trial(weights: Weights, seed: int) -> TuningTrial:
-        start, resources = monotonic(), Resources(Budget(embedding=seconds * _EMBEDDING_SHARE))
+    def run_trial(weights: DynamicsWeights, seed: int) -> TuningTrial:
+        start, resources = monotonic(), Resources(Budget(embedding_seconds=seconds * _EMBEDDING_SHARE))
         model, _ = pipeline.train(snapshot, labels, replace(plan, weights=weights, seed=seed), resources)
         if model.report.auprc is None:
             raise EnwalkError("The labels are too few to judge weights by: add more with enwalk label.")
@@ -108,7 +108,7 @@ def tune_weights(snapshot: Snapshot, labels: Array, plan: WalkPlan, seconds: flo
     return TuningResult(plan.weights, best if won else plan.weights, constant, search, rematches)
 
 
-def candidates(current: Weights, constant: Mapping[str, float], seed: int) -> Iterator[Weights]:
+def candidates(current: DynamicsWeights, constant: Mapping[str, float], seed: int) -> Iterator[DynamicsWeights]:
     """Yield weights for each distinct walk except the current one, in a random order.
 
     Those that only switch dynamics on or off come first.

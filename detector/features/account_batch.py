@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from graphstore.accounts.state import Accounts
-from graphstore.columns import DAY, UNDATED, Array, concat_ranges, offsets_of
+from graphstore.columns import DAY, UNDATED, Array, concat_ranges, offsets_from_lengths
 
 EDGE = np.dtype([("other", "i4"), ("outgoing", "?"), ("time", "i8")])
 
@@ -47,11 +47,11 @@ class AccountBatch:
         """Return the accounts at these rows of the batch."""
         sizes = self.offsets[1:][rows] - self.offsets[rows]
         edges, accounts = self.edges[concat_ranges(self.offsets[rows], sizes)], self.accounts.take(rows)
-        return type(self)(accounts, offsets_of(sizes), edges, self.graph_rows[rows], self.newcomer[rows])
+        return type(self)(accounts, offsets_from_lengths(sizes), edges, self.graph_rows[rows], self.newcomer[rows])
 
     def count(self, mask: Array) -> Array:
         """Count each account's edges that are in a mask."""
-        return np.diff(offsets_of(mask)[self.offsets])
+        return np.diff(offsets_from_lengths(mask)[self.offsets])
 
     @cached_property
     def owners(self) -> Array:
@@ -82,30 +82,30 @@ class AccountBatch:
     @property
     def start(self) -> Array:
         """Return the time of each account's first own event."""
-        return start_of(self.accounts)
+        return first_event_time(self.accounts)
 
     @property
     def age(self) -> Array:
         """Return the days from each account's first own event to its last."""
-        return age_of(self.accounts)
+        return active_age_days(self.accounts)
 
 
-def start_of(accounts: Accounts) -> Array:
+def first_event_time(accounts: Accounts) -> Array:
     """Return the time of each account's first dated tweet or follow. That is not when it was created."""
     tweet, follow = accounts.state["first_tweet"], accounts.state["first_follow"]
     one_is_undated = (tweet == UNDATED) | (follow == UNDATED)
     return np.asarray(np.where(one_is_undated, np.maximum(tweet, follow), np.minimum(tweet, follow)))
 
 
-def end_of(accounts: Accounts) -> Array:
+def last_event_time(accounts: Accounts) -> Array:
     """Return the time of each account's last dated tweet or follow."""
     return np.asarray(np.maximum(accounts.state["last_tweet"], accounts.state["last_follow"]))
 
 
-def age_of(accounts: Accounts) -> Array:
+def active_age_days(accounts: Accounts) -> Array:
     """Return the calendar days from each account's first own event to its last, or NaN if it has no dated one."""
-    start = start_of(accounts)
-    return np.where(start == UNDATED, np.nan, end_of(accounts) // DAY - start // DAY)
+    start = first_event_time(accounts)
+    return np.where(start == UNDATED, np.nan, last_event_time(accounts) // DAY - start // DAY)
 
 
 def renumber_neighbours(others: Array, graph_rows: Array) -> Array:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from detector.features.account_batch import AccountBatch, end_of
+from detector.features.account_batch import AccountBatch, last_event_time
 from detector.features.family import Family, Feature, FeatureInputs, SeenBy
 from detector.features.tables import Columns
 from graphstore.accounts.bags import Bags
@@ -169,7 +169,9 @@ def _profile(batch: AccountBatch) -> Columns:
     # The larger of the profile's count and the degree is current up to the later of the profile and the last event.
     followers = np.where(state["profile_followers"] < 0, np.nan, accounts.followers)
     following = np.where(state["profile_following"] < 0, np.nan, accounts.following)
-    counted = np.where(state["profile_time"] == UNDATED, UNDATED, np.maximum(state["profile_time"], end_of(accounts)))
+    counted = np.where(
+        state["profile_time"] == UNDATED, UNDATED, np.maximum(state["profile_time"], last_event_time(accounts))
+    )
     days = np.nan_to_num(days_since_created(counted) + _GRACE_DAYS, nan=1)
     return {
         "profile_followers": np.log(followers / days + 0.01),

@@ -15,7 +15,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from detector.features.account_batch import AccountBatch, start_of
+from detector.features.account_batch import AccountBatch, first_event_time
 from detector.features.behaviour import NO_TWEETS, smoothed_log_odds, smoothed_rates
 from detector.features.family import Family, Feature, FeatureInputs, SeenBy, TrainingGraph
 from detector.features.tables import Columns, PerAccount, Table, impute
@@ -97,7 +97,9 @@ class Circles(Family):
         rates = Table.from_columns(columns, len(accounts), graph.view.snapshot.folder)
         np.subtract(rates.values, rates.values.mean(axis=0, dtype=float), out=rates.values, casting="same_kind")
         names = Lexicon.from_bags(accounts.names, _regulars(accounts.names, rates, np.arange(len(accounts))))
-        return cls(rates, start_of(accounts), names, Lexicon.from_bags(accounts.wordings, _empty(accounts.wordings)))
+        return cls(
+            rates, first_event_time(accounts), names, Lexicon.from_bags(accounts.wordings, _empty(accounts.wordings))
+        )
 
     def compute(self, inputs: FeatureInputs) -> list[Feature]:
         """Return the features that come from an account's follows, from its names and from its wordings."""

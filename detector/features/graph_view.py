@@ -9,9 +9,9 @@ import numpy as np
 from detector.features.account_batch import EDGE, AccountBatch, Matrix, renumber_neighbours, split_by_relation
 from detector.features.tables import Columns
 from graphstore.accounts.state import Accounts
-from graphstore.columns import Array, concat_ranges, offsets_of
-from graphstore.runtime.memory_maps import mapped
-from graphstore.runtime.threads import in_threads, split_by_work
+from graphstore.columns import Array, concat_ranges, offsets_from_lengths
+from graphstore.runtime.memory_maps import map_if_large
+from graphstore.runtime.threads import map_in_threads, split_by_work
 from graphstore.snapshot import Snapshot, square_matrix
 
 _CHUNK_EDGES = 1_000_000
@@ -35,7 +35,9 @@ class GraphView:
         """Index a snapshot. Without `graph_rows`, it is itself the training graph."""
         transposed = snapshot.matrix(np.arange(len(snapshot.follower), dtype=np.uint32)).tocsc()
         graph_rows = np.arange(len(snapshot.accounts)) if graph_rows is None else graph_rows
-        return cls(snapshot, mapped(transposed.data, snapshot.folder), transposed.indptr.astype(np.int64), graph_rows)
+        return cls(
+            snapshot, map_if_large(transposed.data, snapshot.folder), transposed.indptr.astype(np.int64), graph_rows
+        )
 
     def __len__(self) -> int:
         return len(self.graph_rows)
@@ -49,7 +51,7 @@ class GraphView:
         """Return the accounts at these rows, with all their edges."""
         snapshot, graph_rows = self.snapshot, self.graph_rows[rows]
         made, received = (each[1:][rows] - each[rows] for each in (snapshot.offsets, self.incoming_offsets))
-        offsets = offsets_of(made + received)
+        offsets = offsets_from_lengths(made + received)
         edges = np.zeros(offsets[-1], EDGE)
         places, follows = concat_ranges(offsets[:-1], made), concat_ranges(snapshot.offsets[rows], made)
         edges["other"][places], edges["time"][places] = snapshot.followed[follows], snapshot.time[follows]
@@ -64,7 +66,7 @@ class GraphView:
         """Return the columns that a function of a batch gives, for all accounts."""
         work = self.snapshot.offsets + self.incoming_offsets + _ACCOUNT_COST * np.arange(len(self) + 1)
         chunks = split_by_work(work, _CHUNK_EDGES)
-        results = in_threads(lambda rows: compute(self.take(np.arange(rows.start, rows.stop))), chunks, threads)
+        results = map_in_threads(lambda rows: compute(self.take(np.arange(rows.start, rows.stop))), chunks, threads)
         columns: Columns = {}
         for rows, result in zip(chunks, results, strict=True):
             columns = columns or {name: np.empty(len(self), np.float32) for name in result}
@@ -78,6 +80,6 @@ class GraphView:
         codes = snapshot.matrix(ones) + square_matrix(2 * ones, snapshot.follower[self.incoming], self.incoming_offsets)
         relations = split_by_relation(codes)
         for relation in relations:
-            relation.data = mapped(relation.data, snapshot.folder)
-            relation.indices = mapped(relation.indices, snapshot.folder)
+            relation.data = map_if_large(relation.data, snapshot.folder)
+            relation.indices = map_if_large(relation.indices, snapshot.folder)
         return relations

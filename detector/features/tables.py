@@ -10,7 +10,7 @@ import numpy as np
 
 from detector.features.account_batch import Matrix
 from graphstore.columns import Array
-from graphstore.runtime.memory_maps import mapped
+from graphstore.runtime.memory_maps import map_if_large
 
 Columns = dict[str, Array]
 
@@ -33,7 +33,7 @@ class Table:
     @classmethod
     def from_columns(cls, columns: Columns, rows: int, folder: Path | None = None) -> Self:
         """Build a table. A large one is mapped from a file in `folder`."""
-        return cls(list(columns), mapped(stack_columns(columns.values(), rows), folder))
+        return cls(list(columns), map_if_large(stack_columns(columns.values(), rows), folder))
 
 
 class Neighbourhoods:

@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from detector.registry.checksums import DamagedModel, Manifest, UnusableModel, read_manifest, read_packed
+from detector.registry.packed import DamagedModel, Manifest, UnusableModel, read_manifest, read_packed
 from graphstore.records.collection import RecordCollection, Singleton
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store

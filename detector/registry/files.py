@@ -21,8 +21,8 @@ from detector.features.family import Family
 from detector.features.tables import PerAccount
 from detector.learners import LEARNERS, Learner
 from detector.model import LearnedState, Model, TrainingReport
-from detector.registry import checksums
-from detector.registry.checksums import Layout, PackedState, UnusableModel
+from detector.registry import packed
+from detector.registry.packed import Layout, PackedState, UnusableModel
 from graphstore.columns import Array
 
 _FieldPath = tuple[str, ...]
@@ -34,14 +34,14 @@ _STRUCTURAL_FIELDS = {"stack", "fold_models", "families", "learners", "learner",
 def write(model: Model, folder: Path) -> None:
     """Save a model in an empty folder. One that holds NaN or infinity is refused."""
     _map_leaves(_require_finite, msgspec.to_builtins(model.report), ("report",))
-    checksums.write_packed(folder, model.report, pack(model.learned) if model.learned else None)
+    packed.write_packed(folder, model.report, pack(model.learned) if model.learned else None)
 
 
 def read(folder: Path, thorough: bool = False) -> Model:
     """Load a model, or raise `UnusableModel`. With `thorough`, every byte of its large files is checked too."""
-    manifest = checksums.read_manifest(folder, thorough)
-    state = checksums.read_packed(folder, manifest, thorough)
-    with checksums.reading(folder):
+    manifest = packed.read_manifest(folder, thorough)
+    state = packed.read_packed(folder, manifest, thorough)
+    with packed.reading(folder):
         learned = unpack(state, check_trees=manifest.checksums is None) if state else None
         return Model(msgspec.json.decode(manifest.report, type=TrainingReport), learned)
 
@@ -121,7 +121,7 @@ def _require_finite(leaf: object, path: _FieldPath, _per_account: bool = False) 
 def _is_finite(leaf: object) -> bool:
     """Return whether a value is free of NaN and infinity. A tree may split at infinity, to set missing values apart."""
     if isinstance(leaf, np.ndarray):
-        return checksums.is_finite(leaf)
+        return packed.is_finite(leaf)
     if not isinstance(leaf, xgboost.Booster):
         return not isinstance(leaf, float | np.floating) or math.isfinite(leaf)
     learner = json.loads(leaf.save_raw("json"))["learner"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from detector.ensemble.metrics import auprc
 from detector.model import Model
-from detector.training.labels import ValidationSet
+from detector.training.examples import ValidationSet
 
 _RESAMPLES = 200
 

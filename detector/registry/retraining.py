@@ -4,7 +4,6 @@ from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from detector.model import Model, TrainingReport
 from detector.registry import promotion
@@ -12,7 +11,7 @@ from detector.registry.catalog import Version
 from detector.registry.versions import Registry
 from detector.training import pipeline
 from detector.training.budget import GraphSize
-from detector.training.labels import ValidationSet
+from detector.training.examples import ValidationSet
 from detector.training.resources import Resources
 from graphstore.accounts.state import SPAMMER
 from graphstore.records.totals import totals
@@ -28,7 +27,7 @@ class TrainingResult:
 
     version: Version
     report: TrainingReport
-    threshold: float | None = None
+    threshold: float | None
     """This is the score from which it alerts under the settings, or None if its labels support no threshold."""
 
 
@@ -46,7 +45,7 @@ def train_version(
     Unless it is to be `fresh`, it starts from the current model's vectors. Large arrays are mapped from `folder`.
     `flagged` names the accounts that were labelled because they were suspects.
     """
-    size, progress = GraphSize.from_totals(store.read(totals), store.remote), resources.stage
+    size, progress = GraphSize.from_totals(store.read(totals), store.remote), resources.progress
     resources.budget.check(size, plan.threads)
     snapshot = Snapshot.read(store, folder, progress("Reading the graph", size.accounts + size.follows), plan.threads)
     current = None
@@ -61,15 +60,9 @@ def train_version(
     return version, model, snapshot
 
 
-def retrain(*arguments: Any) -> tuple[TrainingResult, Snapshot]:  # TRANSITION
-    """Call `train_version`, and return no model."""
-    version, model, snapshot = train_version(*arguments)
-    return TrainingResult(version, model.report), snapshot
-
-
 def compare(first: Model, second: Model, snapshot: Snapshot, flagged: Collection[str] = ()) -> promotion.Comparison:
     """Compare two models on a snapshot's labels."""
-    snapshot = snapshot.among(snapshot.accounts.observed)
+    snapshot = snapshot.subgraph(snapshot.accounts.observed)
     labels = snapshot.accounts.state["label"]
     if not 0 < (labels == SPAMMER).sum() < len(labels):
         raise EnwalkError("Models cannot be compared until some accounts, but not all, are labelled spammer.")

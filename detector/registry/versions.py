@@ -13,14 +13,12 @@ from msgspec.structs import replace
 from detector.model import Model
 from detector.registry import files, redaction
 from detector.registry.catalog import CATALOG, VERSION_NAME, Catalog, CatalogReader, Version, base_name
-from detector.registry.checksums import IDS, MANIFEST, UnusableModel
+from detector.registry.packed import IDS, MANIFEST, UnusableModel
 from detector.training.checkpoints import Checkpoints
 from graphstore.records import tombstones as erased_accounts
-from graphstore.runtime.drafts import delete, draft_folder, is_abandoned
 from graphstore.runtime.errors import EnwalkError
+from graphstore.runtime.files import delete, draft_folder, is_abandoned
 from graphstore.store import Transaction
-
-__all__ = ["VERSION_NAME", "Registry", "base_name"]  # TRANSITION
 
 MAX_VERSIONS = 5
 """So many of the newest versions are kept, and so are the current one and the one before it."""
@@ -62,10 +60,10 @@ class Registry(CatalogReader):
         for old in pruned | replaced | self._abandoned():
             shutil.rmtree(self._folder / old, ignore_errors=True)
         # An erasure that ran while the files were written could not see this version.
-        self.forget(self._tombstones() - erased)
+        self.redact_accounts(self._tombstones() - erased)
         return version
 
-    def forget(self, tombstones: set[str]) -> None:
+    def redact_accounts(self, tombstones: set[str]) -> None:
         """Take erased accounts out of every version, and out of whatever else is in the models' folder.
 
         A version that held any is saved again with .1, .2, … after its name, so that every process loads it afresh.
@@ -73,7 +71,7 @@ class Registry(CatalogReader):
         """
         if not tombstones:
             return
-        self.checkpoints().forget(tombstones)
+        self.checkpoints().erase(tombstones)
         for name in self.stored_catalog().names:
             while not self._redact_version(name, tombstones):
                 pass

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from detector.training.labels import most_examples
+from detector.training.examples import max_examples
 from graphstore.runtime.errors import EnwalkError
 from walker.plans import MIN_STEPS
 
@@ -41,7 +41,7 @@ class GraphSize:
     @property
     def examples(self) -> int:
         """This is the largest number of examples that the classifier may learn from."""
-        return most_examples(self.accounts, self.labels)
+        return max_examples(self.accounts, self.labels)
 
     def seconds_to_read(self) -> float:
         """Estimate the time to read a snapshot."""
@@ -78,9 +78,9 @@ class Budget:
     """This limits the whole training."""
     memory: int | None = None
     """This limit is in bytes. By default, it is the machine's memory."""
-    embedding: float = 1_800
+    embedding_seconds: float = 1_800
     """This limits the embedding, in seconds, if there is no limit on the whole training."""
-    began: float = field(default_factory=time.monotonic)
+    started_at: float = field(default_factory=time.monotonic)
     """The training started at this time, on the monotonic clock."""
 
     def check(self, size: GraphSize, threads: int) -> None:
@@ -108,8 +108,8 @@ class Budget:
     def seconds_to_embed(self, size: GraphSize, threads: int) -> float:
         """Return the time that the embedding may take from now on, after setting time aside for the classifier."""
         if self.seconds is None:
-            return self.embedding
-        return self.seconds - (time.monotonic() - self.began) - 1.15 * size.seconds_to_learn(threads)
+            return self.embedding_seconds
+        return self.seconds - (time.monotonic() - self.started_at) - 1.15 * size.seconds_to_learn(threads)
 
 
 def _machine_memory() -> float:

@@ -9,8 +9,8 @@ from detector.ensemble.thresholds import HeldOut
 from detector.features.account_batch import AccountBatch
 from detector.features.graph_view import GraphView
 from detector.training import truncation
+from detector.training.examples import Examples, ValidationSet
 from detector.training.fitting import FittedStack
-from detector.training.labels import Examples, ValidationSet
 from graphstore.accounts.state import SPAMMER, UNLABELLED
 from graphstore.columns import UNDATED, Array
 from graphstore.runtime.workers import Workers

@@ -20,8 +20,7 @@ import polars as pl
 from graphstore.columns import Array, row_chunks
 from graphstore.records.tombstones import tombstone
 from graphstore.runtime import memory_maps
-from graphstore.runtime.durability import flush
-from graphstore.runtime.permissions import create_private_folder, write_private_file
+from graphstore.runtime.files import create_private_folder, sync_folder, write_private_file
 
 log = logging.getLogger("enwalk")
 
@@ -30,7 +29,7 @@ _MIN_KNOWN_SHARE = 0.95
 _TABLES = ("vectors", "contexts")
 
 
-class Progress(msgspec.Struct, frozen=True):
+class CheckpointInfo(msgspec.Struct, frozen=True):
     """This says which training a checkpoint belongs to, and how far it had got."""
 
     recipe: str
@@ -58,10 +57,10 @@ class Checkpoints:
     folder: Path
     erased: Callable[[], set[str]]
     """This returns the tombstones of all erased accounts."""
-    seconds: float = 300
+    interval: float = 300
     """A training saves a checkpoint at this interval."""
 
-    def save(self, ids: pl.Series, progress: Progress, vectors: Array, contexts: Array) -> None:
+    def save(self, ids: pl.Series, progress: CheckpointInfo, vectors: Array, contexts: Array) -> None:
         """Write a checkpoint in place of the earlier ones. If that fails, log a warning and keep those."""
         checkpoint = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
         try:
@@ -69,20 +68,20 @@ class Checkpoints:
             memory_maps.save(checkpoint / "keys.npy", _keys(map(tombstone, ids)))
             for name, table in (("vectors", vectors), ("contexts", contexts)):
                 memory_maps.save(checkpoint / f"{name}.npy", table[: len(ids)], np.float16)
-            flush(checkpoint)
+            sync_folder(checkpoint)
             write_private_file(checkpoint / "progress.json", msgspec.json.encode(progress))
         except OSError as error:  # The disk is full, or an erasure has removed the folder.
             log.warning("The training goes on without this checkpoint: %s.", error.strerror)
             shutil.rmtree(checkpoint, ignore_errors=True)
         else:
             self.clear(keep=checkpoint)
-        self.forget(self.erased())
+        self.erase(self.erased())
 
     def load(self, ids: pl.Series, recipe: str) -> SavedVectors | None:
         """Return the newest intact checkpoint of this recipe, if it knows nearly all of these accounts."""
         for path in sorted(self.folder.glob("*/progress.json"), reverse=True):
             with suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
-                progress = msgspec.json.decode(path.read_bytes(), type=Progress)
+                progress = msgspec.json.decode(path.read_bytes(), type=CheckpointInfo)
                 if progress.recipe != recipe:
                     continue
                 tables = [memory_maps.open_read_only(path.parent / f"{name}.npy") for name in _TABLES]
@@ -95,7 +94,7 @@ class Checkpoints:
                     )
         return None
 
-    def forget(self, tombstones: set[str]) -> None:
+    def erase(self, tombstones: set[str]) -> None:
         """Zero the rows of erased accounts, and delete any checkpoint in which that cannot be done."""
         for checkpoint in list(self.folder.glob("*")) if tombstones else ():
             try:

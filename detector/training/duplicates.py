@@ -9,7 +9,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from detector.features.account_batch import start_of
+from detector.features.account_batch import first_event_time
 from graphstore.accounts.bags import Bags
 from graphstore.accounts.state import Accounts
 from graphstore.columns import DAY, UNDATED, Array, row_chunks
@@ -29,7 +29,7 @@ def duplicate_groups(snapshot: Snapshot) -> Array:
     """
     accounts = snapshot.accounts
     pattern = _behaviour_pattern(accounts)
-    rows, bursting = np.arange(len(accounts)), np.flatnonzero(_in_burst(pattern, start_of(accounts)))
+    rows, bursting = np.arange(len(accounts)), np.flatnonzero(_in_burst(pattern, first_event_time(accounts)))
     originals = _first_equal(pattern, *_content(snapshot))
     pairs = np.concatenate([rows, bursting]), np.concatenate([originals, bursting[_first_equal(pattern[bursting])]])
     links = sparse.coo_array((np.ones(len(pairs[0]), bool), pairs), shape=(len(rows), len(rows)))

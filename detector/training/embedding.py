@@ -16,7 +16,7 @@ import numpy as np
 
 from detector.model import Model, WalkSummary, WarmStart
 from detector.training.budget import GraphSize
-from detector.training.checkpoints import Progress, SavedVectors
+from detector.training.checkpoints import CheckpointInfo, SavedVectors
 from detector.training.resources import Resources
 from graphstore.columns import Array, row_chunks
 from graphstore.runtime import memory_maps
@@ -84,7 +84,7 @@ class _EmbeddingJob:
         same_kind = same_weights and last.learned.vectors.shape[1] == self._skip_gram.dimensions
         if not same_kind or 2 * warm_start.steps <= self._affordable_plan(len(self._linked)).steps:
             return None
-        rows = last.numbers(self._snapshot.accounts.ids)
+        rows = last.graph_rows(self._snapshot.accounts.ids)
         before = warm_start.activity[rows]
         known = (rows >= 0) & (before[:, 0] > 0)
         growth = np.log((self._activity + _SMOOTHING) / (before + _SMOOTHING))
@@ -124,7 +124,7 @@ class _EmbeddingJob:
         self, summary: WalkSummary, saved: SavedVectors | None, train: Callable[[OnProgress], tuple[Parameters, float]]
     ) -> tuple[Parameters, WalkSummary]:
         """Announce the walks, `train` unless none is left to take, and record the share of them that was taken."""
-        advance = self._resources.stage(f"Embedding {summary}", summary.accounts * summary.walks)
+        advance = self._resources.progress(f"Embedding {summary}", summary.accounts * summary.walks)
         if not summary.accounts or (saved and saved.done >= 1):
             return self._initial_parameters(saved), summary
         parameters, done = train(advance)
@@ -133,7 +133,7 @@ class _EmbeddingJob:
     def _train_here(self, plan: WalkPlan, saved: SavedVectors | None, advance: OnProgress) -> tuple[Parameters, float]:
         """Train every vector on this machine, saving checkpoints on the way."""
         # The graph is freed before the parameters are allocated.
-        walker = Walker(Graph.of_snapshot(self._snapshot), plan, self._linked)
+        walker = Walker(Graph.from_snapshot(self._snapshot), plan, self._linked)
         parameters, done = self._initial_parameters(saved), saved.done if saved else 0.0
         trainer = Trainer(parameters, walker, self._skip_gram.window, self._deadline - time.monotonic(), done)
 
@@ -146,7 +146,7 @@ class _EmbeddingJob:
         return parameters, trainer.done
 
     def _train_sharded(self, plan: WalkPlan, advance: OnProgress) -> tuple[Parameters, float]:
-        graph = Graph.of_snapshot(self._snapshot)
+        graph = Graph.from_snapshot(self._snapshot)
         walker = Walker(graph, plan, self._linked)
         return shards.train(graph, walker, self._skip_gram, self._workers, self._deadline - time.monotonic(), advance)
 
@@ -154,7 +154,7 @@ class _EmbeddingJob:
         self, plan: WalkPlan, saved: SavedVectors, starts: Array, known: Array, advance: OnProgress
     ) -> tuple[Parameters, float]:
         """Train only the vectors of `starts`. One that is not in the mask `known` begins at its neighbours' mean."""
-        graph = Graph.of_snapshot(self._snapshot)
+        graph = Graph.from_snapshot(self._snapshot)
         walker, parameters = Walker(graph, plan, starts), self._initial_parameters(saved)
         parameters.fold_in(graph, starts[~known[starts]], known)
         trainable = np.zeros(len(graph) + 1, bool)
@@ -180,8 +180,8 @@ class _EmbeddingJob:
     def _save_if_due(self, since: float, parameters: Parameters, done: float) -> None:
         """Save a checkpoint if the interval between checkpoints has passed since the time `since`."""
         checkpoints = self._resources.checkpoints
-        if checkpoints and time.monotonic() - since > checkpoints.seconds:
-            checkpoints.save(self._snapshot.accounts.ids, Progress(self._recipe, min(1, done)), *parameters)
+        if checkpoints and time.monotonic() - since > checkpoints.interval:
+            checkpoints.save(self._snapshot.accounts.ids, CheckpointInfo(self._recipe, min(1, done)), *parameters)
             self._saved_at = time.monotonic()
 
     def _result(self, parameters: Parameters, activity: Array, steps: int, summary: WalkSummary) -> Embedded:
@@ -189,5 +189,5 @@ class _EmbeddingJob:
         folder, width = self._snapshot.folder, parameters.vectors.shape[1]
         chunks = (parameters.contexts[rows[0] : rows[-1] + 1] for rows in row_chunks(len(activity)))
         contexts = memory_maps.concatenate_mapped(chunks, np.float16, folder).reshape(-1, width)
-        vectors = memory_maps.mapped(parameters.vectors[:-1], folder)
+        vectors = memory_maps.map_if_large(parameters.vectors[:-1], folder)
         return Embedded(vectors, WarmStart(contexts, activity, steps), summary)

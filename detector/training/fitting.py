@@ -22,13 +22,13 @@ from detector.features.family import Family, FeatureInputs, SeenBy, TrainingGrap
 from detector.features.tables import Neighbourhoods, stack_columns, varies
 from detector.learners import Learner
 from detector.training import truncation
-from detector.training.labels import Examples, ValidationSet
+from detector.training.examples import Examples, ValidationSet
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array
 from graphstore.runtime import memory_maps
 from graphstore.runtime.errors import require
 from graphstore.runtime.progress import OnStage
-from graphstore.runtime.threads import in_threads
+from graphstore.runtime.threads import map_in_threads
 from graphstore.runtime.workers import Workers
 from walker.plans import WalkPlan
 
@@ -135,7 +135,7 @@ def _label_columns(
     pairs = list(combinations_with_replacement(range(FOLDS), 2))
     columns: dict[tuple[str, str], Array] = {}
     fold_families = []
-    for pair, fitted in zip(pairs, in_threads(fit_without, pairs, graph.threads), strict=True):
+    for pair, fitted in zip(pairs, map_in_threads(fit_without, pairs, graph.threads), strict=True):
         if pair[0] == pair[1]:
             fold_families.append(fitted)
         for model, fold in {pair, pair[::-1]}:

@@ -7,12 +7,12 @@ import numpy as np
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from detector.features.account_batch import start_of
+from detector.features.account_batch import first_event_time
 from detector.features.families import FAMILIES
 from detector.model import LearnedState, Model, TrainingReport
 from detector.training import embedding, fitting, significance
 from detector.training.calibrating import Calibrator
-from detector.training.labels import ENOUGH_TO_MEASURE, ValidationSet
+from detector.training.examples import ENOUGH_TO_MEASURE, ValidationSet
 from detector.training.resources import Resources
 from graphstore.accounts.state import GENUINE, SPAMMER, UNLABELLED, Accounts
 from graphstore.columns import DAY, UNDATED, Array
@@ -47,14 +47,14 @@ def train(
     if not observed.any():
         raise EnwalkError("The store has no follows, tweets or profiles to learn from: run enwalk ingest FILE first.")
     left_out = int((labels[~observed] != UNLABELLED).sum())
-    snapshot, labels = snapshot.among(observed), labels[observed]
+    snapshot, labels = snapshot.subgraph(observed), labels[observed]
     counts = len(labels), int((labels == SPAMMER).sum()), int((labels == GENUINE).sum()), left_out
     report = TrainingReport("rank", *counts, weights=walks.weights, learned_empty=False)
     if np.bincount(labels[~snapshot.accounts.is_empty] == SPAMMER, minlength=2).min() < _MIN_PER_CLASS:
         return Model(report), None
 
     embedded = embedding.embed(snapshot, walks, resources, last)
-    workers, progress = resources.workers or ThreadWorkers(walks.threads), resources.stage
+    workers, progress = resources.workers or ThreadWorkers(walks.threads), resources.progress
     memory_maps.release_pages()
     progress("Describing the accounts", 0)
     # Idle BLAS threads spin, and would slow the trees. The warning filters are restored at the end, since
@@ -90,6 +90,6 @@ def train(
 
 def _accounts_per_day(accounts: Accounts) -> float:
     """Return how many accounts started per day in the last week. An undated graph is taken to be a month's."""
-    starts = start_of(accounts)
+    starts = first_event_time(accounts)
     starts = starts[starts != UNDATED]
     return max(1.0, float((starts > starts.max() - 7 * DAY).sum() / 7 if len(starts) else len(accounts) / 30))

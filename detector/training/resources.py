@@ -16,4 +16,4 @@ class Resources:
     workers: Workers | None = None
     """By default, the training runs on the threads of its walk plan."""
     checkpoints: Checkpoints | None = None
-    stage: OnStage = ignore_stage
+    progress: OnStage = ignore_stage

@@ -3,8 +3,8 @@
 import numpy as np
 
 from detector.ensemble.metrics import roc_auc, roc_auc_bound
+from detector.training.examples import Examples
 from detector.training.fitting import FittedStack
-from detector.training.labels import Examples
 from graphstore.columns import Array
 
 _PRIOR_EXAMPLES = 5

@@ -12,11 +12,11 @@ import numpy as np
 import polars as pl
 
 from detector.ensemble.metrics import roc_auc, roc_auc_bound
-from detector.features.account_batch import AccountBatch, end_of
-from detector.training.labels import Examples
-from graphstore.accounts.state import BLANK
+from detector.features.account_batch import AccountBatch, last_event_time
+from detector.training.examples import Examples
+from graphstore.accounts.state import BLANK_STATE
 from graphstore.accounts.tweet_counts import add_tweets
-from graphstore.columns import DAY, UNDATED, Array, offsets_of, positions
+from graphstore.columns import DAY, UNDATED, Array, offsets_from_lengths, positions
 from graphstore.snapshot import Snapshot
 
 _NEVER = np.iinfo(np.int64).max
@@ -41,7 +41,9 @@ def _spammers_end_sooner(batch: AccountBatch, spammer: Array, weight: Array) -> 
     if spammer.all() or not spammer.any():
         return False
     bound = roc_auc_bound(spammer, 2, weight)
-    return any(roc_auc(spammer, -days[dated], weight) > bound for days in (batch.age, end_of(batch.accounts) // DAY))
+    return any(
+        roc_auc(spammer, -days[dated], weight) > bound for days in (batch.age, last_event_time(batch.accounts) // DAY)
+    )
 
 
 def as_grown(batch: AccountBatch, snapshot: Snapshot, rng: np.random.Generator) -> tuple[AccountBatch, Array]:
@@ -61,7 +63,7 @@ def _balance_profiles(batch: AccountBatch, spammer: Array, weight: Array, rng: n
     rates = np.bincount(spammer, weight * counted, 2) / np.maximum(1e-9, np.bincount(spammer, weight, 2))
     hidden = counted & (rng.random(len(state)) * rates[spammer.astype(int)] > rates.min())
     for name in ("profile_followers", "profile_following", "profile_time", "created"):
-        state[name][hidden] = BLANK[name][0]
+        state[name][hidden] = BLANK_STATE[name][0]
     return replace(batch, accounts=replace(batch.accounts, state=state))
 
 
@@ -111,7 +113,7 @@ def _cut_after_events(batch: AccountBatch, counts: Array, snapshot: Snapshot) ->
     """
     accounts, edges = replace(batch.accounts, state=batch.accounts.state.copy()), batch.edges
     shortened = counts < _count_dated_events(batch)
-    end = end_of(accounts)
+    end = last_event_time(accounts)
     cutoff = np.where(end == UNDATED, _NEVER, _end_of_day(end.clip(UNDATED + DAY)))
     made = edges["outgoing"] & (edges["time"] != UNDATED) & shortened[batch.owners]
     follows = pl.DataFrame({"row": batch.owners[made].astype(np.int64), "time": edges["time"][made]})
@@ -125,7 +127,7 @@ def _cut_after_events(batch: AccountBatch, counts: Array, snapshot: Snapshot) ->
     set_cutoffs(follows)
     reread = shortened & (accounts.state["first_tweet"] != UNDATED)
     pages = snapshot.timelines(accounts.ids.filter(reread), accounts.state["tweets"][reread])
-    accounts.forget_tweets(reread)
+    accounts.reset_tweet_counts(reread)
     for tweets in pages:
         rows = positions(tweets["account"], accounts.ids)
         own = pl.DataFrame({"row": rows, "time": tweets["time"]})
@@ -162,4 +164,4 @@ def _with_edges(batch: AccountBatch, mask: Array) -> AccountBatch:
     left = np.divide(batch.count(mask & outgoing), np.maximum(1, state["out_degree"]))
     state["unfollows"] = np.rint(state["unfollows"] * np.where(state["out_degree"] > 0, left, 1))
     state["out_degree"], state["in_degree"] = batch.count(mask & outgoing), batch.count(mask & ~outgoing)
-    return replace(batch, accounts=accounts, offsets=offsets_of(mask)[batch.offsets], edges=batch.edges[mask])
+    return replace(batch, accounts=accounts, offsets=offsets_from_lengths(mask)[batch.offsets], edges=batch.edges[mask])

@@ -57,9 +57,9 @@ class AlertPolicy:
         if model.learned is None or not model.report.verified:
             return None
         if self.daily_budget is None:
-            return model.learned.held_out.for_precision(self.target_precision)
+            return model.learned.held_out.threshold_for_precision(self.target_precision)
         share = self.daily_budget / model.report.accounts_per_day
-        return max(model.noteworthy, model.learned.held_out.for_share(share))
+        return max(model.review_threshold, model.learned.held_out.threshold_for_share(share))
 
     def eligible(self, tx: Transaction, accounts: Accounts, outward: Array, noteworthy: Array) -> Array:
         """Return a mask of the accounts that may now get an `outward` alert or, if `noteworthy`, a place in the queue.

@@ -36,13 +36,15 @@ def ranked(model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers())
     undecided = (snapshot.accounts.state["label"] != SPAMMER) & snapshot.accounts.has_evidence
     scores = model.scores(*scoring.graph_view(model, snapshot), workers, undecided)
     suspects = pl.DataFrame({"account": snapshot.accounts.ids, "score": scores})
-    return suspects.filter(undecided & (scores >= model.noteworthy)).sort("score", descending=True, maintain_order=True)
+    return suspects.filter(undecided & (scores >= model.review_threshold)).sort(
+        "score", descending=True, maintain_order=True
+    )
 
 
 def is_scan_due(tx: Transaction, registry: Registry) -> bool:
     """Return whether a detector is running, and some accounts have not been scored by the model in use."""
     name = registry.current()
-    return name is not None and watchlist.is_read(tx) and watchlist.scanned_with(tx) != base_name(name)
+    return name is not None and watchlist.has_reader(tx) and watchlist.scanned_with(tx) != base_name(name)
 
 
 def scan(scorer: LiveScorer, snapshot: Snapshot) -> None:
@@ -50,7 +52,7 @@ def scan(scorer: LiveScorer, snapshot: Snapshot) -> None:
     if loaded := scorer.model():
         name, model = loaded
         _queue(scorer, ranked(model, snapshot)["account"])
-        scorer.store.write(partial(watchlist.note_scan, model=base_name(name)))
+        scorer.store.write(partial(watchlist.record_scan, model=base_name(name)))
 
 
 def scan_after_training(
@@ -62,14 +64,14 @@ def scan_after_training(
     no earlier model had learned of are also sent outward.
     """
     store = scorer.store
-    has_service = store.read(watchlist.is_kept)
+    has_service = store.read(watchlist.is_enabled)
     if not (has_service or len(snapshot.accounts) <= _MAX_ACCOUNTS_WITHOUT_SERVICE) or not (loaded := scorer.model()):
         return
     name, model = loaded
 
     def note_scan(tx: Transaction) -> None:
-        if watchlist.is_read(tx) or totals(tx)["writes"] == writes:
-            watchlist.note_scan(tx, base_name(name))
+        if watchlist.has_reader(tx) or totals(tx)["writes"] == writes:
+            watchlist.record_scan(tx, base_name(name))
 
     store.write(note_scan)  # This comes first, or a running detector would begin the same work.
     suspects, threshold = ranked(model, snapshot, workers), scorer.policy.threshold(model)
@@ -87,7 +89,7 @@ def _newcomers(registry: Registry, ids: pl.Series) -> pl.Series:
     """Return those of these accounts that were not in the graph that the model before the current one learned."""
     with suppress(EnwalkError):  # That model may be damaged.
         for name in registry.catalog().promoted[-2:-1]:
-            return ids.filter(registry.load(name).numbers(ids) < 0)
+            return ids.filter(registry.load(name).graph_rows(ids) < 0)
     return ids
 
 

@@ -70,7 +70,7 @@ class LiveScorer:
         """Score the oldest entries of the watchlist. Return None if there is none, or no model yet."""
         while True:
             try:
-                entries = self.store.read(watchlist.oldest)
+                entries = self.store.read(watchlist.next_entries)
                 ids = pl.Series([account for entry in entries.values() for account in entry.accounts])
                 return self.score(ids.unique(), entries) if entries else None
             except _ProfilesNeeded as needed:
@@ -83,28 +83,32 @@ class LiveScorer:
             return None
         name, model = loaded
         entries = entries or {}
-        batch, degree = self.store.read(lambda tx: live.read(tx, model, ids))
-        accounts, scores = batch.accounts, model.scores(batch, degree)
+        batch, degree = self.store.read(lambda tx: live.read_batch(tx, model, ids))
+        prediction = model.predict(batch, degree)
+        accounts, scores = batch.accounts, prediction.scores
         threshold = None if self.policy.shadow else self.policy.threshold(model)
         moved_live = accounts.ids.is_in(self._moved_live(entries)).to_numpy()
         outward = moved_live & (scores >= (threshold or np.inf))
+        label_times = accounts.state["label_time"].copy()
+        table = scoring.score_table(model, batch, scores).with_columns(outward=outward, label_time=label_times)
 
         def write(tx: Transaction) -> ScoredBatch:
             self.fence(tx)
             now = self.clock(tx)
-            eligible = self.policy.eligible(tx, accounts, outward, scores >= model.noteworthy)
+            eligible = self.policy.eligible(tx, accounts, outward, scores >= model.review_threshold)
             offered = dict(
                 zip(accounts.ids.filter(eligible & ~outward), scores[eligible & ~outward].tolist(), strict=True)
             )
             queued = admit(tx, offered, self.policy.review_budget, now)
             rows = np.flatnonzero(eligible & (outward | accounts.ids.is_in(list(queued)).to_numpy()))
-            if self.profiles and (dids := self.profiles.wanted(accounts.take(rows))):
+            if self.profiles and (dids := self.profiles.missing_profiles(accounts.take(rows))):
                 raise _ProfilesNeeded(dids, bool(moved_live.any()))
-            raised = (
-                _alerts(model, name, batch.take(rows), scores[rows], outward[rows], degree, now) if len(rows) else []
-            )
+            raised = [
+                Alert(uuid.uuid4().hex, **row, reasons=reasons, model=name, time=now)
+                for row, reasons in zip(table[rows].iter_rows(named=True), prediction.reasons(rows), strict=True)
+            ]
             alerts.save(tx, raised)
-            history.record(tx, accounts.ids, scores, model.noteworthy, now)
+            history.record(tx, accounts.ids, scores, model.review_threshold, now)
             outbox.enqueue(tx, [alert for alert in raised if alert.outward], self.sinks)
             watchlist.remove(tx, entries)
             stored_at = list({entry.time for entry in entries.values()})
@@ -125,12 +129,3 @@ class LiveScorer:
         """Return the accounts of the live entries. What came before there was any model to alert with is a backlog."""
         since = min((each.time for each in self.registry.stored_catalog().versions if each.verified), default=0) * 1e6
         return [account for each in entries.values() if each.live and each.time >= since for account in each.accounts]
-
-
-def _alerts(
-    model: Model, name: str, batch: AccountBatch, scores: Array, outward: Array, degree: float, now: int
-) -> list[Alert]:
-    table = scoring.table(model, batch, scores)
-    table = table.with_columns(outward=outward, label_time=batch.accounts.state["label_time"].copy())
-    found = zip(table.iter_rows(named=True), model.reasons(batch, degree), strict=True)
-    return [Alert(uuid.uuid4().hex, **row, reasons=reasons, model=name, time=now) for row, reasons in found]

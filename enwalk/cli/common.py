@@ -30,20 +30,20 @@ Weights = Annotated[
 
 
 @contextmanager
-def opened(home: Path | None, **options: Any) -> Iterator[Enwalk]:
+def open_home(home: Path | None, **options: Any) -> Iterator[Enwalk]:
     """Open a home with these settings, and show the progress of the work that is done on it."""
-    with progress.shown() as stage, Enwalk(home, progress=stage, **options) as project:
+    with progress.show_progress() as stage, Enwalk(home, progress=stage, **options) as project:
         yield project
 
 
-def output(out: Path | None) -> AbstractContextManager[IO[bytes]]:
+def open_output(out: Path | None) -> AbstractContextManager[IO[bytes]]:
     """Open the file that --out names, or else standard output."""
     from enwalk.output.files import create_output
 
     return nullcontext(sys.stdout.buffer) if out is None or str(out) == "-" else create_output(out)
 
 
-def four_numbers(text: str | None) -> tuple[float, ...] | None:
+def parse_weights(text: str | None) -> tuple[float, ...] | None:
     """Parse the value of --weights."""
     try:
         numbers = None if text is None else tuple(map(float, text.split(",")))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, Out, counted, note, opened, output, print_json
+from enwalk.cli.common import Home, Json, Out, counted, note, open_home, open_output, print_json
 from enwalk.cli.reading import Files, with_reading_options
 from enwalk.output.terminal import printable
 
@@ -31,7 +31,7 @@ def ingest(
     """Read tweets, follows, profiles and labels into the store."""
     began = time.perf_counter()
     words = {"promotional_words": promotional_words, "adult_words": adult_words, "violent_words": violent_words}
-    with opened(home, blocklists=blocklist, **words) as project:
+    with open_home(home, blocklists=blocklist, **words) as project:
         summary = project.ingest(*files, dry_run=dry_run, **reading)
     for file in summary.files if dry_run else ():
         _describe(file)
@@ -64,7 +64,7 @@ def summarise(summary: "IngestSummary", seconds: float, dry_run: bool = False) -
     verb = "Would store" if dry_run else "Stored"
     print(f"{verb} {counted(summary.stored, 'event')} in {seconds:.1f} s; {summary.rejected:,} rejected{dropped}.")
     for reject in summary.first_rejects:
-        note(f"{reject.place}: {reject.reason}")
+        note(f"{reject.location}: {reject.reason}")
     if summary.rejected and not dry_run:
         note("Rejected events are kept; to see them all, run: enwalk export rejects")
 
@@ -76,7 +76,7 @@ def label(
     home: Home = None,
 ) -> None:
     """Give verdicts, or load a list of banned ids."""
-    with opened(home) as project:
+    with open_home(home) as project:
         done = project.label(accounts or (), label=label, file=file)
     labelled = counted(done.labelled, "account")
     print(f"Labelled {labelled} as {label.lower()}; {done.matched:,} matched accounts with events.")
@@ -89,7 +89,7 @@ def label(
 
 def status(as_json: Json = False, home: Home = None) -> None:
     """Show what the store holds."""
-    with opened(home) as project:
+    with open_home(home) as project:
         found = project.status()
     if as_json:
         print_json(found)
@@ -107,7 +107,7 @@ def export(table: Literal["accounts", "follows", "rejects"], out: Out = None, ho
     from enwalk.operations.export import TABLES
     from enwalk.output.files import write_csv
 
-    with output(out) as file, opened(home) as project:
+    with open_output(out) as file, open_home(home) as project:
         rows = write_csv(file, TABLES[table](project.store))
     if out:
         note(f"Wrote {counted(rows, 'row')} to {out}.")
@@ -117,7 +117,7 @@ def replay(
     discard: Annotated[bool, Option("--discard", help="Remove those that are still wrong.")] = False, home: Home = None
 ) -> None:
     """Read the rejected events again, and store those that are now sound."""
-    with opened(home) as project:
+    with open_home(home) as project:
         summary = project.replay(discard=discard)
     fate = "discarded" if discard else "still rejected"
     print(f"Stored {counted(summary.stored, 'event')}; {summary.rejected:,} {fate}.")

@@ -13,10 +13,10 @@ from enwalk.cli.common import (
     Threads,
     Weights,
     counted,
-    four_numbers,
     note,
-    opened,
-    output,
+    open_home,
+    open_output,
+    parse_weights,
     print_json,
 )
 from enwalk.output.terminal import printable
@@ -45,7 +45,7 @@ def train(
     """Train a new model on the store, and say how good it is."""
     from msgspec.structs import asdict
 
-    with opened(home, weights=four_numbers(weights)) as project:
+    with open_home(home, weights=parse_weights(weights)) as project:
         trained = project.train(seed=seed, threads=threads, time=time, memory=memory, fresh=fresh, ray=ray)
     version = trained.version
     if as_json:
@@ -74,8 +74,8 @@ def score(
     from enwalk.output.files import write_csv
 
     on_screen = out is None and sys.stdout.isatty()
-    with output(out) as file:
-        with opened(home) as project:
+    with open_output(out) as file:
+        with open_home(home) as project:
             scores = project.score(accounts or None, ray=ray)
         if not on_screen:
             write_csv(file, [scores])

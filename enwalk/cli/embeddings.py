@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import enwalk
 from enwalk.cli import progress
-from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, four_numbers, note, output
+from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, note, open_output, parse_weights
 
 Edges = Annotated[Path | None, Argument(help="A table of source,target[,weight]. [default: the store's follows]")]
 Method = Annotated[str | None, Option(help="enwalk, node2vec or deepwalk. [default: enwalk; node2vec with --p or --q]")]
@@ -41,7 +41,7 @@ def walk(
     options = dict(locals())
     from enwalk.operations import embeddings
 
-    with output(options.pop("out")) as file, _arguments(**options) as arguments:
+    with open_output(options.pop("out")) as file, _arguments(**options) as arguments:
         written = embeddings.write_walks(file, **arguments)
     if out:
         note(f"Wrote {counted(written, 'walk')} to {out}.")
@@ -73,8 +73,11 @@ def embed(
 @contextmanager
 def _arguments(edges: Path | None, home: Path | None, weights: str | None, **options: Any) -> Iterator[dict[str, Any]]:
     """Turn a command's options into the arguments of its Python function, opening the store if no edges are given."""
-    options["weights"] = four_numbers(weights)
-    with progress.shown() as shown, nullcontext(edges) if edges else enwalk.Enwalk(home, progress=shown) as graph:
+    options["weights"] = parse_weights(weights)
+    with (
+        progress.show_progress() as shown,
+        nullcontext(edges) if edges else enwalk.Enwalk(home, progress=shown) as graph,
+    ):
         yield {**options, "graph": graph, "progress": shown}
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option, Typer
 
 from enwalk.cli import progress
-from enwalk.cli.common import Home, Json, Seed, Threads, Weights, four_numbers, note, opened
+from enwalk.cli.common import Home, Json, Seed, Threads, Weights, note, open_home, parse_weights
 from enwalk.cli.reading import with_reading_options
 from graphstore.runtime.errors import UsageError
 
@@ -39,10 +39,10 @@ def spam(
     home: Home = None,
 ) -> None:
     """Compare the ENWalk paper's models and today's detectors on the store."""
-    from enwalk.studies.reports.wording import cautions, figure
+    from enwalk.studies.reports.wording import cautions, format_spread
     from enwalk.studies.spam import evaluate_spam
 
-    with opened(home, weights=four_numbers(weights)) as project:
+    with open_home(home, weights=parse_weights(weights)) as project:
         study = evaluate_spam(
             project,
             out,
@@ -58,7 +58,7 @@ def spam(
             progress=project.progress,
         )
     columns = {"auprc": "AUPRC", "roc_auc": "ROC-AUC", "cdf_area": "CDF area", "precision_at_100": "P@100"}
-    rows = [[name, *(figure(model.ranking[key]) for key in columns)] for name, model in study.models.items()]
+    rows = [[name, *(format_spread(model.ranking[key]) for key in columns)] for name, model in study.models.items()]
     _show(study, as_json, out, _table([["model", *columns.values()], *rows]), *cautions(study))
 
 
@@ -79,7 +79,7 @@ def classifiers(
     from enwalk.studies.classifiers import evaluate_classifiers
 
     ps, qs = _numbers("p", p), _numbers("q", q)
-    with progress.shown() as stage:
+    with progress.show_progress() as stage:
         study = evaluate_classifiers(
             edges, classes, out, p=ps, q=qs, walks=walks, length=length, seed=seed, threads=threads, progress=stage
         )
@@ -105,7 +105,7 @@ def tune(
     from enwalk.studies import tuning
     from enwalk.studies.reports.wording import tuning_outcome
 
-    with opened(home) as project:
+    with open_home(home) as project:
         result = tuning.tune(
             project,
             out,
@@ -135,7 +135,7 @@ def replay(
     home: Home = None,
 ) -> None:
     """Play a labelled stream in time order through the service, in a scratch store."""
-    with opened(home) as project:
+    with open_home(home) as project:
         result, _ = project.evaluate_replay(
             *files,
             truth=truth,

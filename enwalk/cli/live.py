@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from enwalk.cli.common import Home, Json, counted, opened, print_json, stop_signal
+from enwalk.cli.common import Home, Json, counted, open_home, print_json, stop_signal
 from enwalk.output.terminal import printable
 
 
@@ -19,7 +19,7 @@ def lists(
     """Put the word lists and blocklists in force, and mark stored tweets again."""
     from enwalk.operations import list_jobs
 
-    with opened(home, blocklists=blocklist) as project:
+    with open_home(home, blocklists=blocklist) as project:
         changed = list_jobs.update(project.store, project.settings, ask, reset, project.progress)
         sizes = project.store.read(list_jobs.sizes)
     if as_json:
@@ -37,7 +37,7 @@ def listen(
     home: Home = None,
 ) -> None:
     """Follow Bluesky's Jetstream or a Mastodon server's public stream, from where it was left, until Ctrl-C."""
-    with opened(home, **{f"{platform}_url": url}) as project:
+    with open_home(home, **{f"{platform}_url": url}) as project:
         summary = project.listen(platform, to=to, stop=stop_signal())
     verb = "Stored" if to == "store" else "Delivered"
     print(f"{verb} {counted(summary.stored, 'event')}; {summary.rejected:,} rejected.")
@@ -49,12 +49,13 @@ def gaps(as_json: Json = False, home: Home = None) -> None:
 
     from ingest.live import listener
 
-    with opened(home) as project:
+    with open_home(home) as project:
         cursors, found = project.store.read(lambda tx: (listener.CURSORS.all(tx), listener.GAPS.all(tx).values()))
-    read_until = {name: listener.written(cursor.time) for name, cursor in cursors.items()}
+    read_until = {name: listener.format_time(cursor.time) for name, cursor in cursors.items()}
     if as_json:
         rows = [
-            asdict(gap) | {"since": listener.written(gap.since), "until": listener.written(gap.until)} for gap in found
+            asdict(gap) | {"since": listener.format_time(gap.since), "until": listener.format_time(gap.until)}
+            for gap in found
         ]
         print_json({"heard_until": read_until, "gaps": rows})
         return

@@ -10,7 +10,7 @@ from graphstore.runtime.progress import OnProgress, OnStage, ignore_stage
 
 
 @contextmanager
-def shown() -> Iterator[OnStage]:
+def show_progress() -> Iterator[OnStage]:
     """Give the callback that long work tells of its stages, and take its bars away afterwards."""
     if not sys.stderr.isatty():
         yield _announce

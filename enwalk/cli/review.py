@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option, Typer
 
-from enwalk.cli.common import Home, Json, Out, counted, note, opened, output, print_json
+from enwalk.cli.common import Home, Json, Out, counted, note, open_home, open_output, print_json
 from enwalk.output.terminal import printable
 
 tokens = Typer(rich_markup_mode=None, help="List the tokens of the console and the API, or add or revoke one.")
@@ -22,10 +22,10 @@ def campaigns(
     from enwalk.review import campaigns
     from enwalk.web.formatting import defanged, name
 
-    with opened(home) as project:
+    with open_home(home) as project:
         found = search_campaigns(project.store, project.settings, project.progress)
     if out:
-        with output(out) as file:
+        with open_output(out) as file:
             write_csv(file, [campaigns.table(found)])
     elif as_json:
         print_json(found)
@@ -44,13 +44,13 @@ def spammers(out: Out = None, home: Home = None) -> None:
     from enwalk.output.files import write_csv
     from enwalk.review import verdicts
 
-    with output(out) as file, opened(home) as project:
+    with open_output(out) as file, open_home(home) as project:
         write_csv(file, verdicts.confirmed_spammers(project.store))
 
 
 def erase(accounts: Annotated[list[str], Argument(help="Their ids.")], home: Home = None) -> None:
     """Remove accounts for good: from the store, the rejects, the alerts, the audit trail and every kept model."""
-    with opened(home) as project:
+    with open_home(home) as project:
         done = project.erase(accounts)
     print(f"Erased {counted(done.erased, 'account')}, of which the graph held {done.matched:,}.")
 
@@ -62,7 +62,7 @@ def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
     context.obj = home
     if context.invoked_subcommand:
         return
-    with opened(home) as project:
+    with open_home(home) as project:
         found = project.store.read(access.list_tokens)
     if as_json:
         print_json(found)
@@ -84,7 +84,7 @@ def add(
     from enwalk.web import access
 
     chosen: Any = role.strip().lower()
-    with opened(home or context.obj) as project:
+    with open_home(home or context.obj) as project:
         secret = access.add(project.store, name, chosen)
         address = project.settings.web_url or project.store.read(access.CONSOLE_ADDRESS.get)
     print(secret)
@@ -97,7 +97,7 @@ def revoke(context: Context, name: str, home: Home = None) -> None:
     """End a token and its sessions at once."""
     from enwalk.web import access
 
-    with opened(home or context.obj) as project:
+    with open_home(home or context.obj) as project:
         access.revoke(project.store, name)
     print(printable(f"The token {name} is revoked."))
 

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Argument, Context, Option, Typer
 
 from enwalk import Enwalk
-from enwalk.cli.common import Home, Json, counted, note, opened, output, print_json, stop_signal
+from enwalk.cli.common import Home, Json, counted, note, open_home, open_output, print_json, stop_signal
 from enwalk.cli.detection import show_suspects
 from enwalk.output.terminal import log_as_json, printable
 
@@ -34,10 +34,10 @@ def alerts(
     """Show the alerts and the review queue, most suspicious first."""
     from enwalk.output.files import write_csv
 
-    with opened(home) as project:
+    with open_home(home) as project:
         found = project.alerts(reviewed=every)
     if out:
-        with output(out) as file:
+        with open_output(out) as file:
             write_csv(file, [found])
     elif as_json:
         print(found.write_json())
@@ -51,14 +51,14 @@ def resend(
     home: Home = None,
 ) -> None:
     """Send again the alerts that were set aside, because their sink would not take them."""
-    with opened(home) as project:
+    with open_home(home) as project:
         number = counted(project.resend(discard=discard), "alert")
     print(f"Gave up on sending {number}." if discard else f"Put {number} back for the detector role to deliver.")
 
 
 def explain(account: str, as_json: Json = False, home: Home = None) -> None:
     """Score one account now, and say why."""
-    with opened(home) as project:
+    with open_home(home) as project:
         found = project.explain(account)
     if as_json:
         print_json(found)
@@ -77,7 +77,7 @@ def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
     context.obj = home
     if context.invoked_subcommand:
         return
-    with opened(home) as project:
+    with open_home(home) as project:
         catalog = CatalogReader(project.store, project.settings.models_folder).catalog()
     if as_json:
         print_json([asdict(each) | {"current": each == catalog.current} for each in catalog.versions])
@@ -104,7 +104,7 @@ def compare(
     from detector.registry import retraining
     from enwalk.review.verdicts import suspects_judged
 
-    with opened(home or context.obj) as project:
+    with open_home(home or context.obj) as project:
         both = project.models.load(first), project.models.load(second)
         found = retraining.compare(*both, project.snapshot(), suspects_judged(project.store))
     lead = f"{found.low:+.3f} to {found.high:+.3f}"
@@ -114,7 +114,7 @@ def compare(
 @models.command()
 def promote(context: Context, name: str, home: Home = None) -> None:
     """Put a model in use."""
-    with opened(home or context.obj) as project:
+    with open_home(home or context.obj) as project:
         project.models.promote(name)
     print(f"Model {name} is in use.")
 
@@ -122,7 +122,7 @@ def promote(context: Context, name: str, home: Home = None) -> None:
 @models.command()
 def rollback(context: Context, home: Home = None) -> None:
     """Go back to the model that was in use before."""
-    with opened(home or context.obj) as project:
+    with open_home(home or context.obj) as project:
         print(f"Model {project.models.roll_back()} is in use again.")
 
 

@@ -8,7 +8,7 @@ from typer import Option
 
 import enwalk
 from enwalk.cli import progress
-from enwalk.cli.common import Seed, note, output, stop_signal
+from enwalk.cli.common import Seed, note, open_output, stop_signal
 from enwalk.cli.detection import describe, show_suspects
 from graphstore.runtime.errors import UsageError
 
@@ -33,7 +33,7 @@ def demo(
     from enwalk.studies import simulation
 
     with ExitStack() as scratch:
-        with progress.shown() as on_stage:
+        with progress.show_progress() as on_stage:
             store, settings, result = scratch.enter_context(simulation.demo_home(on_stage))
         _show(result)
         if serve:
@@ -77,11 +77,11 @@ def simulate(
         if truth.resolve() == out.resolve() and not out.is_char_device():
             raise UsageError(f"--out and --truth both name {out}: give each a file of its own.")
         protected.check(truth)
-    with progress.shown() as stage:
+    with progress.show_progress() as stage:
         scenario: dict[str, Any] = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
         roles = enwalk.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])
     if truth:
-        with output(truth) as file:
+        with open_output(truth) as file:
             write_csv(file, [roles])
     note(f"Wrote {days:,} simulated days of {accounts:,} accounts to {out}.")
 

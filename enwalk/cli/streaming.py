@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from enwalk.cli.common import Home, counted, note, opened, stop_signal
+from enwalk.cli.common import Home, counted, note, open_home, stop_signal
 from enwalk.cli.data import summarise
 from enwalk.cli.reading import Files, with_reading_options
 
@@ -15,7 +15,7 @@ from enwalk.cli.reading import Files, with_reading_options
 @with_reading_options
 def publish(files: Files, reading: dict[str, Any], home: Home = None) -> None:
     """Send files of events to Kafka, and create the topics if they are missing."""
-    with opened(home) as project:
+    with open_home(home) as project:
         print(f"Delivered {counted(project.publish(*files, **reading), 'event')}.")
 
 
@@ -27,7 +27,7 @@ def consume(
 ) -> None:
     """Store events from Kafka, and keep the edges' dynamics current."""
     began = time.perf_counter()
-    with opened(home) as project:
+    with open_home(home) as project:
         summary = project.consume(until_idle=until_idle, accept_gap=accept_gap, dry_run=dry_run, stop=stop_signal())
     summarise(summary, time.perf_counter() - began, dry_run)
 

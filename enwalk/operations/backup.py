@@ -5,16 +5,15 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from detector.registry.checksums import DamagedModel
-from detector.registry.versions import Registry, base_name
+from detector.registry.catalog import base_name
+from detector.registry.packed import DamagedModel
+from detector.registry.versions import Registry
 from enwalk.operations import stores
 from enwalk.output import leftovers, protected
 from graphstore import transfer
 from graphstore.records.totals import totals
-from graphstore.runtime.drafts import delete, draft_folder
-from graphstore.runtime.durability import flush
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.permissions import create_private_file, create_private_folder
+from graphstore.runtime.files import create_private_file, create_private_folder, delete, draft_folder, sync_folder
 from graphstore.runtime.progress import OnStage
 from graphstore.sqlite import SqliteStore
 from graphstore.sqlite.store_file import find_damage, write_checksum
@@ -46,7 +45,7 @@ def back_up(store: Store, home: Path, folder: Path, progress: OnStage) -> None:
         write_checksum(draft / _STORE)
         if (home / _SETTINGS).exists():
             _copy_file(home / _SETTINGS, draft / _SETTINGS)
-        flush(draft)
+        sync_folder(draft)
         draft.rename(folder)
 
 
@@ -108,7 +107,7 @@ def _copy_model(source: Path, target: Path) -> None:
     with draft_folder(target):
         for file in filter(Path.is_file, source.iterdir()):
             _copy_file(file, target / file.name)
-        flush(target)
+        sync_folder(target)
 
 
 def _copy_file(source: Path, target: Path) -> None:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 import polars as pl
@@ -10,7 +9,7 @@ import polars as pl
 from detector import scoring
 from detector.campaigns import grouping
 from detector.registry.last_training import LAST_TRAINING, LastTraining
-from detector.registry.retraining import TrainingResult, retrain
+from detector.registry.retraining import TrainingResult, train_version
 from detector.registry.versions import Registry
 from detector.training.budget import Budget
 from detector.training.resources import Resources
@@ -22,10 +21,9 @@ from enwalk.review import campaigns, verdicts
 from enwalk.review.accounts import resolve
 from enwalk.settings import Settings
 from graphstore.records.totals import totals
-from graphstore.runtime import ray_workers
 from graphstore.runtime.progress import OnStage, ignore_stage
-from graphstore.runtime.threads import cores
-from graphstore.runtime.workers import ThreadWorkers, Workers
+from graphstore.runtime.threads import cpu_count
+from graphstore.runtime.workers import open_workers
 from graphstore.store import Store
 from walker.plans import WalkPlan
 
@@ -41,23 +39,22 @@ def train(
 ) -> TrainingResult:
     """Train a model, promote it if it is good enough, and queue its suspects. A time limit counts from `began`."""
     require_accounts(store)
-    plan = WalkPlan(weights=settings.weights, seed=seed, threads=cores() if threads is None else threads)
+    plan = WalkPlan(weights=settings.weights, seed=seed, threads=cpu_count() if threads is None else threads)
     budget = Budget(settings.train_time, settings.train_memory, settings.retrain_budget, began or time.monotonic())
     scorer = LiveScorer.from_settings(store, settings)
     registry = scorer.registry
-    checkpoints = replace(registry.checkpoints(), seconds=settings.checkpoint_every)
+    checkpoints = replace(registry.checkpoints(), interval=settings.checkpoint_every)
     settings.home.mkdir(mode=0o700, parents=True, exist_ok=True)
     this_training, writes = store.read(lambda tx: (LastTraining.now(tx), totals(tx)["writes"]))
-    with _workers(settings, plan.threads) as workers:
+    with open_workers(settings.ray, plan.threads) as workers:
         resources = Resources(budget, workers, checkpoints, progress)
-        result, snapshot = retrain(
-            store, registry, plan, resources, fresh, settings.home, verdicts.suspects_judged(store)
-        )
-        if result.version.objection is None:
+        flagged = verdicts.suspects_judged(store)
+        version, model, snapshot = train_version(store, registry, plan, resources, fresh, settings.home, flagged)
+        if version.objection is None:
             progress("Queueing suspects", 0)
             suspects.scan_after_training(scorer, snapshot, writes, workers)
     store.write(lambda tx: LAST_TRAINING.put(tx, this_training))
-    return replace(result, threshold=scorer.policy.threshold(registry.load(result.version.name)))
+    return TrainingResult(version, model.report, scorer.policy.threshold(model))
 
 
 def score(store: Store, settings: Settings, accounts: Iterable[str] | None, progress: OnStage) -> pl.DataFrame:
@@ -65,11 +62,11 @@ def score(store: Store, settings: Settings, accounts: Iterable[str] | None, prog
     require_accounts(store)
     model = Registry(store, settings.models_folder).load()
     if accounts is not None:
-        return scoring.of_store(store, model, resolve(store, accounts).unique())
-    with _workers(settings, cores()) as workers:
+        return scoring.score_accounts(store, model, resolve(store, accounts).unique())
+    with open_workers(settings.ray, cpu_count()) as workers:
         snapshot = read_snapshot(store, settings, progress)
         progress("Scoring", 0)
-        return scoring.of_snapshot(store, model, snapshot, workers)
+        return scoring.score_snapshot(store, model, snapshot, workers)
 
 
 def scan_for_suspects(store: Store, settings: Settings) -> None:
@@ -81,10 +78,6 @@ def search_campaigns(store: Store, settings: Settings, progress: OnStage = ignor
     """Find the campaigns in the whole graph, store them in place of the last search's, and return them."""
     registry = Registry(store, settings.models_folder)
     name, writes = registry.current(), store.read(totals)["writes"]
-    groups = grouping.find(read_snapshot(store, settings, progress), registry.load(name))
+    groups = grouping.find_campaigns(read_snapshot(store, settings, progress), registry.load(name))
     store.write(lambda tx: campaigns.save(tx, groups, name or "", writes))
     return store.read(lambda tx: campaigns.list_all(tx, with_texts=True))
-
-
-def _workers(settings: Settings, threads: int) -> AbstractContextManager[Workers]:
-    return ray_workers.connected(settings.ray) if settings.ray else nullcontext(ThreadWorkers(threads))

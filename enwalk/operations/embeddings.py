@@ -14,11 +14,11 @@ import numpy as np
 import polars as pl
 
 from enwalk.output.files import FilePath, create_output
-from graphstore.columns import Array, as_ids, rows_of
+from graphstore.columns import Array, as_ids, checked_positions
 from graphstore.runtime.errors import EnwalkError, UsageError, require
 from graphstore.runtime.keywords import checked_keywords
 from graphstore.runtime.progress import OnProgress, OnStage, ignore_stage
-from graphstore.runtime.threads import Result, in_threads
+from graphstore.runtime.threads import Result, map_in_threads
 from graphstore.snapshot import Snapshot
 from ingest.edge_lists import read_edges
 from walker import embedding
@@ -27,7 +27,7 @@ from walker.graph import Graph
 from walker.plans import SkipGramPlan, WalkPlan
 from walker.walks import cypher_walker
 from walker.walks.steps import END
-from walker.walks.text import Spelling
+from walker.walks.text import WalkFormatter
 from walker.walks.walker import Walker, chunks
 
 if TYPE_CHECKING:  # The settings import pydantic, which would slow the embedding of a small edge list.
@@ -204,7 +204,7 @@ def embed(
     suffix = Path(out).suffix.lower() if out is not None else ".npz"
     embedding.check_suffix(suffix)
     with create_output(out) if out is not None else nullcontext() as file:
-        loaded = graph_of(graph, directed, progress)
+        loaded = load_graph(graph, directed, progress)
         walker = Walker(loaded, plan)
         vectors = embedding.embed(loaded.ids, walker, skip_gram, progress("Embedding", len(walker)))
         if file:
@@ -217,22 +217,22 @@ def embed(
 
 def write_walks(file: IO[bytes], **arguments: Any) -> int:
     """Write a line for each walk that `walk` would take with these arguments, and return the number of walks."""
-    count, lines = _walk_chunks(lambda ids: Spelling(ids).lines, **arguments)
+    count, lines = _walk_chunks(lambda ids: WalkFormatter(ids).lines, **arguments)
     file.writelines(lines)
     return count
 
 
-def graph_of(source: GraphSource, directed: bool, progress: OnStage) -> Graph:
+def load_graph(source: GraphSource, directed: bool, progress: OnStage) -> Graph:
     """Build the graph that walks cross from any of the sources that `walk` takes."""
     source = source.snapshot() if hasattr(source, "snapshot") else source
     if isinstance(source, Snapshot):
         if not len(source.follower):
             raise EnwalkError("The store has no follows to walk along.")
-        return Graph.of_snapshot(source, directed)
+        return Graph.from_snapshot(source, directed)
     if isinstance(source, str | os.PathLike):
         progress(f"Reading {Path(source).name}", 0)
         edge_list = read_edges(Path(source))
-        return Graph.of_edges(edge_list.edges, directed, edge_list.are_follows)
+        return Graph.from_edges(edge_list.edges, directed, edge_list.are_follows)
     if hasattr(source, "tocoo"):
         return Graph.from_matrix(source, directed)
     allowed = "an Enwalk, a snapshot, the path of an edge list, a networkx graph or a scipy sparse matrix"
@@ -279,11 +279,11 @@ def _walk_chunks(
         queried = cypher_walker.walk(graph.store, plan, directed, starts)
         total, converted = len(starts) * plan.walks, ((len(nodes), converter_for(ids)(nodes)) for nodes, ids in queried)
     else:
-        loaded = graph_of(graph, directed, progress)
-        walker = Walker(loaded, plan, None if starts is None else rows_of(starts, loaded.ids))
+        loaded = load_graph(graph, directed, progress)
+        walker = Walker(loaded, plan, None if starts is None else checked_positions(starts, loaded.ids))
         total, convert = len(walker), converter_for(loaded.ids)
         todo = chunks(walker.starts, plan)
-        converted = in_threads(lambda chunk: (len(chunk.starts), convert(walker.walk(chunk))), todo, plan.threads)
+        converted = map_in_threads(lambda chunk: (len(chunk.starts), convert(walker.walk(chunk))), todo, plan.threads)
     return total, _with_progress(converted, progress("Walking", total))
 
 

@@ -20,16 +20,16 @@ from enwalk.output import leftovers
 from enwalk.review import campaigns, spot_checks, verdicts  # noqa: F401
 from enwalk.review.accounts import events_about, resolve
 from enwalk.settings import Settings
-from graphstore.accounts.state import states
+from graphstore.accounts.state import decode_states
 from graphstore.columns import DAY, UNDATED, as_ids
-from graphstore.graph_reader import in_pages
+from graphstore.graph_reader import split_into_pages
 from graphstore.records import lifecycle
 from graphstore.records.tombstones import tombstone
 from graphstore.records.totals import TotalsUpdate
-from graphstore.reducer.erasure import UNFINISHED, pending
+from graphstore.reducer.erasure import UNFINISHED, pending_sweeps
 from graphstore.refresher import Refresher
-from graphstore.runtime.drafts import locked
 from graphstore.runtime.errors import UsageError
+from graphstore.runtime.files import file_lock
 from graphstore.store import Store, Transaction
 from ingest.loader import store_batches
 
@@ -60,7 +60,7 @@ def erase(store: Store, settings: Settings, accounts: Iterable[str]) -> ErasureR
 def finish(store: Store, settings: Settings, stop: Event | None = None) -> None:
     """Finish the erasure of every account that has been erased until now. If this is cut short, the next call goes on."""
     # One runs at a time in a home, so that no call returns while another still has a model half saved.
-    with locked(settings.home) if settings.home.is_dir() else nullcontext():
+    with file_lock(settings.home) if settings.home.is_dir() else nullcontext():
         if store.read(has_unfinished_erasure):
             _finish(store, settings, stop or Event())
 
@@ -78,7 +78,7 @@ def apply_retention(store: Store, settings: Settings, now: int, stop: Event) -> 
 def _finish(store: Store, settings: Settings, stop: Event) -> None:
     accounts, now = store.read(lambda tx: (list(UNFINISHED.all(tx)), tx.now()))
     with Refresher(store) as refresher:
-        while store.read(partial(pending, before=now)):
+        while store.read(partial(pending_sweeps, before=now)):
             if stop.wait(0 if refresher.step() else 0.2):
                 return
     # Wait for the writers that began before the erasure, since they may still store a record that names an account.
@@ -86,7 +86,7 @@ def _finish(store: Store, settings: Settings, stop: Event) -> None:
     lifecycle.erase(store, accounts)
     registry = Registry(store, settings.models_folder)
     promoted = len(registry.stored_catalog().promoted)
-    registry.forget(set(map(tombstone, accounts)))
+    registry.redact_accounts(set(map(tombstone, accounts)))
     if len(registry.stored_catalog().promoted) < promoted:  # A model that could not be read has been deleted.
         store.write(ask_for_training)
     leftovers.remove_all(settings.home)
@@ -108,9 +108,9 @@ def _drop_old_text(store: Store, cutoff: int, stop: Event) -> None:
         tx.drop_text(ids, cutoff)
 
     for page in store.account_pages(1_000):
-        state = states(page)
+        state = decode_states(page)
         has_old = (state["first_tweet"] != UNDATED) & (state["first_tweet"] < cutoff)
-        for ids in in_pages(page["id"].filter(has_old), state["tweets"][has_old]):
+        for ids in split_into_pages(page["id"].filter(has_old), state["tweets"][has_old]):
             if stop.is_set():
                 return
             store.write(partial(drop, ids=ids))

@@ -10,20 +10,20 @@ import polars as pl
 from enwalk.output.files import FilePath, create_output, write_csv
 from graphstore import dynamics
 from graphstore.accounts.state import TWEET_COUNTS
-from graphstore.columns import Array, is_unset
+from graphstore.columns import Array, is_placeholder_time
 from graphstore.graph_reader import GraphReader
 from graphstore.records import rejects
 from graphstore.runtime.errors import require
-from graphstore.store import PAIR, Store
+from graphstore.store import RELATIONSHIP, Store
 
 
 def accounts(store: Store) -> Iterator[pl.DataFrame]:
     """Yield a table with a row for each account."""
-    known = GraphReader.take(store).accounts
+    known = GraphReader(store).accounts
     state = known.state
 
     def times(values: Array) -> pl.Series:
-        return pl.Series(values.copy()).set(pl.Series(is_unset(values)), None).cast(pl.Datetime("us", "UTC"))
+        return pl.Series(values.copy()).set(pl.Series(is_placeholder_time(values)), None).cast(pl.Datetime("us", "UTC"))
 
     yield pl.DataFrame(
         {
@@ -48,8 +48,8 @@ def accounts(store: Store) -> Iterator[pl.DataFrame]:
 
 def follows(store: Store) -> Iterator[pl.DataFrame]:
     """Yield the follows with their dynamics. The first page is empty, so that there always is one."""
-    yield _with_dynamics(pl.DataFrame(schema=PAIR))
-    yield from map(_with_dynamics, GraphReader.take(store).follows("dynamics"))
+    yield _with_dynamics(pl.DataFrame(schema=RELATIONSHIP))
+    yield from map(_with_dynamics, GraphReader(store).follows("dynamics"))
 
 
 def rejected(store: Store) -> Iterator[pl.DataFrame]:

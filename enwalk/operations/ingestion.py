@@ -19,9 +19,9 @@ from graphstore.refresher import Refresher, RefreshLimits
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.store import Store, Transaction
-from ingest import formats
-from ingest.events import check
+from ingest.events import check_events
 from ingest.formats.options import ReadOptions
+from ingest.formats.registry import check_options, message_format_names
 from ingest.inputs import Inputs
 from ingest.loader import FileSummary, IngestSummary, load_batches
 from ingest.replay import replay
@@ -48,7 +48,7 @@ def read_options(settings: Settings, given: Mapping[str, Any]) -> ReadOptions:
         if isinstance(options.get(name), str):
             options[name] = options[name].lower().replace("_", "-").replace(" ", "")
     try:
-        return formats.checked(msgspec.convert({"erase_deleted": settings.erase_deleted, **options}, ReadOptions))
+        return check_options(msgspec.convert({"erase_deleted": settings.erase_deleted, **options}, ReadOptions))
     except msgspec.ValidationError as error:
         raise UsageError(f"An option is wrong: {error}.") from None
 
@@ -58,7 +58,7 @@ def topic_options(settings: Settings, topic: str | None) -> ReadOptions:
     name, columns = settings.topic_formats.get(topic or ""), settings.field_maps.get(topic or "")
     given = {"format": name or (columns and "mapped"), "columns": columns, "values": settings.field_values}
     try:
-        return formats.checked(read_options(settings, given), formats.OF_MESSAGES)
+        return check_options(read_options(settings, given), message_format_names())
     except UsageError as error:
         raise EnwalkError(f"The settings for the topic {topic} are wrong. {error}") from None
 
@@ -71,7 +71,7 @@ def recognise(
     def stored_authors() -> pl.Series:
         if settings.store == "sqlite" and not settings.home.exists():
             return pl.Series(dtype=pl.String)
-        accounts = GraphReader.take(open_store()).accounts
+        accounts = GraphReader(open_store()).accounts
         return accounts.ids.filter(accounts.state["tweets"] > 0)
 
     return Inputs(files, read_options(settings, given), stored_authors)
@@ -80,13 +80,13 @@ def recognise(
 def ingest(store: Store | None, settings: Settings, inputs: Inputs, progress: OnStage = ignore_stage) -> IngestSummary:
     """Store the events of these inputs, and leave nothing stale. With no store, only check them."""
     in_force = lists.in_force(settings, store) if store else lists.configured(settings)
-    files = {id(each): FileSummary(str(each.source), each.format, each.columns) for each in inputs.each}
+    files = {each: FileSummary(str(each.source), each.format, each.columns) for each in inputs.files}
     undated_labels = [Batch().labels]
 
     def batches() -> Iterator[Batch]:
         for source, events in inputs.read(progress(f"Reading {inputs.title}", inputs.size)):
-            batch = check(events, in_force)
-            files[id(source)].add(events, batch)
+            batch = check_events(events, in_force)
+            files[source].add(events, batch)
             undated_labels.append(batch.labels.filter(pl.col("time").is_null(), pl.col("label") != "unknown").unique())
             yield batch
 
@@ -96,9 +96,9 @@ def ingest(store: Store | None, settings: Settings, inputs: Inputs, progress: On
     else:
         summary = IngestSummary()
         for batch in batches():
-            summary.add(IngestSummary.of(batch, dropped=0))
-    for each in inputs.each:
-        files[id(each)].ignored = inputs.ignored(each)
+            summary.add(IngestSummary.from_batch(batch, dropped=0))
+    for each in inputs.files:
+        files[each].ignored = each.ignored
     summary.files = list(files.values())
     summary.notes = inputs.notes() + _conflicts(pl.concat(undated_labels))
     return summary
@@ -123,7 +123,7 @@ def settle(store: Store, progress: OnStage) -> None:
     lists.remark(store, progress)
     stale, _ = store.read(lambda tx: tx.staleness())
     with Refresher(store, RefreshLimits(write_edges=20_000)) as refresher:
-        refresher.settle((progress if stale else ignore_stage)("Refreshing edges", stale))
+        refresher.refresh_all((progress if stale else ignore_stage)("Refreshing edges", stale))
 
 
 def has_unfinished_erasure(tx: Transaction) -> bool:
@@ -135,9 +135,9 @@ def read_all(settings: Settings, files: Iterable[FilePath], given: Mapping[str, 
     """Return all the events of these files, for an evaluation. A reject would falsify that, and so is an error."""
     configured = lists.configured(settings)
     parts = Inputs(files, read_options(settings, given)).read()
-    batch = Batch.concat([Batch(), *(check(events, configured) for _, events in parts)])
+    batch = Batch.concat([Batch(), *(check_events(events, configured) for _, events in parts)])
     for reject in batch.rejects:
-        raise EnwalkError(f"{reject.place}: {reject.reason}.")
+        raise EnwalkError(f"{reject.location}: {reject.reason}.")
     return batch
 
 

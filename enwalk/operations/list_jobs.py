@@ -20,7 +20,7 @@ from graphstore.store import Store, Transaction
 from ingest.content import remarking, stored_lists
 from ingest.content.checks import WORD_LISTS, Lists
 from ingest.content.lookups import reputation
-from ingest.content.lookups.reputation import Lookups
+from ingest.content.lookups.reputation import ReputationChecker
 from ingest.content.lookups.safe_browsing import SafeBrowsing
 from ingest.content.lookups.uribl import Uribl
 from ingest.content.stored_lists import BLOCKLIST, ListsCache
@@ -43,13 +43,13 @@ def update(store: Store, settings: Settings, ask: bool, reset_others: bool, prog
     failure = None
     for lookups in to_ask:
         try:
-            if not lookups.round(Event(), advance=progress(f"Asking {lookups.service.name}", 0)):
+            if not lookups.run_round(Event(), advance=progress(f"Asking {lookups.service.name}", 0)):
                 log.warning("Another process is asking %s.", lookups.service.name)
         except EnwalkError as error:
             failure = failure or error
     changed = lists.remark(store, progress)
     with Refresher(store) as refresher:
-        refresher.settle()
+        refresher.refresh_all()
     if failure:
         raise failure
     return changed
@@ -57,25 +57,27 @@ def update(store: Store, settings: Settings, ask: bool, reset_others: bool, prog
 
 def reset(settings: Settings, store: Store) -> None:
     """Drop every list that the settings do not name, and all that the services have said."""
-    named, stored = lists.read_lists(settings), store.read(stored_lists.names)
-    reputation.forget(store)
+    named, stored = lists.read_lists(settings), store.read(stored_lists.list_names)
+    reputation.clear_cache(store)
     stored_lists.publish(store, dict.fromkeys([*WORD_LISTS, BLOCKLIST, *stored]) | named)
 
 
 def sizes(tx: Transaction) -> dict[str, int | None]:
     """Return the number of entries in each list in force. A built-in list, or a missing blocklist, has None."""
-    stored = {name: len(stored_lists.entries(tx, name)) for name in stored_lists.names(tx)}
+    stored = {name: len(stored_lists.read_entries(tx, name)) for name in stored_lists.list_names(tx)}
     return dict.fromkeys([*WORD_LISTS, BLOCKLIST]) | stored
 
 
-def services(settings: Settings, store: Store) -> list[Lookups]:
+def services(settings: Settings, store: Store) -> list[ReputationChecker]:
     """Return the reputation services that the settings turn on."""
     found = []
     if settings.uribl:
-        found.append(Lookups(store, Uribl(settings.uribl_zone, settings.uribl_resolver), settings.uribl_per_minute))
+        found.append(
+            ReputationChecker(store, Uribl(settings.uribl_zone, settings.uribl_resolver), settings.uribl_per_minute)
+        )
     if settings.safe_browsing_key:
         service = SafeBrowsing(settings.safe_browsing_url, settings.safe_browsing_key.get_secret_value())
-        found.append(Lookups(store, service, settings.safe_browsing_per_minute))
+        found.append(ReputationChecker(store, service, settings.safe_browsing_per_minute))
     return found
 
 
@@ -120,12 +122,12 @@ def _keep_remarking(store: Store, done: Event) -> None:
     """Mark stored tweets again whenever that is due. One process does it, and rests as long as each step took."""
     lease, cache = Lease("marker", 60), ListsCache(store)
     while not done.wait(_POLL_SECONDS / 4):
-        if not store.read(remarking.pending) or not store.write(lease.take):
+        if not store.read(remarking.is_pending) or not store.write(lease.acquire):
             continue
         began, total = time.monotonic(), 0
-        for _, changed in remarking.steps(store, cache):
+        for _, changed in remarking.run_steps(store, cache):
             total += changed
-            if done.wait(time.monotonic() - began) or not store.write(lease.take):
+            if done.wait(time.monotonic() - began) or not store.write(lease.acquire):
                 break
             began = time.monotonic()
         store.write(lease.release)
@@ -133,10 +135,10 @@ def _keep_remarking(store: Store, done: Event) -> None:
             log.info("Stored tweets with new marks: %d.", total)
 
 
-def _keep_asking(lookups: Lookups, done: Event) -> None:
+def _keep_asking(lookups: ReputationChecker, done: Event) -> None:
     while not done.is_set():
         began = time.monotonic()
-        lookups.round(done, keep_going=True)
+        lookups.run_round(done, keep_going=True)
         took = min(time.monotonic() - began, 10 * _SECONDS_BETWEEN_ROUNDS)
         done.wait(max(_SECONDS_BETWEEN_ROUNDS, 60 / lookups.per_minute, took))
 

@@ -10,7 +10,7 @@ from enwalk.operations import ingestion, lists
 from enwalk.operations.streaming import maintained
 from enwalk.settings import Settings
 from enwalk.settings.kafka import brokers, own_topics
-from graphstore.batch import BACKLOG
+from graphstore.batch import BACKLOG_EVENTS
 from graphstore.runtime.errors import UsageError, require
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store
@@ -57,7 +57,7 @@ def _into_store(settings: Settings, store: Store, summary: IngestSummary, stop: 
         for reject in last.first_rejects[:1]:
             log.warning("Rejected %d from %s, such as: %s", last.rejected, reject.source, reject.reason)
 
-    with maintained(store, settings, stop, lambda: last.stored >= BACKLOG) as in_force:
+    with maintained(store, settings, stop, lambda: last.stored >= BACKLOG_EVENTS) as in_force:
         yield deliver
 
 
@@ -72,7 +72,7 @@ def _into_kafka(settings: Settings, store: Store, summary: IngestSummary, stop: 
             admin.create(topics)
 
     def deliver(events: RawEvents) -> None:
-        publisher.publish(sender, [events], *topics, done := publisher.Published())
+        publisher.publish(sender, [events], *topics, done := publisher.PublishSummary())
         summary.add(IngestSummary(done.delivered, len(done.too_large)))
         if done.too_large:  # A stream cannot be read again, and storing the other events twice does no harm.
             load(store, [events], lists.in_force(settings, store))

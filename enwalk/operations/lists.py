@@ -10,7 +10,7 @@ from graphstore.runtime.progress import OnStage, ignore_stage
 from graphstore.store import Store
 from ingest.content import remarking, stored_lists
 from ingest.content.blocklists import Blocklist
-from ingest.content.checks import WORD_LISTS, Lists, entries
+from ingest.content.checks import WORD_LISTS, Lists, parse_word_list
 from ingest.content.stored_lists import BLOCKLIST, ListsCache
 from ingest.files import sources
 from ingest.files.lines import blocks, text_lines
@@ -18,21 +18,21 @@ from ingest.files.lines import blocks, text_lines
 
 def configured(settings: Settings) -> Lists:
     """Return only the lists that the settings name, for work that leaves the store alone."""
-    return stored_lists.assembled(read_lists(settings))
+    return stored_lists.build_lists(read_lists(settings))
 
 
 def in_force(settings: Settings, store: Store) -> Lists:
     """Return the lists for a writer. Those that the settings name replace the store's, and its others stay."""
     stored_lists.publish(store, read_lists(settings))
-    return ListsCache(store).now()
+    return ListsCache(store).current()
 
 
 def remark(store: Store, progress: OnStage = ignore_stage) -> int:
     """Bring the marks of stored tweets up to date, and return how many changed. Edges may then be stale."""
-    if not store.read(remarking.pending):
+    if not store.read(remarking.is_pending):
         return 0
     advance, total = progress("Marking stored tweets", 0), 0
-    for read, changed in remarking.steps(store, ListsCache(store)):
+    for read, changed in remarking.run_steps(store, ListsCache(store)):
         advance(read)
         total += changed
     return total
@@ -52,14 +52,14 @@ def read_lists(settings: Settings) -> dict[str, Collection[str]]:
 def read_list(name: str, paths: list[Path]) -> Collection[str]:
     """Return the entries of one list, from its files."""
     if name in WORD_LISTS:
-        return entries(text_lines(paths[0]))
-    return frozenset[str]().union(*(each.entries for path in paths for each in _blocklists(sources.file(path))))
+        return parse_word_list(text_lines(paths[0]))
+    return frozenset[str]().union(*(each.entries for path in paths for each in _blocklists(sources.open_source(path))))
 
 
 def _blocklists(file: sources.Source) -> Iterator[Blocklist]:
     """Yield the blocklists in a file or an archive. Entries are ASCII, but publishers' comments have any encoding."""
-    for source in sources.members(file).values() if sources.is_zip(file) else [file]:
+    for source in sources.zip_members(file).values() if sources.is_zip(file) else [file]:
         lines = (line.decode(errors="replace") for block in blocks(source.text()) for line in block.lines)
         if (first := next(lines, None)) is None:
             raise EnwalkError(f"{source} is empty, as after a failed download: to list nothing, put a # comment in it.")
-        yield Blocklist.of(chain([first], lines), str(source))
+        yield Blocklist.parse(chain([first], lines), str(source))

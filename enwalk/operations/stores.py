@@ -11,7 +11,7 @@ from graphstore import transfer
 from graphstore.records import lifecycle
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.permissions import make_private
+from graphstore.runtime.files import make_private
 from graphstore.store import Store, Transaction
 
 
@@ -20,7 +20,7 @@ def prepare(store: Store, settings: Settings, is_copy_target: bool) -> None:
     for name in protected.HOME_FOLDERS:
         make_private(settings.home / name)
     if settings.batch_events:
-        store.batch_events = store.most_events = settings.batch_events
+        store.batch_events = store.max_batch_events = settings.batch_events
     try:
         if not is_copy_target:
             transfer.check_complete(store)

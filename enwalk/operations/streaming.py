@@ -8,7 +8,7 @@ from threading import Event
 from enwalk.operations import ingestion, list_jobs, lists
 from enwalk.settings import Settings
 from enwalk.settings.kafka import brokers, input_topics, own_topics
-from graphstore.batch import BACKLOG
+from graphstore.batch import BACKLOG_EVENTS
 from graphstore.refresher import Refresher
 from graphstore.runtime.background import in_background
 from graphstore.runtime.errors import EnwalkError
@@ -29,7 +29,7 @@ log = logging.getLogger("enwalk")
 
 def publish(settings: Settings, inputs: Inputs, progress: OnStage) -> int:
     """Send the inputs' events to Kafka, creating the topics if they are missing. Return the number delivered."""
-    servers, done = brokers(settings), publisher.Published()
+    servers, done = brokers(settings), publisher.PublishSummary()
     with KafkaAdmin(servers) as admin, Sender(servers) as sender:
         admin.create(own_topics(settings))
         events = (part for _, part in inputs.read(progress(f"Publishing {inputs.title}", inputs.size)))
@@ -56,7 +56,7 @@ def consume(
     dry_run: bool = False,
 ) -> IngestSummary:
     """Store events from Kafka until `stop` is set or, with `until_idle`, until there is no lag and nothing is stale."""
-    servers, summary, behind = brokers(settings), IngestSummary(), BACKLOG
+    servers, summary, behind = brokers(settings), IngestSummary(), BACKLOG_EVENTS
     options = {topic: ingestion.topic_options(settings, topic) for topic in input_topics(settings)}
 
     def create_consumer(group: str | None, in_force: Lists) -> Consumer:
@@ -67,7 +67,7 @@ def consume(
 
     def committed(polled: PolledBatch) -> None:
         nonlocal behind
-        behind = polled.behind + len(polled.batch)
+        behind = polled.lag + len(polled.batch)
         advance(len(polled.batch))
 
     with ignore_outage_on_stop(stop):
@@ -75,11 +75,11 @@ def consume(
         if dry_run:
             create_consumer(None, lists.configured(settings)).dry_run()
             return summary
-        with maintained(store, settings, stop, lambda: behind >= BACKLOG) as in_force:
+        with maintained(store, settings, stop, lambda: behind >= BACKLOG_EVENTS) as in_force:
             group = settings.kafka_group or settings.topic_prefix + offsets.default_group(store)
             advance = progress(f"Consuming {', '.join(options)} in the group {group}", 0)
             consumer = create_consumer(group, in_force)
-            consumer.committed = committed
+            consumer.on_commit = committed
             consumer.run(until_idle)
         if not stop.is_set():
             retry_unavailable(lambda: ingestion.settle(store, progress), stop)
@@ -92,7 +92,7 @@ def maintained(store: Store, settings: Settings, stop: Event, is_catching_up: Ca
 
     def refresh(done: Event) -> None:
         with Refresher(store) as refresher:
-            refresher.keep_up(done, is_catching_up)
+            refresher.run(done, is_catching_up)
 
     with list_jobs.kept_current(settings, store, stop) as in_force, in_background(stop, refresh):
         yield in_force

@@ -13,7 +13,7 @@ import polars as pl
 
 from enwalk.output import leftovers, protected
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.permissions import PRIVATE_FILE, create_private_file
+from graphstore.runtime.files import PRIVATE_FILE, create_private_file
 from ingest.files.tables import FORMULA
 
 FilePath = str | os.PathLike[str]

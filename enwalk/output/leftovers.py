@@ -10,8 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from graphstore.runtime.drafts import delete, draft_folder, is_abandoned
-from graphstore.runtime.permissions import write_private_file
+from graphstore.runtime.files import delete, draft_folder, is_abandoned, write_private_file
 
 _DRAFT_ENDING = ".enwalk-draft"
 _NOTE_ENDING = ".enwalk-note"

@@ -7,7 +7,7 @@ has opened are also remembered, so that a hard link to one of their files, or a 
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from detector.registry.catalog import VERSION_NAME
-from enwalk.settings import Settings
 from graphstore.runtime.errors import UsageError
-from graphstore.sqlite.store_file import MAGIC, SIDE_ENDINGS, store_files
+from graphstore.sqlite.store_file import MAGIC, SIDECAR_SUFFIXES, store_files
 
 HOME_FOLDERS = ("models", "checkpoints")
 
 _STORE, _SETTINGS = "enwalk.db", "enwalk.toml"
-_SIDE_ENDING = re.compile(f"({'|'.join(SIDE_ENDINGS)})$")
+_SIDE_ENDING = re.compile(f"({'|'.join(SIDECAR_SUFFIXES)})$")
 
 _homes: set[Path] = set()
 _known_files: dict[Path, str] = {}
@@ -30,9 +29,9 @@ _known_files: dict[Path, str] = {}
 _being_written: ContextVar[tuple[Path, ...]] = ContextVar("being_written", default=())
 
 
-def add(settings: Settings, store: Path | None) -> None:
-    """Remember the files of a home, and of a store that is not in one."""
-    _homes.add(home := settings.home.resolve())
+def add(home: Path, settings: Iterable[tuple[str, object]], store: Path | None) -> None:
+    """Remember the files of a home, those that its settings name, and those of a store that is not in one."""
+    _homes.add(home := home.resolve())
     for name, value in settings:
         for path in value if isinstance(value, list) else [value]:
             if isinstance(path, Path) and name != "home":

@@ -11,7 +11,7 @@ from graphstore.columns import as_ids
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store, Transaction
 from ingest.content.checks import Lists
-from ingest.events import RawEvents, check
+from ingest.events import RawEvents, check_events
 
 _ADDRESS = r"^@?[^@\s]+@[^@\s]+$"
 _MAX_MATCHES = 50
@@ -52,7 +52,7 @@ def resolve(store: Store, typed: Iterable[str], unseen_too: bool = False) -> pl.
 def search(store: Store, text: str) -> list[Identity]:
     """Return the account with this id, and those with this handle, with or without its @."""
     bare = text.strip().removeprefix("@")
-    by_handle = store.read(lambda tx: tx.ids_named([bare, f"@{bare}"], _MAX_MATCHES))
+    by_handle = store.read(lambda tx: tx.ids_with_handle([bare, f"@{bare}"], _MAX_MATCHES))
     ids = resolve(store, [text, text.strip(), *by_handle]).unique(maintain_order=True)
     return list(store.read(lambda tx: identities(tx, ids)).values())
 
@@ -61,7 +61,7 @@ def events_about(ids: pl.Series, action: str, **fields: str | pl.Series) -> Batc
     """Return an event with these fields for each account, checked like any other. `action` names it in an error."""
     events = ids.to_frame("account").with_row_index("row")
     events = events.with_columns(**{name: pl.lit(value) for name, value in fields.items()})
-    batch = check(RawEvents(events, lambda row, reason: Reject("", row, reason, b"")), Lists())
+    batch = check_events(RawEvents(events, lambda row, reason: Reject("", row, reason, b"")), Lists())
     for reject in batch.rejects:
         raise EnwalkError(f"Nothing was {action}, because id number {reject.position + 1} is wrong: {reject.reason}.")
     return batch

@@ -53,20 +53,22 @@ class ActiveModel:
         """Look up the spammers' vectors. This reads the label of every account."""
         if model.learned is None:
             return cls(name, model, as_ids([]), np.zeros((0, 1)), np.zeros(1))
-        ids, vectors = as_ids(store.read(lambda tx: tx.ids_labelled("spammer"))), model.learned.vectors
-        rows, centre = model.numbers(ids), vectors[:: 1 + len(vectors) // 20_000].mean(axis=0)
+        ids, vectors = as_ids(store.read(lambda tx: tx.ids_with_label("spammer"))), model.learned.vectors
+        rows, centre = model.graph_rows(ids), vectors[:: 1 + len(vectors) // 20_000].mean(axis=0)
         return cls(name, model, ids.filter(rows >= 0), unit_vectors(vectors[rows[rows >= 0]], centre), centre)
 
     def scores(self, store: Store, ids: pl.Series) -> list[Score]:
         """Score these accounts, and return them most suspicious first."""
         if ids.is_empty():
             return []
-        scored = scoring.of_store(store, self.model, ids).with_columns(pl.col("reasons").str.split("; ").fill_null([]))
+        scored = scoring.score_accounts(store, self.model, ids).with_columns(
+            pl.col("reasons").str.split("; ").fill_null([])
+        )
         return msgspec.convert(scored.to_dicts(), list[Score])
 
     def lookalikes(self, tx: Transaction, account: str, neighbours: pl.Series) -> list[Lookalike]:
         """Return the spammers nearest to an account. One that came after training stands where its neighbours do."""
-        own, theirs = self.model.numbers(as_ids(account)), self.model.numbers(neighbours)
+        own, theirs = self.model.graph_rows(as_ids(account)), self.model.graph_rows(neighbours)
         rows = own if own[0] >= 0 else theirs[theirs >= 0]
         if self.model.learned is None or not len(rows):
             return []

@@ -16,10 +16,10 @@ from detector.campaigns.grouping import Group
 from detector.registry.catalog import base_name
 from enwalk.review import times
 from enwalk.review.accounts import Identity, identities
-from enwalk.review.errors import NotFound
 from graphstore.records.collection import Index, RecordCollection, Singleton
 from graphstore.records.tombstones import distinctive_words
 from graphstore.records.totals import TotalsUpdate, totals
+from graphstore.runtime.errors import NotFound
 from graphstore.store import Transaction
 
 _SEARCH_INTERVAL = 3_600_000_000
@@ -122,7 +122,7 @@ def is_search_due(tx: Transaction, model: str) -> bool:
 
 def last_search_time(tx: Transaction) -> datetime | None:
     """Return when the last search ran, if any has."""
-    return times.moment(last.time) if (last := _LAST_SEARCH.get(tx)) else None
+    return times.to_datetime(last.time) if (last := _LAST_SEARCH.get(tx)) else None
 
 
 def list_all(tx: Transaction, with_texts: bool = False) -> list[Campaign]:

@@ -12,11 +12,11 @@ from enwalk.alerting import alerts, history
 from enwalk.review import campaigns, passages, times, verdicts
 from enwalk.review.accounts import Identity
 from enwalk.review.active_model import ActiveModel, Lookalike, Score
-from enwalk.review.errors import NotFound
 from graphstore import dynamics
-from graphstore.accounts.state import DAY_ZERO, Accounts
+from graphstore.accounts.state import DAY_OFFSET, Accounts
 from graphstore.batch import Mark
-from graphstore.columns import DAY, as_ids, is_unset
+from graphstore.columns import DAY, as_ids, is_placeholder_time
+from graphstore.runtime.errors import NotFound
 from graphstore.store import Store, Transaction
 from ingest.content.checks import Lists
 
@@ -108,7 +108,7 @@ def gather(store: Store, model: ActiveModel | None, lists: Lists, account: str) 
             account,
             known.handles[0],
             known.labels[0],
-            created=None if is_unset(known.state["created"])[0] else times.moment(state["created"]),
+            created=None if is_placeholder_time(known.state["created"])[0] else times.to_datetime(state["created"]),
             followers=int(known.followers[0]),
             following=int(known.following[0]),
             **{name: int(state[name]) for name in ("unfollows", "tweets", "fraud_tweets")},
@@ -121,7 +121,7 @@ def gather(store: Store, model: ActiveModel | None, lists: Lists, account: str) 
             activity=_activity(known, outgoing["time"] if has_all_follows else outgoing["time"].clear()),
             neighbours=_neighbours(tx, rows, others),
             similar_spammers=model.lookalikes(tx, account, others) if model else [],
-            scores=[Point(times.moment(time), score) for time, score in history.SCORES.one(tx, account) or ()],
+            scores=[Point(times.to_datetime(time), score) for time, score in history.SCORES.one(tx, account) or ()],
             verdicts=verdicts.on_account(tx, account, rows["sources"][0]),
         )
 
@@ -133,7 +133,7 @@ def _tweets(tweets: pl.DataFrame, lists: Lists) -> list[Tweet]:
     return [
         Tweet(
             row["id"],
-            None if row["time"] is None else times.moment(row["time"]),
+            None if row["time"] is None else times.to_datetime(row["time"]),
             bool(row["marks"] & Mark.REPOST),
             passages.mark_names(row["marks"]),
             None if row["text"] is None else text,
@@ -144,10 +144,10 @@ def _tweets(tweets: pl.DataFrame, lists: Lists) -> list[Tweet]:
 
 
 def _activity(account: Accounts, follow_times: pl.Series) -> list[Day]:
-    tweets = {day - DAY_ZERO: count for day, count in account.days.entries.tolist()}
+    tweets = {day - DAY_OFFSET: count for day, count in account.days.entries.tolist()}
     follows = dict((follow_times.drop_nulls() // DAY).value_counts().iter_rows())
     days = sorted(tweets | follows)
-    return [Day(times.moment(day * DAY).date(), tweets.get(day, 0), follows.get(day, 0)) for day in days]
+    return [Day(times.to_datetime(day * DAY).date(), tweets.get(day, 0), follows.get(day, 0)) for day in days]
 
 
 def _neighbours(tx: Transaction, own: pl.DataFrame, others: pl.Series) -> list[Neighbour]:

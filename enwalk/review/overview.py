@@ -133,12 +133,12 @@ def overview(tx: Transaction, status: dict[str, Any], model: Model | None, thres
     return Overview(
         **{name: status[name] for name in _FROM_STATUS},
         ingest=[
-            Rate(times.moment(end), round(max(0, after - before) * 60e6 / max(1, end - start), 1))
+            Rate(times.to_datetime(end), round(max(0, after - before) * 60e6 / max(1, end - start), 1))
             for (start, before), (end, after) in pairwise(_EVENT_COUNTS.get(tx) or ())
         ],
         waiting=sum(counts[each] for each in WAITING),
         flagged=[
-            Flagged(times.moment(day * DAY).date(), counts[f"{day} True"], counts[f"{day} False"]) for day in days
+            Flagged(times.to_datetime(day * DAY).date(), counts[f"{day} True"], counts[f"{day} False"]) for day in days
         ],
         sent_precision=precision(outward=True),
         queued_precision=precision(outward=False),
@@ -153,7 +153,7 @@ def models(store: Store, registry: Registry) -> Models:
     catalog = registry.catalog()
     versions = []
     for version in reversed(catalog.versions):
-        fields: dict[str, Any] = msgspec.structs.asdict(version) | {"time": times.moment(int(version.time * 1e6))}
+        fields: dict[str, Any] = msgspec.structs.asdict(version) | {"time": times.to_datetime(int(version.time * 1e6))}
         versions.append(ModelVersion(**fields, in_use=version == catalog.current))
     judged = verdicts.accounts_judged(store, next((each.time for each in versions if each.in_use), None))
     training, asked = store.read(lambda tx: (is_training(tx), LAST_TRAINING.get(tx) is None))

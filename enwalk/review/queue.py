@@ -70,7 +70,7 @@ def count_waiting(tx: Transaction) -> int:
 
 
 def _item(a: Alert, status: str, campaign: str | None) -> Item:
-    return Item(a.account, a.handle, a.score, a.basis, a.kind, status, a.reasons, times.moment(a.time), campaign)
+    return Item(a.account, a.handle, a.score, a.basis, a.kind, status, a.reasons, times.to_datetime(a.time), campaign)
 
 
 def _unflagged_checks(tx: Transaction) -> list[Alert]:

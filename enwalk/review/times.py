@@ -12,6 +12,6 @@ def now() -> int:
     return time.time_ns() // 1000
 
 
-def moment(microseconds: int) -> datetime:
+def to_datetime(microseconds: int) -> datetime:
     """Return a stored time as a datetime. An earlier release stored times before the year 1, which Python lacks."""
     return _EPOCH + timedelta(microseconds=max(int(microseconds), _EARLIEST))

@@ -19,14 +19,13 @@ from enwalk.alerting import alerts, outbox
 from enwalk.output.files import FilePath
 from enwalk.review import times
 from enwalk.review.accounts import events_about, resolve
-from enwalk.review.errors import NotFound
 from graphstore import reducer
 from graphstore.accounts.state import Accounts
 from graphstore.batch import Batch
 from graphstore.columns import as_ids
 from graphstore.records.collection import RecordCollection
 from graphstore.reducer.profiles import MODERATOR, Sources
-from graphstore.runtime.errors import UsageError, require
+from graphstore.runtime.errors import NotFound, UsageError, require
 from graphstore.store import Store, Transaction
 from ingest.edge_lists import read_ids
 from ingest.labels import LABELS
@@ -105,7 +104,7 @@ def label_accounts(store: Store, label: str, accounts: Iterable[str], file: File
 def judge(store: Store, label: str, accounts: Iterable[str], by: str) -> GivenVerdict:
     """Write a verdict's labels and its entry in the trail together. "unknown" withdraws the verdicts that stand."""
     now, ids = times.now(), as_ids(accounts).unique(maintain_order=True)
-    id, time = f"{2**56 - now:014x}{secrets.token_hex(3)}", times.moment(now)
+    id, time = f"{2**56 - now:014x}{secrets.token_hex(3)}", times.to_datetime(now)
     labels = _label_events(ids, label, _SOURCE_PREFIX + id, time)
 
     def write(tx: Transaction) -> GivenVerdict:
@@ -174,7 +173,7 @@ def confirmed_spammers(store: Store) -> Iterator[pl.DataFrame]:
         named = [(account, handle, max(0, time) or None, names.get(by, by)) for account, handle, time, by in rows]
         return pl.DataFrame(named, schema=_CONFIRMED, orient="row")
 
-    spammers = as_ids(sorted(store.read(lambda tx: tx.ids_labelled("spammer"))))
+    spammers = as_ids(sorted(store.read(lambda tx: tx.ids_with_label("spammer"))))
     for start in range(0, max(1, len(spammers)), MAX_ACCOUNTS):
         yield store.read(partial(page, ids=spammers[start : start + MAX_ACCOUNTS]))
 

@@ -49,7 +49,7 @@ class ServiceContext:
         while not self.stop.is_set():
             began, pause = time.monotonic(), rest
             try:
-                if self.store.read(is_due) and self.store.write(lease.take):
+                if self.store.read(is_due) and self.store.write(lease.acquire):
                     try:
                         work()
                     finally:

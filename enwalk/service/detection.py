@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from detector.registry.checksums import UnusableModel
+from detector.registry.packed import UnusableModel
 from enwalk.alerting import sinks, suspects
 from enwalk.alerting.delivery import DeliveryWorker
 from enwalk.alerting.watcher import LiveScorer
@@ -72,13 +72,13 @@ class DetectorRole:
 
     def _score(self) -> bool:
         if (now := time.monotonic()) > self._held_until - _LEASE_SECONDS * 0.7:
-            if not self._store.write(self._lease.take):
+            if not self._store.write(self._lease.acquire):
                 return self._stop.wait(1)
             self._held_until = now + _LEASE_SECONDS
             self._renewed = True
         try:
             if self._renewed and (loaded := self._scorer.model()):
-                self._store.write(watchlist.note_reader)
+                self._store.write(watchlist.record_reader)
                 self._announce(loaded[0], self._scorer.policy.threshold(loaded[1]))
                 self._renewed = False
             scored = self._scorer.step()

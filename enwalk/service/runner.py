@@ -37,7 +37,7 @@ def run(open_store: Callable[[], Store], settings: Settings, roles: Collection[s
     with ExitStack() as stack:
         monitor = stack.enter_context(Monitor(settings))
         store = stack.enter_context(retry_unavailable(open_store, stop))
-        retry_unavailable(lambda: store.write(watchlist.start), stop)
+        retry_unavailable(lambda: store.write(watchlist.enable), stop)
         context = ServiceContext(store, settings, stop, open_store)
         jobs = _maintenance_jobs(context)
         if "consumer" in roles:

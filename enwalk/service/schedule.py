@@ -16,7 +16,7 @@ from graphstore.records.lease import Lease, LeaseLost
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, Unavailable, UsageError
 from graphstore.runtime.retry import retry_unavailable
-from graphstore.runtime.threads import cores
+from graphstore.runtime.threads import cpu_count
 from graphstore.store import Store, Transaction
 
 log = logging.getLogger("enwalk.walker")
@@ -53,7 +53,7 @@ class Schedule:
         """Return whether to train now. One training makes up for all missed ones, and a young store trains as it doubles."""
         if last is None:
             return now.accounts > now.labels or now.accounts > 1
-        on_time = self.after(times.moment(last.time)) <= times.moment(now.time)
+        on_time = self.after(times.to_datetime(last.time)) <= times.to_datetime(now.time)
         enough = min(self.labels, max(5, last.labels)) if last.labels < 100 * self.labels else last.labels // 100
         return on_time or now.labels - last.labels >= enough or now.accounts >= 2 * last.accounts + 100
 
@@ -82,7 +82,7 @@ class WalkerRole:
     def _step(self) -> float:
         """Train if that is due, and return the seconds until the next look."""
         store, pause = self._context.store, 1
-        if not store.read(self._is_due) or not store.write(self._lease.take):
+        if not store.read(self._is_due) or not store.write(self._lease.acquire):
             return pause
         try:
             if store.read(self._is_due):  # Another walker may have finished one while this one asked for the lease.
@@ -101,5 +101,5 @@ class WalkerRole:
 
 
 def _retrain(store: Store, settings: Settings) -> str:
-    version = detection.train(store, settings, threads=max(1, cores() - 1)).version
+    version = detection.train(store, settings, threads=max(1, cpu_count() - 1)).version
     return f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "promoted.")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from graphstore.runtime.errors import EnwalkError, UsageError
-from graphstore.runtime.permissions import create_private_folder
+from graphstore.runtime.files import create_private_folder
 from graphstore.sqlite import SqliteStore
 
 

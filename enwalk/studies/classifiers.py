@@ -15,14 +15,14 @@ from xxhash import xxh3_128
 
 from detector.evaluation import node_classes
 from detector.evaluation.node_classes import ClassifierResult, ClassifierStudy, LabelledNodes, evaluate_plan
-from enwalk.operations.embeddings import graph_of
+from enwalk.operations.embeddings import load_graph
 from enwalk.output import protected
 from enwalk.output.files import FilePath, create_output
 from enwalk.studies.reports.files import check_report_path, write_report
 from graphstore.runtime.errors import require
 from graphstore.runtime.keywords import checked_keywords
 from graphstore.runtime.progress import OnStage, ignore_stage
-from graphstore.runtime.threads import cores
+from graphstore.runtime.threads import cpu_count
 from ingest.study_tables import read_classes
 from walker.graph import Graph
 from walker.plans import WalkPlan
@@ -69,7 +69,7 @@ def evaluate_classifiers(
         >>> study.chosen_on_training[0].classifier
         'ridge'
     """
-    base = WalkPlan("node2vec", walks, length, seed=seed, threads=cores() if threads is None else threads)
+    base = WalkPlan("node2vec", walks, length, seed=seed, threads=cpu_count() if threads is None else threads)
     qs = sorted(set(q))
     # Each plan has one thread, so that its figures depend on the seed alone.
     grid = [replace(base, p=float(p), q=float(q), threads=1) for p in sorted(set(p)) for q in qs]
@@ -79,7 +79,7 @@ def evaluate_classifiers(
     if checkpoint:
         protected.check(checkpoint, graph, classes)
     name = "/".join(Path(graph).absolute().parts[-2:]) if isinstance(graph, str | os.PathLike) else "the graph"
-    graph = graph_of(graph, False, progress)
+    graph = load_graph(graph, False, progress)
     nodes = node_classes.sample_nodes(graph, _memberships(classes), seed)
 
     with threadpool_limits(1, "blas"):

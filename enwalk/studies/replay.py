@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from detector.ensemble.metrics import recall_at_precision
-from detector.registry.retraining import retrain
+from detector.registry.retraining import train_version
 from detector.registry.versions import Registry
 from enwalk.alerting import suspects
 from enwalk.alerting.policy import AlertPolicy
@@ -102,10 +102,10 @@ def play(
                 name: frame[int(bounds[name][number]) : int(bounds[name][number + 1])] for name, frame in frames.items()
             }
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
-            store.write(watchlist.note_reader)
+            store.write(watchlist.record_reader)
             if now - trained_at >= plan.retrain_days * DAY:
-                trained, snapshot = retrain(store, registry, WalkPlan())
-                if trained.version.objection is None:
+                version, _, snapshot = train_version(store, registry, WalkPlan())
+                if version.objection is None:
                     suspects.scan_after_training(scorer, snapshot, store.read(totals)["writes"])
                 trainings, trained_at = trainings + 1, now
             while done := scorer.step():

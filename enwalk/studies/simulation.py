@@ -75,7 +75,7 @@ def fill_console(store: Store, settings: Settings) -> None:
     """Leave a trained home as if the service had watched its events arrive: with alerts and campaigns."""
     scorer = LiveScorer.from_settings(store, settings)
     found = suspects.ranked(scorer.registry.load(), read_snapshot(store, settings))["account"].to_list()
-    store.write(watchlist.start)
+    store.write(watchlist.enable)
     store.write(lambda tx: watchlist.add(tx, found, live=True))
     while scorer.step():
         pass

@@ -19,7 +19,7 @@ from graphstore.columns import positions
 from graphstore.runtime.errors import UsageError
 from graphstore.runtime.keywords import UnknownKeyword, checked_keywords, suggestion
 from graphstore.runtime.progress import OnStage, ignore_stage
-from graphstore.runtime.threads import cores
+from graphstore.runtime.threads import cpu_count
 from graphstore.snapshot import Snapshot
 from ingest.simulator import Scenario, Simulation
 from ingest.simulator.scenario import EVASIONS
@@ -77,7 +77,7 @@ def evaluate_spam(
     scenario = _scenario({"seed": seed} | keywords) if simulated or simulated == {} else None
     if split is not None and (scenario or train_share is not None):
         raise UsageError("A published split cannot go with a training share or with a simulated network.")
-    threads = cores() if threads is None else threads
+    threads = cpu_count() if threads is None else threads
     walks = WalkPlan(weights=project.settings.weights, p=p, q=q, seed=seed, threads=threads)
     published = None if split is None else read_split(Path(split))
     plan = StudyPlan(walks, seeds, 0.5 if train_share is None else train_share, published, ablation)

@@ -20,9 +20,9 @@ from graphstore.runtime.errors import EnwalkError, require
 from graphstore.runtime.files import PRIVATE_FILE, create_private_folder
 from graphstore.runtime.keywords import checked_keywords
 from graphstore.runtime.progress import OnStage, ignore_stage
-from graphstore.runtime.threads import cores
+from graphstore.runtime.threads import cpu_count
 from ingest.study_tables import read_split
-from walker.graph import Weights
+from walker.graph import DynamicsWeights
 from walker.plans import WalkPlan
 
 _WEIGHTS_SETTING = re.compile(
@@ -72,7 +72,7 @@ def tune(
     """
     start = time.monotonic()
     require(0 < budget < math.inf, "The budget", "a number of seconds above 0", budget)
-    plan = WalkPlan(weights=project.settings.weights, seed=seed, threads=cores() if threads is None else threads)
+    plan = WalkPlan(weights=project.settings.weights, seed=seed, threads=cpu_count() if threads is None else threads)
     if save and os.environ.get("ENWALK_WEIGHTS"):
         raise EnwalkError("ENWALK_WEIGHTS would outrank the weights that are saved: unset it, or use --dry-run.")
     published = None if split is None else read_split(Path(split))
@@ -90,7 +90,7 @@ def tune(
     return result
 
 
-def save_weights(path: Path, weights: Weights) -> None:
+def save_weights(path: Path, weights: DynamicsWeights) -> None:
     """Set `weights` in a TOML file. Every other byte stays, and so do the file's owner and permissions."""
     value = f"[{', '.join(f'{weight:g}' for weight in weights)}]"
     try:

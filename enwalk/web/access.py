@@ -9,10 +9,9 @@ from typing import Literal, get_args
 
 import msgspec
 
-from enwalk.review.errors import NotFound
 from graphstore.columns import DAY
 from graphstore.records.collection import METADATA, RecordCollection, Singleton
-from graphstore.runtime.errors import UsageError, require
+from graphstore.runtime.errors import NotFound, UsageError, require
 from graphstore.store import Store, Transaction
 
 Role = Literal["viewer", "reviewer", "ingest", "admin"]
@@ -139,6 +138,3 @@ def _new_secret() -> str:
 def _hash(secret: str) -> str:
     """Return a fast hash. A secret is random and long, so a slow one would add nothing."""
     return sha256(secret.encode(errors="replace")).hexdigest()
-
-
-noted_address = CONSOLE_ADDRESS.get  # TRANSITION

@@ -15,15 +15,14 @@ from enwalk.alerting.policy import AlertPolicy
 from enwalk.operations import erasure, stores
 from enwalk.output.files import write_csv
 from enwalk.review import campaigns, evidence, overview, queue, verdicts
-from enwalk.review.accounts import Identity, identities, resolve
-from enwalk.review.accounts import search as search_accounts
+from enwalk.review.accounts import Identity, identities, resolve, search as search_accounts
 from enwalk.review.active_model import Score
 from enwalk.review.verdicts import Verdict
 from enwalk.settings.kafka import lag
 from enwalk.web import access
 from enwalk.web.access import Token
 from enwalk.web.auth import API, State, needs
-from ingest.events import MAX_ID_BYTES, check
+from ingest.events import MAX_ID_BYTES, check_events
 from ingest.formats import request_body
 from ingest.loader import store_batches
 
@@ -245,11 +244,11 @@ async def _body(request: Request) -> bytes:
 @router.post("/events", dependencies=[needs("post")], openapi_extra={"requestBody": _EVENTS_BODY})
 def post_events(state: State, body: Annotated[bytes, Depends(_body)]) -> Posted:
     """Store a JSON array of events, one event, or JSON lines. They are stored when this answers, and may be sent again."""
-    if len(messages := dict(islice(request_body.messages(body), MAX_EVENTS + 1))) > MAX_EVENTS:
+    if len(messages := dict(islice(request_body.split_body(body), MAX_EVENTS + 1))) > MAX_EVENTS:
         raise HTTPException(413, f"Post at most {MAX_EVENTS:,} events at once.")
     if not messages:
         return Posted(0, 0, [])
-    batch = check(request_body.read(messages), state.lists)
+    batch = check_events(request_body.read(messages), state.lists)
     done = store_batches(state.store, [batch])
     return Posted(done.stored, done.dropped, [Rejected(each.position, each.reason) for each in batch.rejects])
 

@@ -8,11 +8,10 @@ from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from enwalk.review.errors import NotFound
 from enwalk.web import api, pages
 from enwalk.web.auth import API, AuthMiddleware
 from enwalk.web.state import AppState
-from graphstore.runtime.errors import DiskFull, EnwalkError, Unavailable, UsageError
+from graphstore.runtime.errors import DiskFull, EnwalkError, NotFound, Unavailable, UsageError
 
 _CODES: dict[type, int] = {NotFound: 404, UsageError: 422, Unavailable: 503, DiskFull: 507}
 

@@ -35,22 +35,22 @@ class Bars:
     series: Sequence[str]
 
 
-def of_activity(days: list[Day]) -> Bars:
+def activity_chart(days: list[Day]) -> Bars:
     """Chart an account's tweets and follows by day."""
     return _by_day([(each.day, (each.tweets, each.follows)) for each in days], ("tweets", "follows"))
 
 
-def of_flagged(days: list[Flagged]) -> Bars:
+def flagged_chart(days: list[Flagged]) -> Bars:
     """Chart the alerts and the queued accounts by day."""
     return _by_day([(each.day, (each.sent, each.queued)) for each in days], ("alerts", "to review"))
 
 
-def of_scores(points: list[Point]) -> Bars:
+def scores_chart(points: list[Point]) -> Bars:
     """Chart an account's scores."""
     return _bars([(formatting.day(each.time), (100 * each.score,)) for each in points], ("percent",), "percent")
 
 
-def of_ingest(rates: list[Rate]) -> Bars:
+def ingest_chart(rates: list[Rate]) -> Bars:
     """Chart the rate at which events were stored."""
     return _bars([(f"{each.time:%H:%M} UTC", (each.per_minute,)) for each in rates], ("a minute",), "a minute")
 

@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from graphstore.columns import Array, concat_ranges, offsets_of
+from graphstore.columns import Array, concat_ranges, offsets_from_lengths
 
 ENTRY = np.dtype([("value", "<u4"), ("count", "<u4")])
 
@@ -26,7 +26,7 @@ class Bags:
     def concat(cls, parts: Sequence[Self]) -> Self:
         """Join the rows of several sets of bags."""
         sizes = np.concatenate([part.sizes for part in parts])
-        return cls(offsets_of(sizes), np.concatenate([part.entries for part in parts]))
+        return cls(offsets_from_lengths(sizes), np.concatenate([part.entries for part in parts]))
 
     @property
     def sizes(self) -> Array:
@@ -40,19 +40,19 @@ class Bags:
 
     def total(self, per_entry: Array) -> Array:
         """Sum a number that is given for each entry over each row."""
-        return np.diff(offsets_of(per_entry)[self.offsets])
+        return np.diff(offsets_from_lengths(per_entry)[self.offsets])
 
     def take(self, rows: Array) -> Self:
         """Return the bags in these rows."""
         sizes = self.offsets[1:][rows] - self.offsets[rows]
-        return type(self)(offsets_of(sizes), self.entries[concat_ranges(self.offsets[rows], sizes)])
+        return type(self)(offsets_from_lengths(sizes), self.entries[concat_ranges(self.offsets[rows], sizes)])
 
     def with_counts(self, counts: Array) -> Self:
         """Return the bags with these counts for their entries, and without the entries whose count is zero."""
         nonzero = counts > 0
         entries = self.entries[nonzero]
         entries["count"] = counts[nonzero]
-        return type(self)(offsets_of(nonzero)[self.offsets], entries)
+        return type(self)(offsets_from_lengths(nonzero)[self.offsets], entries)
 
     def add(self, rows: Array, values: Array, cap: int | None = None) -> Self:
         """Return the bags with each value counted once more in its row. A row keeps its `cap` smallest values."""
@@ -69,6 +69,6 @@ class Bags:
         entries["count"] = np.add.reduceat(counts[order], firsts)
         sizes = np.bincount(keys[firsts] >> 32, minlength=len(self.offsets) - 1)
         if cap is not None and sizes.max() > cap:
-            starts, sizes = offsets_of(sizes)[:-1], np.minimum(sizes, cap)
+            starts, sizes = offsets_from_lengths(sizes)[:-1], np.minimum(sizes, cap)
             entries = entries[concat_ranges(starts, sizes)]
-        return type(self)(offsets_of(sizes), entries)
+        return type(self)(offsets_from_lengths(sizes), entries)

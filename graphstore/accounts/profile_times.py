@@ -14,7 +14,7 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from graphstore.accounts.state import Accounts
-from graphstore.columns import Array, offsets_of
+from graphstore.columns import Array, offsets_from_lengths
 
 _STORED = np.dtype([("field", "<u8"), ("time", "<i8")])
 
@@ -43,7 +43,7 @@ class ProfileTimes:
             return states
         stored = np.empty(len(self.rows), _STORED)
         stored["field"], stored["time"] = self.fields, self.times
-        offsets = offsets_of(np.bincount(self.rows, minlength=len(states))) * _STORED.itemsize
+        offsets = offsets_from_lengths(np.bincount(self.rows, minlength=len(states))) * _STORED.itemsize
         packed = pl.lit(stored.tobytes()).bin.slice(pl.Series(offsets[:-1]), pl.Series(np.diff(offsets)))
         return pl.select(state=pl.lit(states) + packed).to_series()
 

@@ -14,12 +14,12 @@ import numpy as np
 import polars as pl
 
 from graphstore.accounts.bags import ENTRY, Bags
-from graphstore.columns import CHUNK_ROWS, DAY, UNDATED, Array, concat_ranges, offsets_of, row_chunks
+from graphstore.columns import CHUNK_ROWS, DAY, UNDATED, Array, concat_ranges, offsets_from_lengths, row_chunks
 
-MENTION_SKETCH = 256
+MENTION_SKETCH_SIZE = 256
 WORDING_SKETCH_SIZE = 512
 """An account's bags keep about this many hashes of names, and of wordings."""
-DAY_ZERO = 2**31
+DAY_OFFSET = 2**31
 """This is added to a day's number in the `days` bag, whose values have no sign."""
 
 UNLABELLED, GENUINE, SPAMMER = 0, 1, 2
@@ -42,11 +42,11 @@ STATE = np.dtype(
 )
 _WORDS = STATE.itemsize // 8
 
-BLANK = np.zeros(1, STATE)
+BLANK_STATE = np.zeros(1, STATE)
 """The state of an account about which nothing is known."""
 for _name in _TIMES:
-    BLANK[_name] = UNDATED
-BLANK["profile_followers"] = BLANK["profile_following"] = -1
+    BLANK_STATE[_name] = UNDATED
+BLANK_STATE["profile_followers"] = BLANK_STATE["profile_following"] = -1
 
 
 @dataclass
@@ -68,15 +68,15 @@ class Accounts:
         """Decode a store's ACCOUNT rows. An account that has no state yet is blank."""
         if len(rows) > CHUNK_ROWS:
             return cls.concat([cls.decode(part) for part in rows.iter_slices(CHUNK_ROWS)])
-        states = rows["state"].fill_null(BLANK.tobytes())
+        states = rows["state"].fill_null(BLANK_STATE.tobytes())
         words = np.frombuffer(b"".join(states.to_list()), "<u8")
-        starts = offsets_of(states.bin.size().to_numpy() // 8)[:-1]
+        starts = offsets_from_lengths(states.bin.size().to_numpy() // 8)[:-1]
         state = words[starts[:, None] + np.arange(_WORDS)].view(STATE).ravel()
         starts += _WORDS
         bags = []
         for bag in _BAGS:
             sizes = state[f"{bag}_size"]
-            bags.append(Bags(offsets_of(sizes), words[concat_ranges(starts, sizes)].view(ENTRY)))
+            bags.append(Bags(offsets_from_lengths(sizes), words[concat_ranges(starts, sizes)].view(ENTRY)))
             starts += sizes
         return cls(rows["id"], rows["handle"], state, *bags)
 
@@ -94,7 +94,7 @@ class Accounts:
         bags = (self.days, self.names, self.wordings)
         for name, bag in zip(_BAGS, bags, strict=True):
             self.state[f"{name}_size"] = bag.sizes
-        offsets = offsets_of(self.encoded_sizes // 8)
+        offsets = offsets_from_lengths(self.encoded_sizes // 8)
         words = np.empty(offsets[-1], "<u8")
         words[offsets[:-1, None] + np.arange(_WORDS)] = self.state.view("<u8").reshape(-1, _WORDS)
         starts = offsets[:-1] + _WORDS
@@ -123,10 +123,10 @@ class Accounts:
         bags = (bag.take(rows) for bag in (self.days, self.names, self.wordings))
         return type(self)(self.ids.gather(rows), self.handles.gather(rows), self.state[rows], *bags)
 
-    def forget_tweets(self, mask: Array) -> None:
+    def reset_tweet_counts(self, mask: Array) -> None:
         """Reset all that was summed from the tweets of the accounts in a mask."""
         for name in (*TWEET_COUNTS, "first_tweet", "last_tweet"):
-            self.state[name][mask] = BLANK[name][0]
+            self.state[name][mask] = BLANK_STATE[name][0]
         self.days, self.names, self.wordings = (
             bag.with_counts(bag.entries["count"] * ~mask[bag.rows]) for bag in (self.days, self.names, self.wordings)
         )
@@ -200,7 +200,7 @@ class Accounts:
         return np.asarray(self.has_evidence | self.state["has_profile"])
 
 
-def states(rows: pl.DataFrame) -> Array:
+def decode_states(rows: pl.DataFrame) -> Array:
     """Return the STATE of each stored ACCOUNT row, which is quicker than decoding its bags too."""
     return np.frombuffer(b"".join(rows["state"].bin.head(STATE.itemsize).to_list()), STATE)
 

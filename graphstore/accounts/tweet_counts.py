@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import DAY_ZERO, MENTION_SKETCH, WORDING_SKETCH_SIZE, Accounts, widen_time_range
+from graphstore.accounts.state import DAY_OFFSET, MENTION_SKETCH_SIZE, WORDING_SKETCH_SIZE, Accounts, widen_time_range
 from graphstore.batch import FRAUD, Mark
 from graphstore.columns import DAY, UNDATED, Array, hashes, positions
 
@@ -30,7 +30,7 @@ def add_tweets(accounts: Accounts, tweets: pl.DataFrame) -> None:
 
     times = tweets["time"].fill_null(UNDATED).to_numpy()
     widen_time_range(state, "first_tweet", "last_tweet", rows, times)
-    accounts.days = accounts.days.add(rows[times != UNDATED], times[times != UNDATED] // DAY + DAY_ZERO)
+    accounts.days = accounts.days.add(rows[times != UNDATED], times[times != UNDATED] // DAY + DAY_OFFSET)
 
     worded = rows[tweets["wording"].is_not_null().to_numpy()]
     count("worded_tweets", worded)
@@ -43,7 +43,7 @@ def add_tweets(accounts: Accounts, tweets: pl.DataFrame) -> None:
     distinct = named["name"].unique()
     folded = hashes(pl.Series([name.casefold() for name in distinct], dtype=pl.String)) >> 32
     # One entry more than the sketch tells a set that overflowed from one that just fits.
-    accounts.names = accounts.names.add(name_rows, folded[positions(named["name"], distinct)], MENTION_SKETCH + 1)
+    accounts.names = accounts.names.add(name_rows, folded[positions(named["name"], distinct)], MENTION_SKETCH_SIZE + 1)
 
 
 def count_marks(accounts: Accounts, rows: Array, marks: Array, sign: int = 1) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from graphstore.records.backend import PAGE, RecordBackend
+from graphstore.records.backend import PAGE_SIZE, RecordBackend
 
 _MAX_TEXT = "\U0010ffff" * 4
 """This sorts after any text that follows a prefix."""
@@ -40,7 +40,7 @@ class Neo4jRecords(RecordBackend):
         if removed := sorted(key for key, value in values.items() if value is None):
             self._query(_REMOVE, keys=_node_keys(kind, removed))
 
-    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, str]:
+    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE_SIZE) -> dict[str, str]:
         start, end = _node_keys(kind, [max(prefix, after or ""), prefix + _MAX_TEXT])
         skipped = "" if after is None else f"{kind}:{after}"
         return self._read(kind, _SCAN, start=start, end=end, skipped=skipped, limit=limit)

@@ -90,11 +90,11 @@ class Neo4jStore(Store):
             self.batch_events, self._resized_at = min(2 * self.batch_events, self._usual_batch), time.monotonic()
         return self._run(lambda tx: work(Neo4jTransaction(tx)))
 
-    def take_less_than(self, events: int, error: TransactionTooLarge) -> None:
+    def shrink_batches(self, events: int, error: TransactionTooLarge) -> None:
         """Halve the batches. If other transactions may have been the cause, they grow back later."""
         self._usual_batch = max(self._usual_batch, self.batch_events) if isinstance(error, MemoryPoolFull) else 0
         self._resized_at = time.monotonic()
-        super().take_less_than(events, error)
+        super().shrink_batches(events, error)
 
     def scrub(self) -> None:
         """Do nothing, since the server alone decides when freed records and old transaction logs are overwritten."""

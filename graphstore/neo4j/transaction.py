@@ -17,7 +17,7 @@ import polars as pl
 from graphstore.batch import TWEET
 from graphstore.columns import positions
 from graphstore.neo4j.records import Neo4jRecords
-from graphstore.store import ACCOUNT, DATED_EDGE, EDGE, PAIR, STALE_ACCOUNT, Conflict, IdFilter, Transaction
+from graphstore.store import ACCOUNT, DATED_EDGE, EDGE, RELATIONSHIP, STALE_ACCOUNT, Conflict, IdFilter, Transaction
 
 _NO_LIMIT = 2**62
 _REQUIRED_COLUMNS = ("id", "account", "follower", "followed", "version", "dynamics", "digest", "marks")
@@ -78,13 +78,13 @@ class Neo4jTransaction(Transaction):
                      WITH a ORDER BY a.id LIMIT $limit RETURN {_ACCOUNTS}"""
         return self._read(ACCOUNT, cypher, last=last, limit=limit).drop_nulls("state")
 
-    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+    def ids_with_handle(self, handles: Sequence[str], limit: int) -> list[str]:
         cypher = "MATCH (a:Account) WHERE {} IN $handles WITH a LIMIT $limit RETURN collect(a.id)"
         (ids,) = self._query(cypher.format("a.handle"), handles=handles, limit=limit)
         in_any_case = cypher.format("a.handle IS NOT NULL AND toLower(a.handle)")
         return list(ids or self._query(in_any_case, handles=[handle.lower() for handle in handles], limit=limit)[0])
 
-    def ids_labelled(self, label: str) -> list[str]:
+    def ids_with_label(self, label: str) -> list[str]:
         return list(self._query("MATCH (a:Account) WHERE a.label = $label RETURN collect(a.id)", label=label)[0])
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
@@ -95,7 +95,7 @@ class Neo4jTransaction(Transaction):
         if len(ids):
             self._query(f"{_BY_ID} DETACH DELETE a", ids=ids)
 
-    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+    def stale_accounts(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
         cypher = f"""MATCH (a:Account) WHERE a.stale_since <= $before AND (a.stale_since <= $hubs OR a.degree <= $degree)
                      WITH a ORDER BY a.stale_since LIMIT $limit RETURN {_collect("a.id", "a.version", "a.degree")}"""
         return self._read(STALE_ACCOUNT, cypher, before=before, hubs=hubs_before, degree=hub_degree, limit=limit)
@@ -105,12 +105,14 @@ class Neo4jTransaction(Transaction):
         return tuple(self._query(cypher))
 
     def relationships(self, ends: pl.DataFrame) -> pl.DataFrame:
-        return _frame(PAIR, self._for_each_edge(f"MATCH (a)-[r:FOLLOWS|UNFOLLOWED]->(b) RETURN {_RELATIONSHIPS}", ends))
+        return _frame(
+            RELATIONSHIP, self._for_each_edge(f"MATCH (a)-[r:FOLLOWS|UNFOLLOWED]->(b) RETURN {_RELATIONSHIPS}", ends)
+        )
 
-    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+    def relationships_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
         cypher = f"""UNWIND $ids AS id MATCH ({"b" if incoming else "a"}:Account {{id: id}})
                      MATCH (a)-[r:FOLLOWS|UNFOLLOWED]->(b) WITH a, r, b LIMIT $limit RETURN {_RELATIONSHIPS}"""
-        return self._read(PAIR, cypher, ids=ids, limit=limit or _NO_LIMIT)
+        return self._read(RELATIONSHIP, cypher, ids=ids, limit=limit or _NO_LIMIT)
 
     def add_relationships(self, rows: pl.DataFrame) -> None:
         properties = "time: $time[i], keys: $keys[i]"

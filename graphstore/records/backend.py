@@ -6,7 +6,7 @@ Records are read and written in the same transactions as the graph. `RecordColle
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
-PAGE = 5_000
+PAGE_SIZE = 5_000
 """How many records a scan returns by default."""
 
 
@@ -22,7 +22,7 @@ class RecordBackend(Protocol):
     def put(self, kind: str, values: Mapping[str, str | None]) -> None:
         """Write each value, or remove the record where the value is None."""
 
-    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, str]:
+    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE_SIZE) -> dict[str, str]:
         """Return the first records past the key `after` whose keys start with `prefix`, in the back end's order."""
 
     def kinds(self) -> list[str]:

@@ -12,7 +12,7 @@ from typing import Any, Generic, TypeVar, cast
 import msgspec
 
 from graphstore.records import tombstones
-from graphstore.records.backend import PAGE
+from graphstore.records.backend import PAGE_SIZE
 from graphstore.store import Store, Transaction
 
 Value = TypeVar("Value")
@@ -93,14 +93,16 @@ class RecordCollection(Generic[Value]):
         """Return the record with this key, or None."""
         return self.get(tx, [key], lock).get(key)
 
-    def scan(self, tx: Transaction, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, Value]:
+    def scan(
+        self, tx: Transaction, prefix: str = "", after: str | None = None, limit: int = PAGE_SIZE
+    ) -> dict[str, Value]:
         """Return the first records past the key `after` whose keys start with `prefix`, in the order of the keys."""
         return self._decoded(tx.records.scan(self.kind, prefix, after, limit))
 
     def all(self, tx: Transaction, prefix: str = "") -> dict[str, Value]:
         """Return every record whose key starts with `prefix`. Use `pages` if they may be many."""
         found: dict[str, Value] = {}
-        while len(page := self.scan(tx, prefix, next(reversed(found), None))) == PAGE:
+        while len(page := self.scan(tx, prefix, next(reversed(found), None))) == PAGE_SIZE:
             found |= page
         return found | page
 

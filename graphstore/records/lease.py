@@ -26,7 +26,7 @@ class Lease:
         self._duration = int(seconds * 1e6)
         self._holder = uuid.uuid4().hex
 
-    def take(self, tx: Transaction) -> bool:
+    def acquire(self, tx: Transaction) -> bool:
         """Take the lease if it is free, has lapsed or is ours already, and return whether it is now ours."""
         holder, until = self._read(tx)
         if holder != self._holder and until > tx.now():

@@ -13,7 +13,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import states
+from graphstore.accounts.state import decode_states
 from graphstore.records.collection import METADATA, RecordCollection, Singleton
 from graphstore.store import Transaction
 
@@ -75,7 +75,7 @@ def strip_version(tx: Transaction, tweets: pl.DataFrame) -> pl.DataFrame:
 
 def author_groups(rows: pl.DataFrame, with_links: bool) -> Iterator[pl.Series]:
     """Yield the ids of the ACCOUNT rows with tweets, or tweets with links, in groups whose tweets fit in memory."""
-    state = states(rows)
+    state = decode_states(rows)
     is_author = state["link_tweets" if with_links else "tweets"] > 0
     groups = rows.filter(is_author).select("id", group=np.cumsum(state["tweets"][is_author]) // _PAGE_TWEETS)
     return (group["id"] for group in groups.partition_by("group", maintain_order=True))

@@ -18,7 +18,7 @@ REJECTS = RecordCollection(
 )
 
 
-def key_of(reject: Reject) -> str:
+def reject_key(reject: Reject) -> str:
     """Return a key that sorts by the reject's place in its source, and is the same when a file is read again."""
     source = xxh3_64_hexdigest(reject.source.encode())
     return f"{source} {reject.position:016} {xxh3_64_hexdigest(reject.payload)}"
@@ -26,4 +26,4 @@ def key_of(reject: Reject) -> str:
 
 def replace(tx: Transaction, old: Iterable[Reject], new: Iterable[Reject]) -> None:
     """Delete the `old` rejects, and store those of the `new` that name no erased account."""
-    REJECTS.put(tx, {**dict.fromkeys(map(key_of, old)), **{key_of(reject): reject for reject in new}})
+    REJECTS.put(tx, {**dict.fromkeys(map(reject_key, old)), **{reject_key(reject): reject for reject in new}})

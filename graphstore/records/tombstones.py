@@ -7,7 +7,7 @@ from hashlib import sha256
 import numpy as np
 
 from graphstore.columns import Array
-from graphstore.records.backend import PAGE
+from graphstore.records.backend import PAGE_SIZE
 from graphstore.store import Store, Transaction
 
 _IDS = "erased"
@@ -46,7 +46,7 @@ def exist(tx: Transaction) -> bool:
 
 def read_all(store: Store) -> set[str]:
     """Return the tombstones of all erased accounts."""
-    return {key for page in store.record_pages(_IDS, PAGE) for key in page}
+    return {key for page in store.record_pages(_IDS, PAGE_SIZE) for key in page}
 
 
 def are_erased(tx: Transaction, ids: Iterable[str]) -> Array:

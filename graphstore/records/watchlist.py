@@ -57,28 +57,28 @@ def levels(accounts: Accounts) -> Array:
     return np.column_stack([steps, state["label"], state["label_time"], state["has_profile"]])
 
 
-def start(tx: Transaction) -> None:
+def enable(tx: Transaction) -> None:
     """Keep the watchlist from now on. A store that no service has run on keeps none."""
-    if not is_kept(tx):
+    if not is_enabled(tx):
         _READ_UNTIL.put(tx, "")
 
 
-def is_kept(tx: Transaction) -> bool:
+def is_enabled(tx: Transaction) -> bool:
     """Return whether the store keeps a watchlist."""
     return _READ_UNTIL.get(tx) is not None
 
 
-def note_reader(tx: Transaction) -> None:
+def record_reader(tx: Transaction) -> None:
     """Record that a detector is working through the list. That holds for a minute."""
     _READ_UNTIL.put(tx, str(tx.now() + _HEARTBEAT_MICROSECONDS))
 
 
-def is_read(tx: Transaction) -> bool:
+def has_reader(tx: Transaction) -> bool:
     """Return whether a detector is working through the list."""
     return int(_READ_UNTIL.get(tx) or 0) > tx.now()
 
 
-def note_scan(tx: Transaction, model: str) -> None:
+def record_scan(tx: Transaction, model: str) -> None:
     """Record that this model has scored every account that is not on the list."""
     _SCANNED_WITH.put(tx, model)
 
@@ -105,7 +105,7 @@ def add(tx: Transaction, accounts: list[str], live: bool, check_erased: bool = T
     WATCHLIST.put(tx, entries, check_erased)
 
 
-def oldest(tx: Transaction) -> dict[str, Entry]:
+def next_entries(tx: Transaction) -> dict[str, Entry]:
     """Return the next entries to score, by key. They are all live or all backlog, and bounded in size together."""
     page = WATCHLIST.scan(tx, limit=50)
     if next(iter(page), "").startswith(_SINGLE_PREFIX):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from graphstore.batch import BACKLOG, Batch, Reject
+from graphstore.batch import BACKLOG_EVENTS, Batch, Reject
 from graphstore.records import rejects, tombstones, watchlist
 from graphstore.records.totals import TotalsUpdate
 from graphstore.reducer import erasure, follows, profiles, tweets
@@ -22,7 +22,7 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     totals = TotalsUpdate(tx, exclusive=batch.deletes["account"].has_nulls())
 
     # Deletes and unfollows by key also concern accounts that they do not name, and those must be locked with the rest.
-    deletes = tweets.with_authors(tx, batch.deletes)
+    deletes = tweets.resolve_deletes(tx, batch.deletes)
     keys = follows.read_keys(tx, batch.follows)
     key_targets = pl.Series([target for key in keys.values() for target in key.targets], dtype=pl.String)
     ids = [frame["account"] for frame in (batch.tweets, batch.profiles, batch.labels, batch.erases, deletes)]
@@ -37,7 +37,7 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     if dropped:
         tombstones.add_names(tx, batch.profiles.filter(names_erased)["handle"].drop_nulls())
 
-    tweets.bury(locked, batch.deletes.filter(~names_erased))
+    tweets.record_deletes(locked, batch.deletes.filter(~names_erased))
     tweets.reduce(locked, batch.tweets.filter(~names_erased))
     tweets.strip_text(locked, deletes.filter(~names_erased))
     profiles.reduce_profiles(locked, batch.profiles.filter(~names_erased))
@@ -46,7 +46,9 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     follows.reduce(locked, batch.follows.filter(~pl.col("follower").is_in(erased)), keys)
 
     locked.save()
-    watchlist.add(tx, locked.ids_to_rescore(), len(batch) < BACKLOG if live is None else live, check_erased=False)
+    watchlist.add(
+        tx, locked.ids_to_rescore(), len(batch) < BACKLOG_EVENTS if live is None else live, check_erased=False
+    )
     rejects.replace(tx, replayed, batch.rejects)
     totals.save()
     return dropped

@@ -8,7 +8,7 @@ a sweep.
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import BLANK
+from graphstore.accounts.state import BLANK_STATE
 from graphstore.records import lifecycle, tombstones
 from graphstore.records.collection import RecordCollection
 from graphstore.records.totals import TotalsUpdate
@@ -36,17 +36,17 @@ def begin(locked: LockedAccounts, ids: pl.Series) -> None:
     UNFINISHED.put(tx, dict.fromkeys(ids, ""))
     erased[locked.rows(locked.erased_earlier)] = True
     erased &= ~accounts.state["erased"]
-    locked.absent |= erased & locked.created
+    locked.to_remove |= erased & locked.created
     SWEEPS.put(tx, dict.fromkeys(accounts.ids.filter(erased & ~locked.created), tx.now()))
-    accounts.forget_tweets(erased)
-    accounts.state[erased] = BLANK
+    accounts.reset_tweet_counts(erased)
+    accounts.state[erased] = BLANK_STATE
     accounts.state["erased"][erased] = True
     accounts.handles = accounts.handles.set(pl.Series(erased), None)
     locked.profile_times.replace(erased, {})
     locked.sources = locked.sources.set(pl.Series(erased), None)
 
 
-def pending(tx: Transaction, before: int) -> list[str]:
+def pending_sweeps(tx: Transaction, before: int) -> list[str]:
     """Return one chunk of the accounts that were erased by the time `before` and are not yet swept."""
     return [account for account, time in SWEEPS.all(tx).items() if time <= before][:_CHUNK_SIZE]
 
@@ -56,9 +56,9 @@ def sweep(tx: Transaction, erased: list[str]) -> None:
     totals = TotalsUpdate(tx)
     ids = pl.Series(erased, dtype=pl.String)
     # These are read before they are locked. That is safe, since only the one sweeper with the lease can change them.
-    relationships = tx.pairs_of(ids, limit=_CHUNK_SIZE)
+    relationships = tx.relationships_of(ids, limit=_CHUNK_SIZE)
     if relationships.is_empty():
-        relationships = tx.pairs_of(ids, incoming=True, limit=_CHUNK_SIZE)
+        relationships = tx.relationships_of(ids, incoming=True, limit=_CHUNK_SIZE)
     locked = LockedAccounts(tx, totals, pl.concat([ids, endpoints(relationships)]))
     follows.erase(locked, relationships)
     posts = tx.tweets_of(ids, limit=_CHUNK_SIZE)
@@ -67,6 +67,6 @@ def sweep(tx: Transaction, erased: list[str]) -> None:
         lifecycle.delete_by_prefix(tx, follows.KEYS, erased)
         lifecycle.delete_by_prefix(tx, tweets.DELETED, erased)
         SWEEPS.delete(tx, erased)
-        locked.absent[:] = True
+        locked.to_remove[:] = True
     locked.save()
     totals.save()

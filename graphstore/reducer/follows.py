@@ -23,7 +23,7 @@ from graphstore.columns import UNDATED, Array
 from graphstore.records.backend import account_key
 from graphstore.records.collection import RecordCollection, in_key_prefix
 from graphstore.reducer.locked_accounts import LockedAccounts
-from graphstore.store import PAIR, Conflict, Transaction
+from graphstore.store import RELATIONSHIP, Conflict, Transaction
 
 
 class FollowKey(msgspec.Struct):
@@ -78,7 +78,7 @@ def reduce(locked: LockedAccounts, events: pl.DataFrame, keys_before_lock: dict[
     _remove(locked, stored.join(changed, on="pair", how="semi"))
     _count(locked, changed, +1)
     values = dynamics.dynamics(locked.accounts, *_rows(changed))
-    locked.tx.add_relationships(changed.with_columns(dynamics=dynamics.pack(values)).select(PAIR.names()))
+    locked.tx.add_relationships(changed.with_columns(dynamics=dynamics.pack(values)).select(RELATIONSHIP.names()))
 
 
 def erase(locked: LockedAccounts, relationships: pl.DataFrame) -> None:

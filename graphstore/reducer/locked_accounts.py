@@ -33,7 +33,7 @@ class LockedAccounts:
         self.sources = self._stored["sources"].clone()
         self.created = self._stored["state"].is_null().to_numpy()
         """A mask of the accounts that did not exist before."""
-        self.absent = np.zeros(len(self.accounts), bool)
+        self.to_remove = np.zeros(len(self.accounts), bool)
         """A mask of the accounts that `save` removes from the store."""
         self.rebuilt = np.zeros(len(self.accounts), bool)
         """A mask of the accounts that may have lost days or mentions, which their fingerprint need not show."""
@@ -68,10 +68,10 @@ class LockedAccounts:
         write_all |= pl.lit(pl.Series(self.created | (self.accounts.state["label"] != self._old_labels)))
         # A stale account gets a new version even if its state is the same, since the refresher may have read other edges.
         write_state = pl.col("state").ne_missing(self._stored["state"]) | pl.col("stale_since").is_not_null()
-        self.tx.put_accounts(rows.filter(write_all, ~self.absent))
-        self.tx.put_accounts(rows.filter(write_state, ~write_all, ~self.absent).drop(*_RARELY_CHANGED, "label"))
-        self.tx.remove_accounts(self.accounts.ids.filter(self.absent))
-        self.totals.add(**{name: new - self._old_totals[name] for name, new in self._totals(~self.absent).items()})
+        self.tx.put_accounts(rows.filter(write_all, ~self.to_remove))
+        self.tx.put_accounts(rows.filter(write_state, ~write_all, ~self.to_remove).drop(*_RARELY_CHANGED, "label"))
+        self.tx.remove_accounts(self.accounts.ids.filter(self.to_remove))
+        self.totals.add(**{name: new - self._old_totals[name] for name, new in self._totals(~self.to_remove).items()})
 
     def ids_to_rescore(self) -> list[str]:
         """Return the ids of the accounts that have changed enough to be scored again."""

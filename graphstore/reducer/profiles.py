@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphstore.accounts.state import BLANK, GENUINE, SPAMMER, UNLABELLED
+from graphstore.accounts.state import BLANK_STATE, GENUINE, SPAMMER, UNLABELLED
 from graphstore.columns import UNDATED, Array
 from graphstore.reducer.locked_accounts import LockedAccounts
 
@@ -31,7 +31,8 @@ def reduce_profiles(locked: LockedAccounts, profiles: pl.DataFrame) -> None:
     event_times = profiles["time"].fill_null(UNDATED).to_numpy()
     touched = np.bincount(rows, minlength=len(state)) > 0
     stored = {
-        name: pl.Series(state[column].copy()).replace(BLANK[column][0], None) for name, column in _STATE_FIELDS.items()
+        name: pl.Series(state[column].copy()).replace(BLANK_STATE[column][0], None)
+        for name, column in _STATE_FIELDS.items()
     }
     values, times = {}, {}
     for name, before in {**stored, "handle": locked.accounts.handles}.items():
@@ -39,7 +40,7 @@ def reduce_profiles(locked: LockedAccounts, profiles: pl.DataFrame) -> None:
         values[name], times[name] = _newest(before, before_times, profiles[name], event_times, rows)
 
     for name, column in _STATE_FIELDS.items():
-        state[column] = values[name].fill_null(BLANK[column][0]).to_numpy()
+        state[column] = values[name].fill_null(BLANK_STATE[column][0]).to_numpy()
     locked.accounts.handles = values["handle"]
     state["has_profile"][touched], state["profile_digest"][touched] = True, 0
 

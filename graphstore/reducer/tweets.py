@@ -47,7 +47,7 @@ def reduce(locked: LockedAccounts, tweets: pl.DataFrame) -> None:
         # A set cannot give back what an edited tweet put in, so these accounts are summed again from all their tweets.
         editors = edits["account"].unique()
         locked.rebuilt[locked.rows(editors)] = True
-        locked.accounts.forget_tweets(locked.rebuilt)
+        locked.accounts.reset_tweet_counts(locked.rebuilt)
         others = tweets.filter(~pl.col("account").is_in(editors.implode()))
         tweets = pl.concat([others, locked.tx.tweets_of(editors, text=False)])
     add_tweets(locked.accounts, tweets)
@@ -60,8 +60,8 @@ def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame
     """
     totals = TotalsUpdate(tx)
     locked = LockedAccounts(tx, totals, keys["account"])
-    locked.absent |= locked.created
-    gone = locked.accounts.ids.filter(locked.absent | locked.accounts.state["erased"])
+    locked.to_remove |= locked.created
+    gone = locked.accounts.ids.filter(locked.to_remove | locked.accounts.state["erased"])
     stored = tx.tweets(keys.filter(~pl.col("account").is_in(gone.implode())))
     tweets = stored.with_columns(was="marks", marks=marks_of(stored) + version * marking.VERSION_UNIT)
     tweets = marking.strip_version(tx, tweets).filter(pl.col("marks") != pl.col("was"))
@@ -79,13 +79,13 @@ def remark(tx: Transaction, keys: pl.DataFrame, marks_of: Callable[[pl.DataFrame
     return len(tweets)
 
 
-def with_authors(tx: Transaction, deletes: pl.DataFrame) -> pl.DataFrame:
+def resolve_deletes(tx: Transaction, deletes: pl.DataFrame) -> pl.DataFrame:
     """Return the account and id of every tweet that these deletes may mean. A delete may name no account."""
     anonymous = deletes.filter(pl.col("account").is_null()).select("id").unique()
     return pl.concat([deletes.drop_nulls(), tx.tweets(anonymous).select(_KEY)]).unique()
 
 
-def bury(locked: LockedAccounts, deletes: pl.DataFrame) -> None:
+def record_deletes(locked: LockedAccounts, deletes: pl.DataFrame) -> None:
     """Record these deletes, so that a tweet that arrives after its delete is stored without its text."""
     keys = (account_key(account or "", tweet) for account, tweet in deletes.iter_rows())
     DELETED.put(locked.tx, dict.fromkeys(keys, ""), check_erased=False)

@@ -9,6 +9,10 @@ class UsageError(EnwalkError):
     """A parameter is missing or out of range."""
 
 
+class NotFound(EnwalkError):
+    """Something that was asked for by its name or id does not exist."""
+
+
 class Unavailable(EnwalkError):
     """A server is down or busy, so the same call may succeed later."""
 

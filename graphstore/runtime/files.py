@@ -49,7 +49,7 @@ def make_private(path: Path) -> None:
 
 
 @contextmanager
-def locked(path: Path, operation: int = fcntl.LOCK_EX) -> Iterator[None]:
+def file_lock(path: Path, operation: int = fcntl.LOCK_EX) -> Iterator[None]:
     """Hold the lock on a file or folder. By default, wait until no other thread or process holds it."""
     with _descriptor(path) as descriptor:
         fcntl.flock(descriptor, operation)
@@ -60,14 +60,14 @@ def locked(path: Path, operation: int = fcntl.LOCK_EX) -> Iterator[None]:
 def draft_folder(path: Path) -> Iterator[None]:
     """Create a private folder, and hold a lock on it. The system frees the lock if this process dies."""
     create_private_folder(path)
-    with locked(path):
+    with file_lock(path):
         yield
 
 
 def is_abandoned(path: Path) -> bool:
     """Return whether the file or folder exists, and no process holds a lock on it."""
     try:
-        with locked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+        with file_lock(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
             return True
     except (BlockingIOError, FileNotFoundError):
         return False
@@ -75,7 +75,7 @@ def is_abandoned(path: Path) -> bool:
         return True  # A draft that is being written is open to its owner.
 
 
-def flush(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """Force a folder, its content and its entry in the folder above onto the disk, so that they outlast a power cut."""
     for path in (*folder.rglob("*"), folder, folder.parent):
         with _descriptor(path) as descriptor:

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from graphstore.columns import Array
-from graphstore.runtime.permissions import create_private_file
+from graphstore.runtime.files import create_private_file
 
 MIN_MAPPED_BYTES = 2**26
 """A smaller array stays in memory."""
@@ -41,7 +41,7 @@ def concatenate_mapped(parts: Iterable[Array], dtype: DTypeLike, folder: Path | 
     return np.concatenate(buffered)
 
 
-def mapped(array: Array, folder: Path | None) -> Array:
+def map_if_large(array: Array, folder: Path | None) -> Array:
     """Return a copy of a large array that is mapped from a file in `folder`, or else the array itself."""
     if folder is None or array.nbytes < MIN_MAPPED_BYTES:
         return array

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 
 log = logging.getLogger("enwalk")
 
-_LONGEST_PAUSE = 8.0
+_MAX_PAUSE = 8.0
 _RECOVERY_SECONDS = 120
 """An attempt that ran for this long had found its server working, so its failure starts a new outage."""
 
@@ -41,7 +41,7 @@ def retry_unavailable(work: Callable[[], Result], stop: Event) -> Result:
         if stop.wait(seconds):
             raise outage
 
-    backoff = wait_exponential(0.5, max=_LONGEST_PAUSE)
+    backoff = wait_exponential(0.5, max=_MAX_PAUSE)
     for attempt in Retrying(retry=retry_if_exception_type(Unavailable), wait=backoff, sleep=pause):
         began = monotonic()
         with attempt:

@@ -16,12 +16,12 @@ Result = TypeVar("Result")
 Shared = TypeVar("Shared")
 
 
-def cores() -> int:
+def cpu_count() -> int:
     """Return the number of cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
+def map_in_threads(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> Iterator[Result]:
     """Yield `work(item)` for each item, in order, holding only about two items for each thread at a time."""
     with ThreadPoolExecutor(threads) as pool:
         yield from map(Future.result, read_ahead((pool.submit(work, item) for item in items), 2 * threads))

@@ -10,7 +10,7 @@ from typing import Protocol
 from threadpoolctl import threadpool_limits
 
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.threads import Item, Result, Shared, cores, in_threads
+from graphstore.runtime.threads import Item, Result, Shared, cpu_count, map_in_threads
 
 
 class Workers(Protocol):
@@ -33,7 +33,7 @@ class Workers(Protocol):
 class ThreadWorkers:
     """These workers are threads of this process."""
 
-    threads: int = field(default_factory=cores)
+    threads: int = field(default_factory=cpu_count)
     machines: int = 1
 
     def map(
@@ -41,7 +41,7 @@ class ThreadWorkers:
     ) -> Iterator[Result]:
         """Yield `work(shared, item)` for each item, in order."""
         with threadpool_limits(1, "blas"):  # Idle BLAS threads would spin.
-            yield from in_threads(partial(work, shared), items, max(1, self.threads // threads))
+            yield from map_in_threads(partial(work, shared), items, max(1, self.threads // threads))
 
 
 def open_workers(ray_address: str | None, threads: int = 1) -> AbstractContextManager[Workers]:
@@ -51,7 +51,7 @@ def open_workers(ray_address: str | None, threads: int = 1) -> AbstractContextMa
     # Under `uv run`, Ray would upload the working directory, and with it the store. Ray reads this as it is imported.
     os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
     try:
-        from graphstore.runtime import ray_cluster
+        from graphstore.runtime import ray_cluster  # noqa: PLC0415 (Ray is optional.)
     except ImportError:
         raise EnwalkError('Ray is not installed: in a clone of enwalk, run pip install ".[ray]".') from None
     return ray_cluster.connect(ray_address)

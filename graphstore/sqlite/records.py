@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from graphstore.records.backend import PAGE, RecordBackend
+from graphstore.records.backend import PAGE_SIZE, RecordBackend
 
 
 class SqliteRecords(RecordBackend):
@@ -27,7 +27,7 @@ class SqliteRecords(RecordBackend):
         removed = [(kind, key) for key, value in values.items() if value is None]
         self._db.executemany("DELETE FROM records WHERE kind = ? AND key = ?", removed)
 
-    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE) -> dict[str, str]:
+    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE_SIZE) -> dict[str, str]:
         # No UTF-8 text holds the byte ff, so this bound is just past every key with the prefix.
         sql = """SELECT key, value FROM records WHERE kind = ? AND key >= ? AND key IS NOT ? AND key < ? || x'ff'
                  ORDER BY key LIMIT ?"""

@@ -31,7 +31,7 @@ _MAX_CHECKPOINT_ATTEMPTS = 40
 class SqliteStore(Store):
     """This store is one SQLite file, which any number of threads and processes may share."""
 
-    most_events = 10_000_000
+    max_batch_events = 10_000_000
 
     def __init__(self, path: Path, read_only: bool = False) -> None:
         """Open the store, creating or migrating it. With `read_only`, nothing in its folder changes."""

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from xxhash import xxh3_128
 
-from graphstore.runtime.permissions import write_private_file
+from graphstore.runtime.files import write_private_file
 
 LOG, LOCK, CHECKSUM = "-wal", "-turn", "-checksum"
-SIDE_ENDINGS = (LOG, "-shm", "-journal", LOCK, CHECKSUM)
+SIDECAR_SUFFIXES = (LOG, "-shm", "-journal", LOCK, CHECKSUM)
 MAGIC = b"SQLite format 3\0"
 """Every SQLite file starts with these bytes."""
 
@@ -23,7 +23,7 @@ def sidecar_file(store: Path, suffix: str) -> Path:
 
 def store_files(store: Path) -> list[Path]:
     """Return the store's file and those that may stand beside it."""
-    return [store.resolve(), *(sidecar_file(store, suffix) for suffix in SIDE_ENDINGS)]
+    return [store.resolve(), *(sidecar_file(store, suffix) for suffix in SIDECAR_SUFFIXES)]
 
 
 def read_only_uri(store: Path) -> str:

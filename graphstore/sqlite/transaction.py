@@ -19,7 +19,7 @@ import polars as pl
 from graphstore.batch import TWEET
 from graphstore.columns import CHUNK_ROWS, UNDATED, Array, positions
 from graphstore.sqlite.records import SqliteRecords
-from graphstore.store import ACCOUNT, ACCOUNT_PAGE_SIZE, PAIR, STALE_ACCOUNT, IdFilter, Transaction
+from graphstore.store import ACCOUNT, ACCOUNT_PAGE_SIZE, RELATIONSHIP, STALE_ACCOUNT, IdFilter, Transaction
 
 CACHE_KIB = 2**17
 
@@ -77,12 +77,12 @@ class SqliteTransaction(Transaction):
         source = "(SELECT * FROM accounts WHERE id > ? ORDER BY id LIMIT ?) a"
         return self._accounts(source, last, limit).sort("id").drop("number")
 
-    def ids_named(self, handles: Sequence[str], limit: int) -> list[str]:
+    def ids_with_handle(self, handles: Sequence[str], limit: int) -> list[str]:
         sql = "SELECT a.id, a.handle FROM json_each(?) j CROSS JOIN accounts a ON a.handle = j.value COLLATE NOCASE"
         rows = self._db.execute(sql, (_json(pl.Series(handles)),)).fetchall()
         return ([id for id, handle in rows if handle in handles] or [id for id, _ in rows])[:limit]
 
-    def ids_labelled(self, label: str) -> list[str]:
+    def ids_with_label(self, label: str) -> list[str]:
         return [id for (id,) in self._db.execute("SELECT id FROM accounts WHERE label = ?", (label,))]
 
     def put_accounts(self, rows: pl.DataFrame) -> None:
@@ -95,7 +95,7 @@ class SqliteTransaction(Transaction):
     def remove_accounts(self, ids: pl.Series) -> None:
         self._db.execute("DELETE FROM accounts WHERE id IN (SELECT value FROM json_each(?))", (_json(ids),))
 
-    def stale(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
+    def stale_accounts(self, before: int, hubs_before: int, hub_degree: int, limit: int) -> pl.DataFrame:
         sql = """SELECT id, version, degree FROM accounts WHERE stale_since <= ? AND (degree <= ? OR stale_since <= ?)
                  ORDER BY stale_since LIMIT ?"""
         return _frame(STALE_ACCOUNT, self._db.execute(sql, (before, hub_degree, hubs_before, limit)))
@@ -109,7 +109,7 @@ class SqliteTransaction(Transaction):
         source = "json_each(?) j CROSS JOIN {} ON follower = j.value >> 32 AND followed = j.value & 4294967295"
         return self._relationships(source, ends["follower"] * 2**32 + ends["followed"], None)
 
-    def pairs_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
+    def relationships_of(self, ids: pl.Series, incoming: bool = False, limit: int | None = None) -> pl.DataFrame:
         end = "followed" if incoming else "follower"
         return self._relationships(f"{_BY_ID} CROSS JOIN {{}} ON {end} = a.number", ids, limit)
 
@@ -205,7 +205,7 @@ class SqliteTransaction(Transaction):
             f"SELECT follower, followed, time, {live}, keys, dynamics FROM {source.format(table)}".replace("?", "?1")
             for table, live in _IS_LIVE.items()
         )
-        schema = {**PAIR, "follower": pl.Int64(), "followed": pl.Int64(), "live": pl.Int64()}
+        schema = {**RELATIONSHIP, "follower": pl.Int64(), "followed": pl.Int64(), "live": pl.Int64()}
         rows = _frame(schema, self._db.execute(" UNION ALL ".join(selects) + " LIMIT ?2", (_json(values), limit or -1)))
         ends = self._ids(rows["follower"].to_numpy(), rows["followed"].to_numpy())
         return rows.with_columns(pl.col("live") == 1, **ends)

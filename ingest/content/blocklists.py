@@ -42,7 +42,7 @@ class Blocklist:
     """
 
     @classmethod
-    def of(cls, lines: Iterable[str], name: str = "The blocklist") -> Self:
+    def parse(cls, lines: Iterable[str], name: str = "The blocklist") -> Self:
         """Parse domains or URLs one to a line, a hosts file, Adblock's rules for whole domains, or a table."""
         entries, skipped = _parse_lines(lines, name)
         if skipped and not entries:

@@ -32,13 +32,13 @@ _FILLERS = r"[\u115f\u1160\u3164\uffa0]"
 """Hangul fillers are invisible in some fonts and a blank in others, so a text that has one is read both ways."""
 
 
-def entries(lines: Iterable[str]) -> tuple[str, ...]:
+def parse_word_list(lines: Iterable[str]) -> tuple[str, ...]:
     """Return the words and phrases of a word list, which has one on each line. "# " starts a comment."""
     return tuple(entry for line in lines if (entry := line.strip()) and not entry.startswith(("# ", "##")))
 
 
 def _read_built_in(name: str) -> tuple[str, ...]:
-    return entries(files(__package__).joinpath("words", f"{name}.txt").read_text("utf-8").splitlines())
+    return parse_word_list(files(__package__).joinpath("words", f"{name}.txt").read_text("utf-8").splitlines())
 
 
 @dataclass(frozen=True)

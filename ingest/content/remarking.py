@@ -20,14 +20,14 @@ _WRITE_SIZE = 5_000
 """One transaction changes at most this many tweets."""
 
 
-def pending(tx: Transaction, last_pass: float = math.inf) -> bool:
+def is_pending(tx: Transaction, last_pass: float = math.inf) -> bool:
     """Return whether any tweet may have outdated marks. The passes after the one numbered `last_pass` do not count."""
     version = marking.lists_version(tx)
     unfinished = (version.running and version.passes <= last_pass) or (version.due and version.passes < last_pass)
     return bool(unfinished) or not marking.LATE.is_empty(tx)
 
 
-def steps(store: Store, cache: ListsCache) -> Iterator[tuple[int, int]]:
+def run_steps(store: Store, cache: ListsCache) -> Iterator[tuple[int, int]]:
     """Do all the re-marking that is pending now, and yield how many tweets each step has read and has changed.
 
     The lists are always fetched after a step's accounts, so they are never older than the change that it serves. If
@@ -35,7 +35,7 @@ def steps(store: Store, cache: ListsCache) -> Iterator[tuple[int, int]]:
     often leave no account unvisited.
     """
     first = store.read(marking.lists_version)
-    while store.read(partial(pending, last_pass=first.passes + bool(first.due))):
+    while store.read(partial(is_pending, last_pass=first.passes + bool(first.due))):
         for key, ids in store.read(lambda tx: marking.LATE.scan(tx, limit=1)).items():
             rows = store.read(lambda tx: tx.accounts(pl.Series(ids)))  # noqa: B023
             yield from _remark_accounts(store, cache, rows, words=True)
@@ -70,7 +70,7 @@ def _remark_accounts(store: Store, cache: ListsCache, rows: pl.DataFrame, words:
     Tweets are read with no lock. Only those that would change are locked, and checked once more.
     """
     for ids in marking.author_groups(rows, with_links=not words):
-        lists = cache.now()
+        lists = cache.current()
         marks_of = partial(checks.recompute_marks, lists=lists)
         stored = store.read(lambda tx: tx.tweets_of(ids, text=words))  # noqa: B023
         outdated = stored.filter(pl.col("marks") != marks_of(stored)).select("account", "id")

@@ -52,9 +52,9 @@ def publish(store: Store, changes: Mapping[str, Collection[str] | None]) -> None
             log.info("The %s has changed: %d added, %d removed.", title, len(new - old), len(old - new))
 
 
-def amend(tx: Transaction, name: str, added: set[str], removed: set[str]) -> None:
+def update_service_list(tx: Transaction, name: str, added: set[str], removed: set[str]) -> None:
     """Add entries to a service's list and remove others. Only erasure and the holder of that service's lease may."""
-    old = set(entries(tx, name))
+    old = set(read_entries(tx, name))
     if (new := old - removed | added) != old:
         _publish(tx, {name: _join(new)})
 
@@ -65,27 +65,27 @@ def remove_erased(tx: Transaction) -> None:
     A link that holds an erased account's id or handle is dropped. If another account has posted it, the next lookup
     lists it again. A re-marking pass that has stopped at an erased account starts again from the first account.
     """
-    for service in set(names(tx)) - {BLOCKLIST, *WORD_LISTS}:
-        words = {entry: tombstones.distinctive_words(entry) for entry in entries(tx, service)}
+    for service in set(list_names(tx)) - {BLOCKLIST, *WORD_LISTS}:
+        words = {entry: tombstones.distinctive_words(entry) for entry in read_entries(tx, service)}
         erased = tombstones.erased_among(tx, set(), set[str]().union(*words.values()))
-        amend(tx, service, set(), {entry for entry in words if erased & words[entry]})
+        update_service_list(tx, service, set(), {entry for entry in words if erased & words[entry]})
     version = marking.lists_version(tx, lock=True)
     if tombstones.erased_among(tx, {version.after}, set()):
         version.after = ""
         marking.LISTS_VERSION.put(tx, version)
 
 
-def names(tx: Transaction) -> list[str]:
+def list_names(tx: Transaction) -> list[str]:
     """Return the names of the lists that the store holds, in order."""
     return sorted(marking.lists_version(tx).digests.keys() - {_RELEASE})
 
 
-def entries(tx: Transaction, name: str) -> list[str]:
+def read_entries(tx: Transaction, name: str) -> list[str]:
     """Return the entries of a stored list, or none if the store does not hold it."""
     return _split(LISTS.one(tx, name))
 
 
-def assembled(lists: Mapping[str, Collection[str]]) -> Lists:
+def build_lists(lists: Mapping[str, Collection[str]]) -> Lists:
     """Build `Lists` from each list's entries. All those that are not word lists together make the blocklist."""
     words: dict[str, Any] = {name: tuple(found) for name, found in lists.items() if name in WORD_LISTS}
     links = frozenset[str]().union(*(found for name, found in lists.items() if name not in words))
@@ -100,12 +100,12 @@ class ListsCache:
         self._entries_by_digest: dict[str, list[str]] = {}
         self._lists, self._checked_at = Lists(latest=self._recent), -_CACHE_SECONDS
 
-    def now(self) -> Lists:
+    def current(self) -> Lists:
         """Return the lists that are in force now."""
         self._checked_at = time.monotonic()
         if self._store.read(marking.lists_version).number != self._lists.version:
             number, lists = self._store.write(self._read)
-            self._lists = replace(assembled(lists), version=number, latest=self._recent)
+            self._lists = replace(build_lists(lists), version=number, latest=self._recent)
         return self._lists
 
     def _recent(self) -> Lists:
@@ -113,12 +113,15 @@ class ListsCache:
 
         A writer may be that far behind, since late tweets are marked again.
         """
-        return self.now() if time.monotonic() - self._checked_at >= _CACHE_SECONDS else self._lists
+        return self.current() if time.monotonic() - self._checked_at >= _CACHE_SECONDS else self._lists
 
     def _read(self, tx: Transaction) -> tuple[int, dict[str, list[str]]]:
         """Return the version's number and each list's entries. The version's lock keeps the two consistent."""
         version = marking.lists_version(tx, lock=True)
-        lists = {name: self._entries_by_digest.get(version.digests[name]) or entries(tx, name) for name in names(tx)}
+        lists = {
+            name: self._entries_by_digest.get(version.digests[name]) or read_entries(tx, name)
+            for name in list_names(tx)
+        }
         self._entries_by_digest = {version.digests[name]: found for name, found in lists.items()}
         return version.number, lists
 

@@ -50,7 +50,7 @@ Splitter = Callable[[Iterable[bytes]], Iterator[Messages]]
 def top_level_fields(value: bytes) -> dict[str, msgspec.Raw]:
     """Return the fields of a JSON object, with their values not decoded. Any other message has none."""
     try:
-        return json_repair.decoded(_decode_fields, value)
+        return json_repair.decode_with_repair(_decode_fields, value)
     except jsonl.UNDECODABLE:
         return {}
 
@@ -68,7 +68,7 @@ def splitter(head: bytes, name: str) -> Splitter:
     return lambda chunks: _split_by_brackets(chunks, 1, name)
 
 
-def spread(values: Sequence[bytes]) -> tuple[list[bytes], list[int]]:
+def flatten_arrays(values: Sequence[bytes]) -> tuple[list[bytes], list[int]]:
     """Return the values with each array replaced by its elements, and the index of the value that each came from."""
     flat, origins = [], []
     for index, value in enumerate(values):
@@ -93,7 +93,7 @@ def array_elements(array: bytes) -> list[bytes]:
 def is_json(value: bytes) -> bool:
     """Tell whether a message is valid JSON, or can be repaired."""
     try:
-        json_repair.decoded(_decode_any, value)
+        json_repair.decode_with_repair(_decode_any, value)
     except jsonl.UNDECODABLE:
         return False
     return True
@@ -122,7 +122,7 @@ def split_lines(chunks: Iterable[bytes], is_array: bool = False) -> Iterator[Mes
 def _split_array_lines(chunks: Iterable[bytes]) -> Iterator[Messages]:
     """Yield the elements of the array on each line."""
     for messages in split_lines(chunks):
-        values, origins = spread(messages.values)
+        values, origins = flatten_arrays(messages.values)
         yield Messages(values, [messages.lines[index] for index in origins])
 
 

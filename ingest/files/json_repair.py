@@ -28,7 +28,7 @@ def repair(message: bytes) -> bytes:
     return message
 
 
-def decoded(decode: Callable[..., Value], message: bytes, *arguments: object) -> Value:
+def decode_with_repair(decode: Callable[..., Value], message: bytes, *arguments: object) -> Value:
     """Return `decode(message, *arguments)`. If the message is not valid JSON, try once more with it repaired."""
     try:
         return decode(message, *arguments)

@@ -78,7 +78,7 @@ def to_columns(fields: Iterable[tuple[str, Sequence[Any]]]) -> Iterator[pl.Serie
 
 def _decode_unusual(message: bytes, ignored: list[str]) -> object:
     """Decode an event that needs a repair or has new fields that are not ours, and add those to `ignored`."""
-    event, repaired = json_repair.decoded(_decode_leniently, message), json_repair.repair(message)
+    event, repaired = json_repair.decode_with_repair(_decode_leniently, message), json_repair.repair(message)
     # Two ids could become one if they were repaired.
     if repaired != message and any(json_repair.REPLACEMENT in str(getattr(event, name)) for name in ID_FIELDS):
         _decode_leniently(message)
@@ -98,7 +98,7 @@ def _decoder(ignored: tuple[str, ...]) -> Callable[[bytes], object]:
     return msgspec.json.Decoder(struct, strict=False).decode
 
 
-def written(events: pl.DataFrame) -> list[bytes]:
+def encode_events(events: pl.DataFrame) -> list[bytes]:
     """Return each raw event as the message that `read` would take it from."""
     events = events.select(name for name in FIELDS if name in events and (name == "type" or events[name].count()))
     lists = (pl.col(name).str.extract_all("[^ ]+") for name in LIST_PREFIXES if name in events)

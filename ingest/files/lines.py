@@ -86,7 +86,7 @@ def is_text(data: bytes) -> bool:
 
 def text_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a file as text, and refuse the file at the first line that is not text."""
-    for block in blocks(sources.file(path).text()):
+    for block in blocks(sources.open_source(path).text()):
         for number, line in enumerate(block.lines, block.first):
             if not is_text(line):
                 raise EnwalkError(f"{path}, line {number}: this is {NOT_TEXT}; save the file as UTF-8.")

@@ -158,7 +158,7 @@ class _CountingReader(io.RawIOBase):
         return self._count
 
 
-def file(name: PathName) -> Source:
+def open_source(name: PathName) -> Source:
     """Return the source for one file, or for standard input if the name is "-"."""
     path = Path(name)
     if str(name) == "-":
@@ -190,7 +190,7 @@ def expand_pattern(name: PathName) -> Iterable[PathName]:
 def walk(name: PathName) -> Iterator[Source]:
     """Yield a file, or all files in a folder, with the members of each zip archive in its place. Skip hidden files."""
     if str(name) == "-" or not Path(name).is_dir():
-        yield from _expand_zips(file(name))
+        yield from _expand_zips(open_source(name))
         return
 
     def refuse(error: OSError) -> None:
@@ -203,7 +203,7 @@ def walk(name: PathName) -> Iterator[Source]:
                 yield from _expand_zips(_disk_file(path))
 
 
-def members(archive: Source) -> dict[PurePath, Source]:
+def zip_members(archive: Source) -> dict[PurePath, Source]:
     """Return the files in a zip archive by their paths in it, in sorted order."""
     infos = {PurePath(info.filename.lstrip("/")): info for info in _zip(archive).infolist() if not info.is_dir()}
     unpacked = sum(info.file_size for info in infos.values())
@@ -233,7 +233,7 @@ def _disk_file(path: Path) -> Source:
 
 def _expand_zips(source: Source, depth: int = 0) -> Iterator[Source]:
     """Yield the members of a zip archive, recursively. Any other source, and an Office file, is yielded as it is."""
-    if not is_zip(source) or PurePath("[Content_Types].xml") in (contents := members(source)):
+    if not is_zip(source) or PurePath("[Content_Types].xml") in (contents := zip_members(source)):
         yield source
     elif depth == _MAX_ZIP_DEPTH:
         raise EnwalkError(f"{source} lies within {depth} other zip files; unpack it yourself.")

@@ -18,8 +18,6 @@ import polars as pl
 from graphstore.batch import Reject
 from ingest.files import scrubbing
 from ingest.files.headers import Header
-from ingest.files.headers import Shape as Shape  # TRANSITION
-from ingest.files.headers import find_header as find_header  # TRANSITION
 from ingest.files.lines import MAX_LINE_BYTES, OPENING_LINES, Block
 
 FORMULA = r"^'*[=+\-@\t\r]"

@@ -23,7 +23,7 @@ _LONG_NUMBER = re.compile(
 
 def sheets(workbook: Source) -> Iterator[Source]:
     """Yield each visible sheet that is not empty as a source."""
-    parts = sources.members(workbook)
+    parts = sources.zip_members(workbook)
     if PurePath("xl/workbook.xml") not in parts:
         raise Unrecognised(f"{workbook} is an Office file, but no xlsx workbook.")
     worksheets = [part for name, part in parts.items() if name.is_relative_to("xl/worksheets")]

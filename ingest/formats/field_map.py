@@ -34,7 +34,7 @@ def occurs(path: str | None, sample: Sequence[bytes]) -> bool:
     """Tell whether a path is given, and any message of the sample has a value there."""
     for message in sample:
         with suppress(*jsonl.UNDECODABLE):
-            if path and _value_at(json_repair.decoded(_decode_object, message), path.split(".")) is not None:
+            if path and _value_at(json_repair.decode_with_repair(_decode_object, message), path.split(".")) is not None:
                 return True
     return False
 
@@ -58,7 +58,7 @@ def read(messages: Sequence[bytes], options: ReadOptions, reject: MakeReject) ->
         try:
             if len(message) > lines.MAX_LINE_BYTES:
                 raise Unreadable(lines.TOO_LONG)
-            value = json_repair.decoded(_decode_object, message)
+            value = json_repair.decode_with_repair(_decode_object, message)
             rows.append((row, *[_as_text(_value_at(value, path), name) for name, path in paths]))
         except Unreadable as error:
             unreadable[row] = str(error)

@@ -135,7 +135,7 @@ class Join:
             line = part.reject(row, reason)
             if row in part.unreadable:
                 return line
-            return event_reject(line.source, line.position, reason, jsonl.written(follows.filter(row=row))[0])
+            return event_reject(line.source, line.position, reason, jsonl.encode_events(follows.filter(row=row))[0])
 
         pruned = {} if keep.all() else {"follow of an account without tweets": len(keep) - len(follows)}
         return replace(part, events=follows, reject=reject, non_events={**part.non_events, **pruned})

@@ -118,7 +118,7 @@ def read(message: bytes, collector: EventCollector) -> None:
     elif entity.event == "delete":
         collector.delete(None, entity.payload)
     elif entity.event in ("update", "status.update", "notification"):
-        _read_entity(json_repair.decoded(_decode_entity, str(entity.payload).encode()), None, collector)
+        _read_entity(json_repair.decode_with_repair(_decode_entity, str(entity.payload).encode()), None, collector)
     else:
         collector.skip(entity.event)
 

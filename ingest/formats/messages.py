@@ -88,13 +88,13 @@ def _read_platforms(
         try:
             if len(message) > MAX_MESSAGE_BYTES:
                 raise Unreadable(_MESSAGE_TOO_LONG)
-            json_repair.decoded(MESSAGE_FORMATS[name].read, message, collector)
+            json_repair.decode_with_repair(MESSAGE_FORMATS[name].read, message, collector)
         except Unreadable as error:
             unreadable[row] = str(error)
         except jsonl.UNDECODABLE as error:
             unreadable[row] = jsonl.describe_error(error, message, f"in the format {name}")
     first, events = len(messages), collector.events()
-    as_json = cache(partial(jsonl.written, events))
+    as_json = cache(partial(jsonl.encode_events, events))
 
     def reject_message_or_event(row: int, reason: str) -> Reject:
         if row < first:

@@ -10,7 +10,7 @@ from ingest.formats.messages import read_messages
 from ingest.formats.options import ReadOptions
 
 
-def messages(body: bytes) -> Iterator[tuple[int, bytes]]:
+def split_body(body: bytes) -> Iterator[tuple[int, bytes]]:
     """Return each event with its position, from 1. An array that is not JSON is refused as a whole."""
     body = b"".join(decoding.as_utf8([body.removeprefix(BOM_UTF8)])).strip()
     if not body.startswith(b"["):

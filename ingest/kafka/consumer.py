@@ -17,7 +17,7 @@ from functools import partial
 from threading import Event
 
 from graphstore import reducer
-from graphstore.batch import BACKLOG
+from graphstore.batch import BACKLOG_EVENTS
 from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store, Transaction
@@ -41,7 +41,7 @@ class Consumer:
     dead_letter_topic: str
     lists: Lists
     stop: Event
-    committed: Callable[[PolledBatch], None] = lambda _: None
+    on_commit: Callable[[PolledBatch], None] = lambda _: None
     """It is called with every batch once that is stored, even with an empty one."""
     summary: IngestSummary = field(default_factory=IngestSummary)
 
@@ -61,7 +61,7 @@ class Consumer:
         with self._connect(until_idle=True) as (admin, poller):
             ends = admin.end_offsets(admin.partitions(self.subscription.topics))
             while ends and not self.stop.is_set():
-                self.summary.add(IngestSummary.of(poller.read(self.store.batch_events).batch, dropped=0))
+                self.summary.add(IngestSummary.from_batch(poller.read(self.store.batch_events).batch, dropped=0))
                 ends = {partition: end for partition, end in ends.items() if poller.position(partition) < end}
 
     @contextmanager
@@ -95,7 +95,7 @@ class Consumer:
                         reader.submit(poller.mirror, polled.moves)
                     else:
                         poller.rewind()  # If the batch that was read ahead goes on from this one, its commit fails too.
-                    caught_up = not polled.behind and poller.is_positioned
+                    caught_up = not polled.lag and poller.is_positioned
                     if until_idle and caught_up and not offsets.lag(self.store, admin, self.subscription.topics):
                         return
                     poller.writer_idle.set()
@@ -113,18 +113,18 @@ class Consumer:
             if not offsets.move(tx, polled.moves):
                 return None
             dead_letters.enqueue(tx, batch.rejects)
-            live = polled.behind + len(batch) < BACKLOG
+            live = polled.lag + len(batch) < BACKLOG_EVENTS
             return reducer.apply(tx, batch, live=live) if len(batch) or batch.rejects else 0
 
         try:
             dropped = self.store.write(write) if polled.moves else 0
         except TransactionTooLarge as error:
-            self.store.take_less_than(len(batch), error)
+            self.store.shrink_batches(len(batch), error)
             return False
         if dropped is None:
             return False
-        self.summary.add(IngestSummary.of(batch, dropped))
-        self.committed(polled)
+        self.summary.add(IngestSummary.from_batch(batch, dropped))
+        self.on_commit(polled)
         if rejects := batch.rejects:
-            log.warning("Rejected %d, such as %s: %s", len(rejects), rejects[0].place, rejects[0].reason)
+            log.warning("Rejected %d, such as %s: %s", len(rejects), rejects[0].location, rejects[0].reason)
         return True

@@ -23,7 +23,7 @@ _SECONDS_AFTER_FAILURE = 10.0
 
 def enqueue(tx: Transaction, rejected: list[Reject]) -> None:
     """Queue these rejects for the dead-letter topic. The same transaction must store the rejects themselves."""
-    UNSENT.put(tx, dict.fromkeys(map(rejects.key_of, rejected), ""))
+    UNSENT.put(tx, dict.fromkeys(map(rejects.reject_key, rejected), ""))
 
 
 @dataclass

@@ -25,7 +25,9 @@ Moves = Mapping[TopicPartition, tuple[Offset | None, Offset]]
 """This gives, for each partition, the offset that the store must hold, and the one to put in its place."""
 
 
-def stored(tx: Transaction, partitions: Iterable[TopicPartition], lock: bool = False) -> dict[TopicPartition, Offset]:
+def read_offsets(
+    tx: Transaction, partitions: Iterable[TopicPartition], lock: bool = False
+) -> dict[TopicPartition, Offset]:
     """Return the stored offset of each of these partitions that has one."""
     keys = {partition_name(partition): partition for partition in partitions}
     found = OFFSETS.get(tx, keys, lock)
@@ -37,7 +39,7 @@ def move(tx: Transaction, moves: Moves) -> bool:
 
     This is how a consumer that has lost a partition finds out that its successor has moved on.
     """
-    current = stored(tx, moves, lock=True)
+    current = read_offsets(tx, moves, lock=True)
     if any(current.get(partition) != expected for partition, (expected, _) in moves.items()):
         return False
     OFFSETS.put(tx, {partition_name(partition): f"{to.topic_id} {to.next}" for partition, (_, to) in moves.items()})
@@ -47,7 +49,7 @@ def move(tx: Transaction, moves: Moves) -> bool:
 def lag(store: Store, admin: KafkaAdmin, topics: Iterable[str]) -> int:
     """Return the number of offsets in these topics that are not stored yet, whichever consumer has them."""
     topic_ids = admin.partitions(topics)
-    ends, offsets = admin.end_offsets(topic_ids), store.read(lambda tx: stored(tx, topic_ids))
+    ends, offsets = admin.end_offsets(topic_ids), store.read(lambda tx: read_offsets(tx, topic_ids))
     positions = {part: offset.next for part, offset in offsets.items() if offset.topic_id == topic_ids[part]}
     positions |= admin.start_offsets(ends.keys() - positions.keys())
     return sum(max(0, end - positions[partition]) for partition, end in ends.items())

@@ -16,13 +16,14 @@ from typing import Any
 from kafka import ConsumerRebalanceListener, KafkaConsumer, OffsetAndMetadata, TopicPartition, errors
 from kafka.consumer.fetcher import Fetcher
 
-from graphstore.batch import KAFKA, Batch
+from graphstore.batch import KAFKA_SOURCE_PREFIX, Batch
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store
-from ingest import formats
 from ingest.content.checks import Lists
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import json_files
+from ingest.formats.messages import read_messages
+from ingest.formats.options import ReadOptions
 from ingest.kafka import offsets
 from ingest.kafka.admin import KafkaAdmin
 from ingest.kafka.offsets import Moves, Offset, partition_name
@@ -54,7 +55,7 @@ class Subscription:
     """None reads every partition, without joining a group or committing to one."""
     accept_gap: bool
     """This says whether to go on if Kafka has lost messages that were never stored."""
-    read_options: Callable[[str], formats.ReadOptions]
+    read_options: Callable[[str], ReadOptions]
     """It returns the options with which a topic's messages are read."""
 
 
@@ -64,7 +65,7 @@ class PolledBatch:
 
     batch: Batch
     moves: Moves
-    behind: int
+    lag: int
     """The number of offsets that come after it in this consumer's partitions."""
 
 
@@ -229,12 +230,12 @@ class Poller(ConsumerRebalanceListener):  # type: ignore[misc]
         """Read and check the events in some messages of one topic. A message may hold a list of several."""
 
         def place(row: int) -> tuple[str, int]:
-            return KAFKA + partition_name(records[origins[row]]), records[origins[row]].offset
+            return KAFKA_SOURCE_PREFIX + partition_name(records[origins[row]]), records[origins[row]].offset
 
-        values, origins = json_files.spread([_strip_schema_id(record.value or b"") for record in records])
-        events = formats.read(values, self._subscription.read_options(records[0].topic), place)
+        values, origins = json_files.flatten_arrays([_strip_schema_id(record.value or b"") for record in records])
+        events = read_messages(values, self._subscription.read_options(records[0].topic), place)
         null = {row: "the message is null" for row in events.unreadable if records[origins[row]].value is None}
-        return check(replace(events, unreadable=events.unreadable | null), self._lists)
+        return check_events(replace(events, unreadable=events.unreadable | null), self._lists)
 
     def _seek(self) -> None:
         """Move each assigned partition to its stored offset. One whose topic no longer exists stays paused."""
@@ -243,7 +244,7 @@ class Poller(ConsumerRebalanceListener):  # type: ignore[misc]
         assigned = self._consumer.assignment()
         partitions = sorted(assigned & topic_ids.keys())
         self._topic_ids = {part: topic_ids[part] for part in partitions}
-        stored = self._store.read(lambda tx: offsets.stored(tx, partitions))
+        stored = self._store.read(lambda tx: offsets.read_offsets(tx, partitions))
         starts, ends = self._admin.start_offsets(partitions), self._admin.end_offsets(partitions)
         positions = {part: self._resume_offset(part, stored.get(part), starts[part], ends[part]) for part in partitions}
         self._expected = {part: stored.get(part) for part in partitions}

@@ -13,9 +13,10 @@ from graphstore.batch import Batch
 from graphstore.columns import DAY
 from graphstore.runtime.errors import EnwalkError, RateLimited
 from graphstore.store import Store, Transaction
-from ingest import formats
 from ingest.content.checks import Lists
-from ingest.events import check
+from ingest.events import check_events
+from ingest.formats.messages import read_messages
+from ingest.formats.options import ReadOptions
 from ingest.http_client import HttpClient
 from ingest.live.listener import now
 
@@ -25,7 +26,7 @@ DID = r"^did:[a-z]+:[a-zA-Z0-9._:%-]*[a-zA-Z0-9._-]$"
 log = logging.getLogger("enwalk.live")
 
 _ACCOUNTS_PER_REQUEST = 25
-_BETWEEN_REQUESTS = 0.2
+_SECONDS_BETWEEN_REQUESTS = 0.2
 _SECONDS_AFTER_FAILURE = 60.0
 _MAX_REMEMBERED = 100_000
 
@@ -39,7 +40,7 @@ class ProfileFetcher:
         """When each account was requested, the oldest first, so that an unknown one is not requested again at once."""
         self._paused_until = self._next_request = 0.0
 
-    def wanted(self, accounts: Accounts) -> list[str]:
+    def missing_profiles(self, accounts: Accounts) -> list[str]:
         """Return the DIDs of the accounts that have no counts from the last day.
 
         After a failure, return none for a while.
@@ -80,13 +81,13 @@ class ProfileFetcher:
     def _request(self, dids: list[str]) -> Batch:
         """Request these accounts' profiles. An account could label itself, so no labels are taken from the response."""
         time.sleep(max(0, self._next_request - time.monotonic()))
-        self._next_request = time.monotonic() + _BETWEEN_REQUESTS
+        self._next_request = time.monotonic() + _SECONDS_BETWEEN_REQUESTS
         response = self._api.call("GET", "/xrpc/app.bsky.actor.getProfiles", params={"actors": dids})
-        options = formats.ReadOptions(format="atproto", seen=str(now()))
-        found = formats.read([response.content], options, lambda _: (self._api.name, 0))
+        options = ReadOptions(format="atproto", seen=str(now()))
+        found = read_messages([response.content], options, lambda _: (self._api.name, 0))
         for reason in found.unreadable.values():
             raise EnwalkError(f"Bluesky's answer cannot be used: {reason}.")
-        batch = check(found, Lists())
+        batch = check_events(found, Lists())
         known = pl.when(pl.col("created") > 0).then("created")  # An unknown date is given as the year 1.
         profiles = batch.profiles.filter(pl.col("account").is_in(dids)).with_columns(known)
         return Batch(profiles=profiles, rejects=batch.rejects)

@@ -14,13 +14,14 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from graphstore.batch import BACKLOG
+from graphstore.batch import BACKLOG_EVENTS
 from graphstore.records.collection import RecordCollection
 from graphstore.runtime.background import in_background
 from graphstore.runtime.retry import retry_unavailable
 from graphstore.store import Store, Transaction
-from ingest import formats
 from ingest.events import RawEvents
+from ingest.formats.messages import read_messages
+from ingest.formats.options import ReadOptions
 
 log = logging.getLogger("enwalk.live")
 
@@ -46,7 +47,7 @@ class Gap(msgspec.Struct, frozen=True):
     missing: str
 
     def __str__(self) -> str:
-        return f"{self.source} from {written(self.since)} to {written(self.until)}: {self.missing}"
+        return f"{self.source} from {format_time(self.since)} to {format_time(self.until)}: {self.missing}"
 
 
 CURSORS = RecordCollection("cursor", Cursor, accounts=None)
@@ -80,7 +81,7 @@ class Source(Protocol):
 
 
 def listen(
-    store: Store, source: Source, options: formats.ReadOptions, deliver: Callable[[RawEvents], None], stop: Event
+    store: Store, source: Source, options: ReadOptions, deliver: Callable[[RawEvents], None], stop: Event
 ) -> None:
     """Deliver the source's events until `stop` is set. An outage of the platform or the destination is waited out."""
     buffer, cursor = _Buffer(), source.start_cursor(retry_unavailable(partial(store.read, CURSORS.all), stop))
@@ -94,7 +95,7 @@ def listen(
     def flush(items: list[StreamItem]) -> None:
         if received := [item for item in items if item.message is not None]:
             messages = [item.message or b"" for item in received]
-            deliver(formats.read(messages, options, lambda index: (source.name, received[index].position)))
+            deliver(read_messages(messages, options, lambda index: (source.name, received[index].position)))
         new_gaps = [item.gap for item in items if item.gap]
         store.write(partial(_save, name=source.name, cursor=items[-1].cursor, gaps=new_gaps))
         for gap in new_gaps:
@@ -109,7 +110,7 @@ def listen(
                 retry_unavailable(partial(flush, items), stop)
 
 
-def written(time: int) -> str:
+def format_time(time: int) -> str:
     """Return a time in ISO 8601, to the second."""
     return datetime.fromtimestamp(time // 10**6, UTC).isoformat().replace("+00:00", "Z")
 
@@ -143,7 +144,7 @@ class _Buffer:
     def put(self, item: StreamItem, done: Event) -> None:
         """Add an item, after waiting while the buffer is full."""
         with self._has_room:
-            while (len(self._items) >= 2 * BACKLOG or self._bytes >= _MAX_BUFFER_BYTES) and not done.is_set():
+            while (len(self._items) >= 2 * BACKLOG_EVENTS or self._bytes >= _MAX_BUFFER_BYTES) and not done.is_set():
                 self._has_room.wait(_FLUSH_SECONDS)
             self._items.append(item)
             self._bytes += len(item.message or b"")

@@ -39,7 +39,7 @@ class _Status(Struct, gc=False):
     id: str
 
 
-def api(url: str, token: str) -> HttpClient:
+def api_client(url: str, token: str) -> HttpClient:
     """Return a client for a Mastodon server's REST API, which logs in with a user's token."""
     url = url if "://" in url else f"https://{url}"
     host = url.partition("://")[2].partition("/")[0].rpartition("@")[2]

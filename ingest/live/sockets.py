@@ -52,5 +52,5 @@ def _receive(socket: ClientConnection, done: Event) -> Iterator[bytes]:
 def decode(decoder: Decoder[Decoded], message: bytes) -> Decoded | None:
     """Return a message's JSON, or None if it does not fit the protocol. The format's reader rejects such a message."""
     with suppress(*jsonl.UNDECODABLE):
-        return json_repair.decoded(decoder.decode, message)
+        return json_repair.decode_with_repair(decoder.decode, message)
     return None

@@ -8,7 +8,7 @@ from detector import scoring
 from detector.ensemble.metrics import precision_at
 from detector.features.graph_view import GraphView
 from detector.training import pipeline
-from detector.training.labels import choose_examples
+from detector.training.examples import choose_examples
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.snapshot import Snapshot
 from tests.support.events import follow, ingest, tweet

@@ -37,7 +37,7 @@ def post_until_refused(project):
     headers, acknowledged = {"authorization": f"Bearer {access.add(project.store, 'site', 'ingest')}"}, []
     with subprocess.Popen([*COMMAND, "run", "--only", "web"], stderr=subprocess.PIPE, text=True) as service:
         next(line for line in service.stderr if "The console is at" in line)
-        address = project.store.read(access.noted_address)
+        address = project.store.read(access.CONSOLE_ADDRESS.get)
         with free_space(500):
             while True:
                 events = [

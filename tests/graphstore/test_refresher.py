@@ -16,7 +16,7 @@ def test_a_tweet_leaves_its_authors_edges_stale_until_they_are_refreshed(store):
     assert (stale(store), edges(store)["ann", "bob"]) == (0, [0, 1, 1, 0])
     apply(store, tweet("ann", "1", "buy now"))
     assert (stale(store), edges(store)["ann", "bob"]) == (1, [0, 1, 1, 0])
-    Refresher(store).settle()
+    Refresher(store).refresh_all()
     assert (stale(store), edges(store)["ann", "bob"]) == (0, [0, 1, 0, 0])
 
 
@@ -31,7 +31,7 @@ def test_a_hub_waits_and_is_then_refreshed_in_parts_between_other_accounts(store
     refresher.step()
     fraud_likeness = [values[2] for values in edges(store).values()]
     assert (fraud_likeness[0], sum(fraud_likeness[1:])) == (0, 10)
-    refresher.settle()
+    refresher.refresh_all()
     assert not any(values[2] for values in edges(store).values())
 
 
@@ -43,7 +43,7 @@ def test_a_change_during_a_refresh_is_not_cleared_with_it(store):
     apply(store, tweet("hub", "2", "hello"))
     refresher.step()
     assert stale(store) == 1
-    refresher.settle()
+    refresher.refresh_all()
     assert {values[2] for values in edges(store).values()} == {0.5}
 
 
@@ -75,9 +75,9 @@ def test_one_pass_over_a_mostly_stale_graph_misses_nothing_that_is_written_meanw
     apply(store, *events[:300])
     apply(store, *events[300:600])
     late = iter([events[600:]])
-    Refresher(store, RefreshLimits(round_edges=20)).settle(lambda _: apply(store, *next(late, [])))
+    Refresher(store, RefreshLimits(round_edges=20)).refresh_all(lambda _: apply(store, *next(late, [])))
     assert next(late, None) is None
-    Refresher(store).settle()
+    Refresher(store).refresh_all()
     assert everything(store) == everything(reference)
 
 
@@ -87,5 +87,5 @@ def test_batches_grow_with_the_store_and_give_the_same_graph(sqlite, reference):
     sqlite.batch_events = 20
     load_batches(sqlite, (batch(events[at : at + 20]) for at in range(0, len(events), 20)))
     assert sqlite.read(totals)["writes"] < 20
-    Refresher(sqlite).settle()
+    Refresher(sqlite).refresh_all()
     assert everything(sqlite) == everything(reference)

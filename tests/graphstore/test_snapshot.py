@@ -18,7 +18,7 @@ def test_every_matrix_shares_the_snapshots_follows(sqlite):
 
 def test_follows_are_read_on_no_more_threads_than_are_given(sqlite, monkeypatch):
     ingest(sqlite, *(follow(f"u{n}", f"u{n + 1}") for n in range(300)))
-    monkeypatch.setattr(graph_reader, "in_pages", lambda ids, *_: [ids[n : n + 1] for n in range(len(ids))])
+    monkeypatch.setattr(graph_reader, "split_into_pages", lambda ids, *_: [ids[n : n + 1] for n in range(len(ids))])
     readers, read = set(), sqlite.read
 
     def recording_read(*args, **kwargs):

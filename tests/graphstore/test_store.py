@@ -64,7 +64,7 @@ def test_each_read_of_edges_returns_the_follows_with_their_times_and_no_unfollow
 def test_accounts_are_found_by_handle_and_label_and_their_tweets_by_time(store):
     handles = [event("profile", id, handle=handle) for id, handle in [("1", "Ann"), ("2", "ann"), ("3", "Bob")]]
     ingest(store, *handles, label("3", "spammer"), *(tweet("1", str(day), day=day) for day in (2, None, 3, 1)))
-    assert store.read(lambda tx: (tx.ids_named(["ann"], 9), tx.ids_named(["BOB"], 9))) == (["2"], ["3"])
-    assert store.read(lambda tx: tx.ids_labelled("spammer")) == ["3"]
+    assert store.read(lambda tx: (tx.ids_with_handle(["ann"], 9), tx.ids_with_handle(["BOB"], 9))) == (["2"], ["3"])
+    assert store.read(lambda tx: tx.ids_with_label("spammer")) == ["3"]
     assert store.read(lambda tx: tx.latest_tweets("1", 3))["id"].to_list() == ["3", "2", "1"]
     assert store.read(lambda tx: tx.tweets_of(pl.Series(["1"]), text=False))["text"].to_list() == [None] * 4

@@ -2,7 +2,7 @@ import pytest
 
 from enwalk import Enwalk
 from graphstore.batch import Batch
-from ingest.events import check
+from ingest.events import check_events
 from ingest.formats.options import ReadOptions
 from tests.ingest.helpers import read_parts
 from tests.support.events import LISTS
@@ -31,6 +31,6 @@ def checked_file(save):
 
     def checked_file(content, **options):
         parts = read_parts(save("file", content), ReadOptions(**options))
-        return Batch.concat([Batch(), *(check(part, LISTS) for part in parts)])
+        return Batch.concat([Batch(), *(check_events(part, LISTS) for part in parts)])
 
     return checked_file

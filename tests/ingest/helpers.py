@@ -6,7 +6,7 @@ import zipfile
 import polars as pl
 import xlsxwriter
 
-from ingest.events import check
+from ingest.events import check_events
 from ingest.formats.options import ReadOptions
 from ingest.inputs import Inputs
 from tests.support.events import LISTS
@@ -41,4 +41,4 @@ def read_parts(path, options=None):
 
 
 def checked(path):
-    return [check(part, LISTS) for part in read_parts(path)]
+    return [check_events(part, LISTS) for part in read_parts(path)]

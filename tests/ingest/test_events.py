@@ -62,7 +62,7 @@ def test_a_number_is_read_as_its_digits():
     ],
 )
 def test_content_checks(text, marks):
-    lists = Lists(blocklist=Blocklist.of(["# comment", "0.0.0.0 bad.test # why", "https://host.test/page"]))
+    lists = Lists(blocklist=Blocklist.parse(["# comment", "0.0.0.0 bad.test # why", "https://host.test/page"]))
     assert batch([tweet("ann", "1", text)], lists).tweets["marks"].item() == marks
 
 

@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from enwalk.cli import app
 from graphstore.runtime.errors import EnwalkError
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import sources
 from ingest.formats.options import ReadOptions
 from tests.ingest.helpers import PAIRS, TABLE, checked, parquet, read_parts, workbook, zipped
@@ -140,7 +140,7 @@ def test_a_damaged_file_gives_events_and_rejects_or_a_clear_error(save, kind):
     for _ in range(12):
         file = save("file", mutated([*VALID_FILES, *PACKED.values()][kind], rng))
         try:
-            found = [check(part, LISTS) for part in read_parts(file, ReadOptions(edges="follower,followed"))]
+            found = [check_events(part, LISTS) for part in read_parts(file, ReadOptions(edges="follower,followed"))]
             outcomes += [reject.reason for batch in found for reject in batch.rejects] + ["read"]
         except EnwalkError as error:
             outcomes.append(str(error))

@@ -11,7 +11,7 @@ from graphstore.batch import Reject
 from graphstore.records.totals import totals
 from graphstore.refresher import Refresher
 from ingest.content.checks import Lists
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import jsonl
 from ingest.loader import store_batches
 
@@ -45,7 +45,7 @@ def label(account, said, day=None, source=None):
 
 def batch(events, lists=LISTS):
     lines = [each if isinstance(each, bytes) else json.dumps(each).encode() for each in events]
-    return check(jsonl.read(lines, lambda row, reason: Reject("test", row, reason, lines[row])), lists)
+    return check_events(jsonl.read(lines, lambda row, reason: Reject("test", row, reason, lines[row])), lists)
 
 
 def apply(store, *events, lists=LISTS):
@@ -54,7 +54,7 @@ def apply(store, *events, lists=LISTS):
 
 def ingest(store, *events, lists=LISTS):
     summary = apply(store, *events, lists=lists)
-    Refresher(store).settle()
+    Refresher(store).refresh_all()
     return summary
 
 
@@ -88,7 +88,7 @@ def everything(store):
 
     rows = [row for page in store.account_pages() for row in page["id", "state", "handle", "sources"].rows()]
     ids = pl.Series([row[0] for row in rows], dtype=pl.String)
-    pairs = store.read(lambda tx: tx.pairs_of(ids)).drop("dynamics").sort("follower", "followed").rows()
+    pairs = store.read(lambda tx: tx.relationships_of(ids)).drop("dynamics").sort("follower", "followed").rows()
     counts = {name: count for name, count in store.read(totals).items() if name not in ("rejected", "writes")}
     return sorted(rows), pairs, edges(store), texts(store), store.read(kept), counts
 

@@ -26,7 +26,7 @@ def enwalk(w, affinity):
     return law
 
 
-def of_follows(edges, weights, directed):
+def weights_and_affinities(edges, weights, directed):
     """Return each edge's weight w and affinity S, given each follow's dynamics."""
     w, affinity = defaultdict(Counter), {}
     for (a, b), values in edges.items():

@@ -38,7 +38,7 @@ def train(
     """Embed an undirected graph within so many seconds, and return its parameters and the share of the walks taken."""
     visits = graph.strength()
     core, shards = split(graph, walker.starts, visits, workers.machines)
-    shared = _Shared(walker.setting_out(core, threads=workers.threads), plan, visits, seconds / 2, core[:0])
+    shared = _Shared(walker.with_starts(core, threads=workers.threads), plan, visits, seconds / 2, core[:0])
     [(core_parameters, walks_done)] = workers.map(_train_shard, shared, [core], workers.threads)
     advance(walks_done)
 
@@ -69,7 +69,7 @@ def split(graph: Graph, nodes: Array, visits: Array, machines: int) -> tuple[Arr
 
 def _train_shard(shared: _Shared, shard: Array) -> tuple[Parameters, int]:
     """Train a shard against the core, and return the shard's parameters and the number of walks taken."""
-    walker, nodes, fixed = shared.walker.setting_out(shard), np.concatenate([shared.core, shard]), len(shared.core)
+    walker, nodes, fixed = shared.walker.with_starts(shard), np.concatenate([shared.core, shard]), len(shared.core)
     parameters = Parameters.random(len(nodes), shared.plan.dimensions, walker.plan.seed)
     if shared.core_parameters:
         parameters.put(np.arange(fixed), shared.core_parameters)

@@ -12,7 +12,7 @@ from graphstore.columns import Array, row_chunks
 from graphstore.runtime.kernels import kernel
 from graphstore.runtime.progress import OnProgress, ignore_progress
 from graphstore.runtime.simd import LANES, aligned, prefetch
-from graphstore.runtime.threads import in_threads
+from graphstore.runtime.threads import map_in_threads
 from walker.graph import Graph
 from walker.plans import MIN_STEPS, SkipGramPlan
 from walker.sampling import GAMMA, Bits, alias_table, mix, to_unit
@@ -130,7 +130,7 @@ class Trainer:
         # Small chunks keep the threads close together on the falling learning rate.
         steps = min(CHUNK_STEPS, len(walker) * plan.length // (16 * plan.threads))
         remaining = (each for each in chunks(walker.starts, plan, steps) if each.first >= self._skipped * len(walker))
-        for walks in in_threads(train_chunk, takewhile(lambda _: self.time_used() < 1, remaining), plan.threads):
+        for walks in map_in_threads(train_chunk, takewhile(lambda _: self.time_used() < 1, remaining), plan.threads):
             self.done += walks / len(walker)
             advance(walks)
 
@@ -146,7 +146,7 @@ def _count_visits(walker: Walker) -> Array:
     """Count the visits to each node, plus one, in one round of walks, or in a large graph in part of a round."""
     counts = np.ones(walker.node_count + 1)  # The last entry counts END.
     sample_size = max(2**22, _SAMPLE_STEPS * walker.node_count) // walker.plan.length
-    for walks in walker.setting_out(np.random.default_rng(0).permutation(walker.starts)[:sample_size], walks=1):
+    for walks in walker.with_starts(np.random.default_rng(0).permutation(walker.starts)[:sample_size], walks=1):
         _add_counts(walks.ravel(), counts)
     return counts[:END]
 
@@ -154,7 +154,7 @@ def _count_visits(walker: Walker) -> Array:
 def _distinct_share(walker: Walker) -> float:
     """Estimate the share of a block's centres that are distinct nodes."""
     starts = np.random.default_rng(0).choice(walker.starts, 2_000 if len(walker.starts) else 0)
-    walks = np.sort(walker.setting_out(starts, length=min(LANES, walker.plan.length)).walk(Chunk(0, starts)), axis=1)
+    walks = np.sort(walker.with_starts(starts, length=min(LANES, walker.plan.length)).walk(Chunk(0, starts)), axis=1)
     return float(np.count_nonzero(np.diff(walks, prepend=END)) / max(1, (walks != END).sum()))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from graphstore import dynamics
-from graphstore.columns import Array, rows_of
+from graphstore.columns import Array, checked_positions
 from graphstore.graph_reader import GraphReader
 from graphstore.runtime.errors import EnwalkError
 from graphstore.store import Store
@@ -29,7 +29,7 @@ def start_accounts(store: Store, named: pl.Series | None) -> pl.Series:
     """Return the ids from which walks start: those that are named, which must exist, or else all."""
     starts = GraphReader(store).accounts.ids if named is None else named
     if named is not None:
-        rows_of(named, store.read(lambda tx: tx.accounts(named))["id"])
+        checked_positions(named, store.read(lambda tx: tx.accounts(named))["id"])
     if starts.is_empty():
         raise EnwalkError("The store is empty: run enwalk ingest FILE first.")
     return starts
@@ -71,7 +71,7 @@ class _EdgeCache:
                 self._nodes[account] = 2 * len(self.ids)
                 self.ids.append(account)
         self._fetched = _grow(self._fetched, 2 * len(self.ids))
-        return np.array([self._nodes[account] for account in distinct], np.int32)[rows_of(ids, distinct)]
+        return np.array([self._nodes[account] for account in distinct], np.int32)[checked_positions(ids, distinct)]
 
     def tables_for(self, nodes: Array) -> Tables:
         """Return tables that hold the edges of these nodes, fetching any that are missing."""

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from graphstore.columns import Array, offsets_of
+from graphstore.columns import Array, offsets_from_lengths
 from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import LANES, load, prefetch, store
 from walker.walks.steps import END
@@ -13,17 +13,13 @@ _COPY_BYTES = 4 * LANES
 """So many bytes are copied at a time, however short an id is. Both buffers are padded by as many."""
 
 
-class Spelling:
+class WalkFormatter:
     """A formatter holds the text of every node's id, and turns walks into lines."""
 
     def __init__(self, ids: pl.Series) -> None:
         words = as_words(ids) + " "
         self._encoded = np.frombuffer(words.str.join().cast(pl.Binary).item() + bytes(_COPY_BYTES), np.uint8)
-        self._starts = offsets_of(words.str.len_bytes().to_numpy())
-
-    @classmethod  # TRANSITION
-    def of(cls, ids: pl.Series) -> "Spelling":
-        return cls(ids)
+        self._starts = offsets_from_lengths(words.str.len_bytes().to_numpy())
 
     def lines(self, walks: Array) -> memoryview:
         """Return a line of text for each row of `walks`."""

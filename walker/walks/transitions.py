@@ -11,7 +11,7 @@ import numpy as np
 from graphstore.columns import Array
 from graphstore.runtime.kernels import kernel
 from graphstore.runtime.simd import aligned, prefetch
-from graphstore.runtime.threads import in_threads, split_by_work
+from graphstore.runtime.threads import map_in_threads, split_by_work
 from walker.graph import CHUNK_EDGES
 from walker.sampling import Bits, fill_aliases, mix, to_index
 
@@ -59,7 +59,7 @@ class Tables(NamedTuple):
             _fill_alias_rows(tables, aliases.view(np.float32), affinities, part.start, part.stop, *scratch)
 
         if not uniform:
-            list(in_threads(fill, split_by_work(offsets, CHUNK_EDGES), threads))
+            list(map_in_threads(fill, split_by_work(offsets, CHUNK_EDGES), threads))
         return tables
 
     def with_edge_set(self) -> "Tables":

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from graphstore.columns import Array
-from graphstore.runtime.threads import in_threads
+from graphstore.runtime.threads import map_in_threads
 from walker.graph import Graph
 from walker.plans import WalkPlan
 from walker.walks.steps import WalkBatch
@@ -41,7 +41,7 @@ class Walker:
             neighbours = graph.neighbours if uniform else np.zeros(0, np.int32)
             self._tables = tables._replace(neighbours=neighbours, weights=np.zeros(0, np.float32))
 
-    def setting_out(self, starts: Array, **changes: int) -> Self:
+    def with_starts(self, starts: Array, **changes: int) -> Self:
         """Return a walker that shares these tables, but starts from other nodes and has these changes to its plan."""
         other = copy(self)
         other.starts, other.plan = starts.astype(np.int32), replace(self.plan, **changes)  # type: ignore[arg-type]
@@ -53,7 +53,7 @@ class Walker:
 
     def __iter__(self) -> Iterator[Array]:
         """Yield all the walks in chunks, each an array with a row for each walk."""
-        return in_threads(self.walk, chunks(self.starts, self.plan), self.plan.threads)
+        return map_in_threads(self.walk, chunks(self.starts, self.plan), self.plan.threads)
 
     def walk(self, chunk: Chunk) -> Array:
         """Return a chunk's walks, with a row for each."""

@@ -31,18 +31,11 @@ def neighbour_means(follows: sparse.csr_array, features: Array | None = None) ->
     return np.hstack([own, mean @ own, mean @ (mean @ own)])
 
 
-def trees(x: Array, spammer: Array, seed: int = 0, threads: int | None = None) -> XGBClassifier:
+def fit_trees(x: Array, spammer: Array, seed: int = 0, threads: int | None = None) -> XGBClassifier:
     """Fit the baseline's gradient-boosted trees to the rows of `x`, and return them."""
     return XGBClassifier(
         n_estimators=300, learning_rate=0.05, max_depth=5, subsample=0.8, random_state=seed % 2**31, n_jobs=threads
     ).fit(x, spammer)
-
-
-# TRANSITION: only benchmarks/detection.py uses this.
-def boosted_trees(follows: sparse.csr_array, spammer: Array, train: Array) -> Array:
-    """Return each account's probability of being a spammer, from boosted trees on the graph alone."""
-    x = neighbour_means(follows)
-    return trees(x[train], spammer[train]).predict_proba(x)[:, 1]
 
 
 def label_propagation(follows: sparse.csr_array, spammer: Array, train: Array) -> Array:

@@ -69,7 +69,7 @@ def server_client(settings: Settings) -> HttpClient:
         raise UsageError(
             "Mastodon needs an address and a user's token: set ENWALK_MASTODON_URL and ENWALK_MASTODON_TOKEN."
         )
-    return mastodon.api(settings.mastodon_url, settings.mastodon_token.get_secret_value())
+    return mastodon.api_client(settings.mastodon_url, settings.mastodon_token.get_secret_value())
 
 
 def from_settings(settings: Settings) -> Sink | None:

@@ -12,7 +12,7 @@ from matplotlib.ticker import PercentFormatter, StrMethodFormatter
 
 from detector.evaluation import node_classes, protocols, spam
 from detector.evaluation.classifiers import RBF
-from detector.evaluation.contest import DEFAULT
+from detector.evaluation.spam_models import DEFAULT
 
 # People with colour blindness can tell Okabe and Ito's colours apart.
 _, _ORANGE, _SKY, _GREEN, _, _BLUE, _RED, _PINK = color_sequences["okabe_ito"]

@@ -2,11 +2,11 @@
 
 from statistics import fmean
 
-from detector.evaluation.contest import RATIO, SILENCE
 from detector.evaluation.protocols import Spread
 from detector.evaluation.spam import SpamStudy
+from detector.evaluation.spam_models import RATIO, SILENCE
 from detector.evaluation.tuning import TuningResult
-from walker.graph import Weights
+from walker.graph import DynamicsWeights
 
 DYNAMICS = {"ct": "common days", "sr": "success rate", "fr": "fraudulence", "me": "common mentions"}
 FEATURE_GROUPS = {"behaviour": "own behaviour", "neighbours": "neighbours' behaviour", "labels": "neighbours' labels"}
@@ -16,7 +16,7 @@ _SILENCE_WARNING_AUC = 0.6
 _RATIO_WARNING_AUC = 0.95
 
 
-def figure(spread: Spread | None, signed: bool = False) -> str:
+def format_spread(spread: Spread | None, signed: bool = False) -> str:
     """Return a figure as "mean ± deviation", or a dash for None. With `signed`, a positive mean has a plus."""
     if spread is None:
         return "–"
@@ -24,7 +24,7 @@ def figure(spread: Spread | None, signed: bool = False) -> str:
     return mean if spread.deviation is None else f"{mean} ± {spread.deviation:.3f}"
 
 
-def format_weights(weights: Weights) -> str:
+def format_weights(weights: DynamicsWeights) -> str:
     """Return walk weights as the option --weights takes them."""
     return ",".join(f"{weight:g}" for weight in weights)
 

@@ -76,7 +76,7 @@ LOOKUPS = RecordCollection("lookup", _CachedAnswer, accounts=None)
 
 
 @dataclass
-class Lookups:
+class ReputationChecker:
     """This class runs the rounds for one service. A lease lets one process ask at a time, so the rate holds for all."""
 
     store: Store
@@ -85,7 +85,7 @@ class Lookups:
     _listed: set[str] = field(default_factory=set, init=False)
     """The keys that the current round has found to be listed, or between rounds the last one."""
 
-    def round(self, stop: Event, keep_going: bool = False, advance: OnProgress = ignore_progress) -> bool:
+    def run_round(self, stop: Event, keep_going: bool = False, advance: OnProgress = ignore_progress) -> bool:
         """Ask about every link that is due. Return False if another process is doing so.
 
         A request that fails is left to the next round, so that one bad key holds up no others, and the pause doubles
@@ -97,12 +97,12 @@ class Lookups:
         backoff = wait_exponential(interval, min=interval, max=_MAX_PAUSE)
         attempts = RetryCallState(Retrying(), None, (), {})
         pause, failure = 0.0, None
-        old_entries = set(self.store.read(partial(stored_lists.entries, name=self.service.name)))
+        old_entries = set(self.store.read(partial(stored_lists.read_entries, name=self.service.name)))
         try:
             for keys in self._due_requests(stop):
                 if (attempts.attempt_number > _MAX_FAILURES and not keep_going) or stop.wait(pause):
                     break
-                if not self.store.write(lease.take):
+                if not self.store.write(lease.acquire):
                     return False
                 try:
                     answer = self.service.ask(keys)
@@ -172,7 +172,7 @@ class Lookups:
 
         A link is usually listed soon after it is posted, so its TTL doubles each time that the answer is the same.
         """
-        if not lease.take(tx):
+        if not lease.acquire(tx):
             return
         old, now, new = self._cached(tx, keys), tx.now(), {}
         for key in keys:
@@ -182,7 +182,7 @@ class Lookups:
             new[self._record_key(key)] = _CachedAnswer(now + int(ttl * 1e6), ttl, listed, within_limit=True)
         cleared = {key for key, cached in old.items() if cached.listed} - answer.listed
         if answer.listed or cleared:
-            stored_lists.amend(tx, self.service.name, _entries(answer.listed), _entries(cleared))
+            stored_lists.update_service_list(tx, self.service.name, _entries(answer.listed), _entries(cleared))
         LOOKUPS.put(tx, new)
 
     def _prune_list(self, tx: Transaction, lease: Lease, old_entries: set[str]) -> None:
@@ -191,9 +191,9 @@ class Lookups:
         An entry whose posts are gone is never asked about again, so its expired answer would judge a later post.
         Only `old_entries`, which were there before the round, can be dropped: another process may have added others.
         """
-        if lease.take(tx):
+        if lease.acquire(tx):
             listed = _entries({key for key, answer in self._cached(tx, self._listed).items() if answer.listed})
-            stored_lists.amend(tx, self.service.name, listed, old_entries - listed)
+            stored_lists.update_service_list(tx, self.service.name, listed, old_entries - listed)
 
     def _read_expired(self, keys: set[str]) -> list[str]:
         """Read the cache, and return in order those of these keys that must be asked about."""
@@ -218,7 +218,7 @@ class Lookups:
         return f"{self.service.name} {xxh3_128_hexdigest(key.encode())}"
 
 
-def forget(store: Store) -> None:
+def clear_cache(store: Store) -> None:
     """Empty the cache, so that everything is asked about again."""
     for page in LOOKUPS.pages(store):
         store.write(partial(LOOKUPS.delete, keys=page))

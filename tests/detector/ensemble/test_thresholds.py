@@ -18,7 +18,7 @@ def held_out(seed, share_of_spammers, genuine=400):
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.5])
 def test_a_threshold_from_a_few_hundred_labels_holds_its_precision_where_spammers_are_rarer(share):
-    lines = [line for seed in range(40) if (line := held_out(seed, share).for_precision(0.9))]
+    lines = [line for seed in range(40) if (line := held_out(seed, share).threshold_for_precision(0.9))]
     margins = np.log(np.divide(lines, np.subtract(1, lines)))
     caught, accused = share * norm.sf(margins - 3.5), (1 - share) * norm.sf(margins)
     assert len(lines) > 20
@@ -27,7 +27,7 @@ def test_a_threshold_from_a_few_hundred_labels_holds_its_precision_where_spammer
 
 
 def test_a_budget_gives_the_score_that_so_many_reach():
-    assert held_out(0, 0.2, genuine=5_000).for_share(0.1) == pytest.approx(expit(3.5), abs=0.01)
+    assert held_out(0, 0.2, genuine=5_000).threshold_for_share(0.1) == pytest.approx(expit(3.5), abs=0.01)
 
 
 def test_the_share_of_spammers_is_recovered_from_labels_that_hold_more():

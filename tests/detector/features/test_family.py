@@ -107,7 +107,7 @@ def test_a_score_and_its_reasons_compute_the_features_once(project, monkeypatch)
     project.train(threads=1)
     model, calls, compute = project.models.load(), [], IdLength.compute
     monkeypatch.setattr(IdLength, "compute", lambda *arguments: calls.append(1) or compute(*arguments))
-    assert scoring.of_store(project.store, model, pl.Series(IDS[:2]))["reasons"][0]
+    assert scoring.score_accounts(project.store, model, pl.Series(IDS[:2]))["reasons"][0]
     assert len(calls) == 1
 
 
@@ -122,5 +122,5 @@ def test_training_and_scoring_use_no_more_threads_than_are_given(project, monkey
     monkeypatch.setattr("graphstore.runtime.threads.ThreadPoolExecutor", recording_pool)
     monkeypatch.setattr(live, "MAX_EDGES", 5)
     model, _ = pipeline.train(snapshot, snapshot.accounts.state["label"], WalkPlan(walks=1, threads=1))
-    scoring.of_snapshot(project.store, model, snapshot, ThreadWorkers(1))
+    scoring.score_snapshot(project.store, model, snapshot, ThreadWorkers(1))
     assert set(pools) == {1}

@@ -19,8 +19,8 @@ from detector.learners import BoostedTrees
 from detector.model import Model, TrainingReport
 from detector.registry import promotion, versions
 from detector.training import pipeline
-from detector.training.checkpoints import Progress
-from detector.training.labels import ValidationSet
+from detector.training.checkpoints import CheckpointInfo
+from detector.training.examples import ValidationSet
 from enwalk.alerting.watcher import LiveScorer
 from graphstore import transfer
 from tests.support.events import apply, label
@@ -43,7 +43,7 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
     hubs = accounts.ids.filter(accounts.state["out_degree"] > 30)
 
     def mutual_share():
-        batch, _ = project.store.read(lambda tx: live.read(tx, model, hubs))
+        batch, _ = project.store.read(lambda tx: live.read_batch(tx, model, hubs))
         only_out, _, both = (np.diff(relation.indptr) for relation in batch.relations)
         return np.mean(both / (only_out + both)), np.diff(batch.offsets).max(), behaviour.smoothed_rates(batch)
 
@@ -72,7 +72,7 @@ def test_a_retraining_on_shuffled_labels_is_not_promoted(project, run):
 
 def test_a_model_that_beats_chance_but_is_clearly_worse_is_not_promoted(project):
     snapshot, good = project.snapshot(), project.models.load()
-    snapshot = snapshot.among(snapshot.accounts.observed)
+    snapshot = snapshot.subgraph(snapshot.accounts.observed)
     labels, noisy = snapshot.accounts.state["label"], np.arange(len(snapshot.accounts)) % 5 < 2
     worse, _ = pipeline.train(
         snapshot, np.where(noisy & (labels > 0), 3 - labels, labels), WalkPlan(walks=1, threads=1)
@@ -191,9 +191,9 @@ def test_a_saved_model_that_is_not_finite_is_neither_promoted_nor_rolled_back_to
 def test_no_training_resumes_from_a_checkpoint_that_holds_nan(project):
     ids, checkpoints = project.snapshot().accounts.ids, project.models.checkpoints()
     ones = np.ones((len(ids), 4), np.float32)
-    checkpoints.save(ids, Progress("recipe", 0.5), ones, ones)
+    checkpoints.save(ids, CheckpointInfo("recipe", 0.5), ones, ones)
     assert checkpoints.load(ids, "recipe").done == 0.5
-    checkpoints.save(ids, Progress("recipe", 0.6), with_value(ones, np.nan), ones)
+    checkpoints.save(ids, CheckpointInfo("recipe", 0.6), with_value(ones, np.nan), ones)
     assert checkpoints.load(ids, "recipe") is None
 
 
@@ -201,7 +201,7 @@ def test_no_training_resumes_from_a_checkpoint_that_holds_nan(project):
 def test_the_model_promoted_before_a_damaged_one_takes_its_place(project, run, damage):
     first, scores = project.models.current(), project.score()
     folder = folder_of(project, project.models.add(project.models.load(), None).name)
-    watcher = LiveScorer(project.store, project.models, project.policy())
+    watcher = LiveScorer.from_settings(project.store, project.settings)
     assert watcher.model()[0] == folder.name
     if damage == "deleted folder":
         shutil.rmtree(folder)

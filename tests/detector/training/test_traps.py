@@ -80,7 +80,7 @@ def test_features_do_not_drift_as_the_graph_grows(simulated):
     among = early[snapshot.follower] & early[snapshot.followed]
 
     def following(edges):
-        graph = Snapshot.of_follows(ids, snapshot.follower[edges], snapshot.followed[edges])
+        graph = Snapshot.from_follows(ids, snapshot.follower[edges], snapshot.followed[edges])
         return np.exp(
             behaviour.activity(GraphView.from_snapshot(graph).take(np.flatnonzero(early)), graph.mean_degree)[
                 "following"

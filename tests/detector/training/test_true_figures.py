@@ -55,7 +55,7 @@ def withheld(table):
 
 def alerts(model, table):
     """The withheld people who reach the threshold: the genuine ones, and the spammers."""
-    reaching = withheld(table).filter(pl.col("score") >= model.learned.held_out.for_precision(0.9))
+    reaching = withheld(table).filter(pl.col("score") >= model.learned.held_out.threshold_for_precision(0.9))
     return (~reaching["spammer"]).sum(), reaching["spammer"].sum()
 
 
@@ -89,7 +89,7 @@ def test_verdicts_on_a_wave_count_once_and_do_not_turn_the_detector_on_others(be
     assert false <= 1.5 * false_before
     assert true >= 0.9 * true_before > 100
     assert model.report.prevalence == pytest.approx(0.2, abs=0.03)
-    assert len(set(model.learned.folds[model.numbers(pl.Series(confirmed))])) == 1
+    assert len(set(model.learned.folds[model.graph_rows(pl.Series(confirmed))])) == 1
     assert table.filter(pl.col("id").str.starts_with("empty"))["score"].max() == model.report.prevalence
     assert table.filter(pl.col("id") >= "wave0100")["score"].mean() > 0.7
 
@@ -117,7 +117,7 @@ def test_verdicts_on_the_highest_scores_move_neither_the_share_of_spammers_nor_t
     model, _ = trained(store, spammers, genuine, flagged=spammers + genuine)
     assert model.report.prevalence == pytest.approx(0.2, abs=0.03)
     assert model.report.auprc == pytest.approx(first.report.auprc, abs=0.02)
-    lines = [each.learned.held_out.for_precision(0.9) for each in (model, first)]
+    lines = [each.learned.held_out.threshold_for_precision(0.9) for each in (model, first)]
     assert lines[0] == pytest.approx(lines[1], abs=0.12)
 
 

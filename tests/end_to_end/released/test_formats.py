@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import enwalk
-from detector.registry import checksums
+from detector.registry import packed
 from detector.registry.catalog import CatalogReader
 
 COUNTS = {2: [150, 120, 2298, 90, 19]}
@@ -36,7 +36,7 @@ def folder_of(project):
 
 
 def test_every_format_but_the_one_that_awaits_its_release_is_among_them(version):
-    assert set(range(2, checksums.FORMAT_VERSION)) <= COUNTS.keys()
+    assert set(range(2, packed.FORMAT_VERSION)) <= COUNTS.keys()
 
 
 @pytest.mark.parametrize("saved_again", [False, True])

@@ -14,7 +14,7 @@ from tests.support.stand_ins import http_server
 @pytest.fixture
 def newcomers(project, world, monkeypatch):
     """The rest of the stream, in which the accounts that join have DIDs, and no profiles."""
-    monkeypatch.setattr(bluesky, "_BETWEEN_REQUESTS", 0)
+    monkeypatch.setattr(bluesky, "_SECONDS_BETWEEN_REQUESTS", 0)
     known = {"", *accounts(project.store)}
 
     def renamed(event):
@@ -31,7 +31,7 @@ def watch(project, url):
         project.store, project.models, AlertPolicy(review_budget=250), profiles=bluesky.ProfileFetcher(url)
     )
     raised = [alert for done in iter(scorer.step, None) for alert in done.alerts]
-    assert project.store.read(watchlist.oldest) == {}
+    assert project.store.read(watchlist.next_entries) == {}
     return [alert for alert in raised if alert.account.startswith("did:")]
 
 

@@ -35,14 +35,14 @@ def test_a_training_before_the_first_run_fills_the_queue_and_counts_as_a_run(wor
             lambda tx: Schedule("1d", 200).is_due(LAST_TRAINING.get(tx), LastTraining.now(tx))
         )
         project.train()
-        project.store.write(watchlist.start)
+        project.store.write(watchlist.enable)
         assert outward(project) == []
 
 
 def test_a_first_model_sends_only_a_few_suspects_although_the_history_came_live(world):
     history = [json.loads(line) for line in (world[0].parent / "early.jsonl").read_text().splitlines()]
     with enwalk.Enwalk(retrain_budget=2, daily_budget=7) as project:
-        project.store.write(watchlist.start)
+        project.store.write(watchlist.enable)
         for start in range(0, len(history), 10_000):
             apply(project.store, *history[start : start + 10_000])
         assert project.train().threshold is not None
@@ -73,7 +73,7 @@ def test_a_detector_queues_what_it_has_not_seen_and_neither_retrains_nor_sends(
     else:
         project.train()
         project.models.roll_back()
-    assert project.store.read(watchlist.oldest) == {}
+    assert project.store.read(watchlist.next_entries) == {}
     before, versions = set(project.alerts()["account"]), len(project.models.catalog().versions)
 
     service = start("run", "--only", "walker,detector")
@@ -88,10 +88,10 @@ def test_a_detector_queues_what_it_has_not_seen_and_neither_retrains_nor_sends(
 
 
 def test_with_no_detector_the_list_holds_each_account_once_and_loses_none(store):
-    store.write(watchlist.start)
+    store.write(watchlist.enable)
     for round in range(12):
         apply(store, *(tweet(f"u{n}", str(round)) for n in range(round % 3, 90, 3)))
-    entries = store.read(watchlist.oldest)
+    entries = store.read(watchlist.next_entries)
     assert sorted(account for each in entries.values() for account in each.accounts) == sorted(
         f"u{n}" for n in range(90)
     )
@@ -99,7 +99,7 @@ def test_with_no_detector_the_list_holds_each_account_once_and_loses_none(store)
 
     apply(store, tweet("u7", "while it was being scored"))
     store.write(lambda tx: watchlist.remove(tx, entries))
-    assert [each.accounts for each in store.read(watchlist.oldest).values()] == [["u7"]]
+    assert [each.accounts for each in store.read(watchlist.next_entries).values()] == [["u7"]]
 
 
 def test_live_events_that_came_while_no_detector_ran_still_raise_their_alerts(project, world):

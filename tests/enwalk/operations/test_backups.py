@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import enwalk
-from detector.training.checkpoints import Progress
+from detector.training.checkpoints import CheckpointInfo
 from enwalk.studies.tuning import save_weights
 from ingest.kafka.offsets import default_group
 from tests.support.events import apply, everything, follow
@@ -191,7 +191,7 @@ def test_all_that_is_created_in_a_home_or_a_backup_is_private(world, elsewhere, 
             model = trained.models.load()
         project.models.add(model, None)
         ones = np.ones((len(model.learned.ids), 2), np.float32)
-        project.models.checkpoints().save(model.learned.ids, Progress("recipe", 0.5), ones, ones)
+        project.models.checkpoints().save(model.learned.ids, CheckpointInfo("recipe", 0.5), ones, ones)
         project.erase(model.learned.ids[:1])
         project.export("accounts", tmp_path / "home" / "accounts.csv")
         save_weights(tmp_path / "home" / "enwalk.toml", (1, 2, 1, 1))

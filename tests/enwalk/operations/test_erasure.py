@@ -70,14 +70,14 @@ def test_erasing_leaves_no_trace_in_any_file_and_every_model_goes_on_working(pro
     assert project.erase(gone[1:]).matched == len(gone) - 1
     project.erase(gone[:1])
     assert traces(project.settings.home, *gone, "telltale") == []
-    rows = before.numbers(pl.Series(gone))
+    rows = before.graph_rows(pl.Series(gone))
     for version in registry.catalog().versions:
         arrays = [np.load(path) for path in (project.settings.home / "models" / version.name).glob("*.npy")]
         by_account = [array for array in arrays if array.ndim == 2 and len(array) == len(before.learned.ids)]
         assert len(by_account) > 2
         assert not any(array[rows[rows >= 0]].any() for array in by_account)
-    assert (scorer.model()[1].numbers(pl.Series(gone)) == -1).all()
-    assert (registry.load(first).numbers(kept["account"]) == before.numbers(kept["account"])).all()
+    assert (scorer.model()[1].graph_rows(pl.Series(gone)) == -1).all()
+    assert (registry.load(first).graph_rows(kept["account"]) == before.graph_rows(kept["account"])).all()
     after = kept.join(project.score(), on="account")
     assert np.corrcoef(after["score"], after["score_right"])[0, 1] > 0.9
     assert registry.roll_back().startswith(first)
@@ -104,11 +104,11 @@ def test_two_erasures_at_once_both_reach_the_model(project, monkeypatch):
 
     def write_after_the_other(*arguments):
         monkeypatch.setattr(files, "write", write)
-        project.models.forget({tombstone(second)})
+        project.models.redact_accounts({tombstone(second)})
         write(*arguments)
 
     monkeypatch.setattr(files, "write", write_after_the_other)
-    project.models.forget({tombstone(first)})
+    project.models.redact_accounts({tombstone(first)})
     assert traces(project.settings.home / "models", first, second) == []
     assert project.models.current().endswith(".2")
 
@@ -151,7 +151,7 @@ def test_an_erasure_that_a_crash_cut_short_is_finished_by_the_next_call(project,
 
 def test_an_erase_event_reaches_all_that_is_kept_beside_the_graph_and_spares_other_accounts(blank, serve):
     store, secret = blank.store, 'sé/c"ret'
-    store.write(watchlist.start)
+    store.write(watchlist.enable)
     wrong = [
         event("follow", secret),
         event("tweet", "never stored"),
@@ -306,7 +306,9 @@ def test_an_erased_account_ties_no_campaign_and_stays_only_in_others_posts(blank
     own = [event("profile", SECRET, 1, handle="its_handle"), tweet(SECRET, "1", "hello", 1), follow(SECRET, "bot0")]
     ingest(store, *posts, *own, *(label(member, "spammer") for member in members))
     blank.models.add(Model(TrainingReport("rank", 7, 6, 0, 0)), None)
-    store.write(lambda tx: stored_lists.amend(tx, "safe-browsing", {f"site.test/u/{SECRET}", "bad.test"}, set()))
+    store.write(
+        lambda tx: stored_lists.update_service_list(tx, "safe-browsing", {f"site.test/u/{SECRET}", "bad.test"}, set())
+    )
 
     def ties():
         (campaign,) = store.read(campaigns.list_all)
@@ -318,7 +320,7 @@ def test_an_erased_account_ties_no_campaign_and_stays_only_in_others_posts(blank
     assert ties() == {"@bystander", "#bargain"}
     search_campaigns(blank.store, blank.settings)
     assert ties() == {"@bystander", "#bargain"}
-    assert store.read(lambda tx: stored_lists.entries(tx, "safe-browsing")) == ["bad.test"]
+    assert store.read(lambda tx: stored_lists.read_entries(tx, "safe-browsing")) == ["bad.test"]
 
     wrong = [event("follow", SECRET), event("follow", "bot0", target=SECRET, time="never")]
     assert len(serve(blank)("ingest").post("/api/v1/events", json=[*wrong, *own]).json()["rejected"]) == 2

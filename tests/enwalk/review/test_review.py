@@ -115,7 +115,7 @@ def test_the_evidence_holds_the_newest_tweets_the_activity_and_each_neighbour_wi
 
 
 def test_just_the_words_and_links_that_earned_a_mark_are_marked():
-    lists = replace(LISTS, blocklist=Blocklist.of(["bad.test"]))
+    lists = replace(LISTS, blocklist=Blocklist.parse(["bad.test"]))
     texts = ["well  BUY\nnow, or http://bad.test/x http://ok.test ", "buy it now", "", "so nsfw"]
     cut = passages.split(batch([tweet("a", str(n), text) for n, text in enumerate(texts)], lists).tweets, lists)
     assert ["".join(passage.text for passage in each) for each in cut] == texts

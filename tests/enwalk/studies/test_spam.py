@@ -7,7 +7,7 @@ from typer.testing import CliRunner
 
 import enwalk
 from detector.ensemble import stack
-from detector.evaluation import contest
+from detector.evaluation import spam_models
 from enwalk.cli import app
 from enwalk.studies.reports import wording
 from enwalk.studies.spam import evaluate_spam
@@ -17,18 +17,18 @@ from tests.support.events import event, follow, write_lines
 @pytest.fixture
 def training_labels(monkeypatch):
     """Record the accounts whose labels the models were given, for each seed."""
-    given, initialise = [], contest.SpamModels.__init__
+    given, initialise = [], spam_models.SpamModels.__init__
 
     def recording(self, snapshot, labels, plan):
         given.append(set(snapshot.accounts.ids.filter(labels > 0)))
         initialise(self, snapshot, labels, plan)
 
-    monkeypatch.setattr(contest.SpamModels, "__init__", recording)
+    monkeypatch.setattr(spam_models.SpamModels, "__init__", recording)
     return given
 
 
 def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkeypatch):
-    monkeypatch.setattr("detector.evaluation.contest.stack", SimpleNamespace(FEATURE_GROUPS=stack.FEATURE_GROUPS[:1]))
+    monkeypatch.setattr("detector.evaluation.spam_models.stack", SimpleNamespace(FEATURE_GROUPS=stack.FAMILY_NAMES[:1]))
     monkeypatch.setattr("enwalk.studies.spam.EVASIONS", ["keep-apart"])
     scenario = {"accounts": 300, "days": 20, "spammer_share": 0.2}
     study = evaluate_spam(enwalk.Enwalk(), tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)
@@ -38,7 +38,7 @@ def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkey
     assert study.models["ENWalk"].classification["accuracy"].mean > 0.55
     assert (list(study.without_dynamic), tuple(study.without_part)) == (
         ["ct", "sr", "fr", "me"],
-        stack.FEATURE_GROUPS[:1],
+        stack.FAMILY_NAMES[:1],
     )
     evaded = study.evasions["keep-apart"]
     assert evaded.unseen["label propagation"].change.mean < -0.1 > evaded.learned["label propagation"].change.mean

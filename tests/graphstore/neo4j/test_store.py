@@ -9,8 +9,7 @@ from neo4j.exceptions import TransientError
 
 from enwalk.service.local_servers import LocalNeo4j
 from graphstore import reducer
-from graphstore.neo4j import Neo4jServer, Neo4jStore
-from graphstore.neo4j import store as neo4j_store
+from graphstore.neo4j import Neo4jServer, Neo4jStore, store as neo4j_store
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, Unavailable
 from graphstore.store import Conflict

@@ -30,7 +30,7 @@ def stored_edges(on_neo4j):
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize("options", [{"weights": (3, 1, 0, 2)}, {"method": "deepwalk"}, {"p": 0.25, "q": 3}], ids=str)
 def test_cypher_walks_follow_each_law_on_the_stored_dynamics(stored_edges, options, directed):
-    w, affinity = walk_laws.of_follows(stored_edges, (3, 1, 0, 2), directed)
+    w, affinity = walk_laws.weights_and_affinities(stored_edges, (3, 1, 0, 2), directed)
     law = {
         "weights": walk_laws.enwalk(w, affinity),
         "method": walk_laws.deepwalk(w),

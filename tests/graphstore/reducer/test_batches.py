@@ -84,5 +84,5 @@ def test_a_delete_takes_the_text_and_leaves_the_counts(store, author):
 def test_reading_a_tweet_again_with_a_new_blocklist_marks_it_again(store):
     posted = tweet("ann", "1", "see http://bad.test/x")
     ingest(store, posted)
-    ingest(store, posted, lists=Lists(blocklist=Blocklist.of(["bad.test"])))
+    ingest(store, posted, lists=Lists(blocklist=Blocklist.parse(["bad.test"])))
     assert (accounts(store)["ann"]["tweets"], accounts(store)["ann"]["fraud_tweets"]) == (1, 1)

@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from graphstore import transfer
-from graphstore.accounts.state import STATE, states
+from graphstore.accounts.state import STATE, decode_states
 from graphstore.neo4j import Neo4jServer, Neo4jStore
 from graphstore.sqlite import SqliteStore
 from tests.support.events import (
@@ -45,7 +45,7 @@ def test_a_profile_changes_only_the_fields_that_it_gives(store):
 
 def test_a_new_handle_does_not_make_the_counts_seem_newer(sqlite):
     ingest(sqlite, event("profile", "ann", 1, followers=3), event("profile", "ann", 5, handle="new"))
-    assert states(stored(sqlite))["profile_time"][0] == datetime.fromisoformat(at(1)).timestamp() * 1e6
+    assert decode_states(stored(sqlite))["profile_time"][0] == datetime.fromisoformat(at(1)).timestamp() * 1e6
 
 
 @pytest.mark.parametrize("seed", range(6))

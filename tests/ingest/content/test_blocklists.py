@@ -1,8 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from graphstore.runtime.errors import EnwalkError
 from ingest.content import urls
@@ -29,20 +28,20 @@ URLHAUS = """\
 
 @pytest.mark.parametrize("text", PUBLISHED.values(), ids=PUBLISHED)
 def test_lists_as_their_publishers_write_them(text):
-    assert Blocklist.of(text.splitlines()).entries == {"bad.test", "worse.test"}
+    assert Blocklist.parse(text.splitlines()).entries == {"bad.test", "worse.test"}
 
 
 @pytest.mark.parametrize(
     "text", [URLHAUS, "http://host.test/a,b;c.exe\nhttp://192.0.2.7:8080/bin.sh"], ids=["csv", "text"]
 )
 def test_urlhaus_lists_links_and_not_their_hosts(text):
-    assert Blocklist.of(text.splitlines()).entries == {"host.test/a,b;c.exe", "192.0.2.7/bin.sh"}
+    assert Blocklist.parse(text.splitlines()).entries == {"host.test/a,b;c.exe", "192.0.2.7/bin.sh"}
 
 
 @pytest.mark.parametrize("text", ["<!doctype html>\n<p>\nexample.test", '{"error": "no key"}', "Rate limit exceeded."])
 def test_a_failed_download_is_refused(text):
     with pytest.raises(EnwalkError, match="no blocklist"):
-        Blocklist.of(text.splitlines())
+        Blocklist.parse(text.splitlines())
 
 
 def test_what_is_not_a_plain_listing_is_skipped_with_a_warning(caplog):
@@ -54,11 +53,11 @@ def test_what_is_not_a_plain_listing_is_skipped_with_a_warning(caplog):
         "192.0.2.0/24",
         "12",
     ]
-    assert Blocklist.of(["bad.test", *others], "ours.txt").entries == {"bad.test"}
+    assert Blocklist.parse(["bad.test", *others], "ours.txt").entries == {"bad.test"}
     assert "ours.txt has no domain or URL on 6 of its lines, such as line 2" in caplog.text
 
 
-LISTED = Blocklist.of(
+LISTED = Blocklist.parse(
     [
         *("bad.test", "co.uk", "github.io", "evil.blogspot.com", "bücher.test", "xn--e1afmkfd.xn--p1ai", "192.0.2.7"),
         *("www.site.test", "https://host.test/dir/", "host.test/get?id=1", "http://host.test/köln"),
@@ -142,7 +141,7 @@ def test_any_text_is_read_without_a_crash_and_the_short_cut_changes_nothing(line
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(urls, "_PLAIN", re.compile("(?!)"))
         assert urls.canonical(url) == found
-    listed = Blocklist.of(["bad.test", *lines])
+    listed = Blocklist.parse(["bad.test", *lines])
     assert "http://bad.test" in listed
     assert isinstance(url in listed, bool)
     assert not any("\n" in entry for entry in listed.entries)

@@ -46,13 +46,13 @@ def with_lists(tmp_path):
 
 def in_force(store, **changes):
     stored_lists.publish(store, changes)
-    return ListsCache(store).now()
+    return ListsCache(store).current()
 
 
 def settled(store):
     lists.remark(store)
     while store.read(lambda tx: tx.staleness()[0] or SWEEPS.all(tx)):
-        Refresher(store).settle()
+        Refresher(store).refresh_all()
     return everything(store)
 
 
@@ -69,9 +69,9 @@ def test_new_lists_give_the_graph_of_a_clean_ingest_even_if_the_work_is_cut_off(
     events = without_deletes(tangle(3, 300, 14))
     apply(store, *events, lists=in_force(store))
     stored_lists.publish(store, {"adult": ["hello"]})
-    assert len(list(islice(remarking.steps(store, ListsCache(store)), 2))) == 2
+    assert len(list(islice(remarking.run_steps(store, ListsCache(store)), 2))) == 2
     stored_lists.publish(store, NEW | {"adult": None})
-    apply(reference, *events, lists=stored_lists.assembled(NEW))
+    apply(reference, *events, lists=stored_lists.build_lists(NEW))
     assert settled(store) == settled(reference)
     assert sum(row["blocklisted_tweets"] for row in accounts(store).values()) > 0
     assert lists.remark(store) == 0
@@ -90,13 +90,13 @@ def test_any_interleaving_of_writers_changes_and_steps_ends_in_that_graph(sqlite
         versions_seen.append(replace(changed, latest=None))
         which = rng.randrange(2)
         if next(passes[which], None) is None:
-            passes[which] = remarking.steps(sqlite, ListsCache(sqlite))
+            passes[which] = remarking.run_steps(sqlite, ListsCache(sqlite))
     stored_lists.publish(sqlite, NEW)
     lists.remark(sqlite)
     apply(sqlite, *events[:40], lists=versions_seen[0])
     for steps in passes:
         list(steps)
-    apply(reference, *events, lists=stored_lists.assembled(NEW))
+    apply(reference, *events, lists=stored_lists.build_lists(NEW))
     assert settled(sqlite) == settled(reference)
 
 
@@ -138,12 +138,12 @@ def test_an_account_that_is_erased_meanwhile_does_not_come_back(store):
 
 def test_a_new_listing_may_alert_and_new_words_are_a_backlog(sqlite):
     ingest(sqlite, *POSTS, lists=in_force(sqlite))
-    sqlite.write(watchlist.note_reader)
+    sqlite.write(watchlist.record_reader)
     stored_lists.publish(sqlite, {"blocklist": ["bad.test"], "promotional": ["kauf"]})
     assert lists.remark(sqlite) == 2
     assert sqlite.read(lambda tx: tx.staleness())[0] == 2
     for expected in ((["ann"], True), (["bob"], False)):
-        ((key, entry),) = sqlite.read(watchlist.oldest).items()
+        ((key, entry),) = sqlite.read(watchlist.next_entries).items()
         assert (entry.accounts, entry.live) == expected
         sqlite.write(lambda tx: watchlist.remove(tx, {key: entry}))  # noqa: B023
 
@@ -172,7 +172,7 @@ def test_erasure_takes_an_account_out_of_the_pass_that_stopped_at_it(sqlite, mon
     monkeypatch.setattr(marking, "PAGE_ACCOUNTS", 1)
     ingest(sqlite, *POSTS, lists=in_force(sqlite))
     stored_lists.publish(sqlite, {"promotional": ["kauf"]})
-    list(islice(remarking.steps(sqlite, ListsCache(sqlite)), 2))
+    list(islice(remarking.run_steps(sqlite, ListsCache(sqlite)), 2))
     assert sqlite.read(marking.lists_version).after == "ann"
     ingest(sqlite, event("erase", "ann"))
     sqlite.write(stored_lists.remove_erased)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import sources
 from ingest.files.lines import text_lines
 from ingest.formats import request_body
@@ -21,7 +21,7 @@ SAVED = [
 
 
 def over_http(body):
-    return check(request_body.read(dict(request_body.messages(body))), LISTS)
+    return check_events(request_body.read(dict(request_body.split_body(body))), LISTS)
 
 
 @pytest.mark.parametrize(("encoding", "text"), SAVED)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from graphstore.runtime.errors import UsageError
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import json_repair
 from ingest.formats import request_body
 from tests.support import platforms as p
@@ -14,7 +14,7 @@ from tests.support.platforms import json_lines
 
 
 def over_http(body):
-    return check(request_body.read(dict(request_body.messages(body))), LISTS)
+    return check_events(request_body.read(dict(request_body.split_body(body))), LISTS)
 
 
 @pytest.mark.parametrize(

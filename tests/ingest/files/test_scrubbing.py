@@ -2,7 +2,7 @@
 
 import json
 
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import scrubbing
 from ingest.formats import request_body
 from tests.support import platforms as p
@@ -11,7 +11,7 @@ from tests.support.platforms import json_lines
 
 
 def over_http(body):
-    return check(request_body.read(dict(request_body.messages(body))), LISTS)
+    return check_events(request_body.read(dict(request_body.split_body(body))), LISTS)
 
 
 SECRETS = {

@@ -9,7 +9,7 @@ import pytest
 
 from graphstore.batch import Batch
 from graphstore.runtime.errors import EnwalkError
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import lines, sources
 from ingest.loader import load
 from tests.ingest.helpers import checked, read_parts
@@ -17,7 +17,7 @@ from tests.support.events import LISTS, follows, texts
 
 
 def read(path):
-    return Batch.concat([check(part, LISTS) for part in read_parts(path)])
+    return Batch.concat([check_events(part, LISTS) for part in read_parts(path)])
 
 
 @pytest.mark.parametrize(

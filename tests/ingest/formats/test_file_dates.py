@@ -20,7 +20,7 @@ def table(*cells):
 
 
 def days(batch):
-    return [str(stored_times.moment(time).date()) for time in batch.follows["time"]]
+    return [str(stored_times.to_datetime(time).date()) for time in batch.follows["time"]]
 
 
 @pytest.mark.parametrize(

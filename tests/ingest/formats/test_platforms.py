@@ -7,7 +7,7 @@ import pytest
 import enwalk
 from graphstore.batch import Batch, Mark
 from graphstore.runtime.errors import EnwalkError
-from ingest.events import check
+from ingest.events import check_events
 from ingest.files import sources
 from ingest.formats.options import ReadOptions
 from tests.ingest.helpers import read_parts
@@ -24,7 +24,7 @@ def read(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content if isinstance(content, str) else json.dumps(content))
         return Batch.concat(
-            [Batch(), *(check(part, LISTS) for part in read_parts(tmp_path / name, ReadOptions(**options)))]
+            [Batch(), *(check_events(part, LISTS) for part in read_parts(tmp_path / name, ReadOptions(**options)))]
         )
 
     return read

@@ -113,7 +113,7 @@ def test_offsets_move_only_from_those_expected(store):
     a, b = TopicPartition("t", 0), TopicPartition("t", 1)
     assert store.write(lambda tx: offsets.move(tx, {a: (None, Offset("id", 5))}))
     assert not store.write(lambda tx: offsets.move(tx, {a: (None, Offset("id", 9)), b: (None, Offset("id", 1))}))
-    assert store.read(lambda tx: offsets.stored(tx, [a, b])) == {a: Offset("id", 5)}
+    assert store.read(lambda tx: offsets.read_offsets(tx, [a, b])) == {a: Offset("id", 5)}
 
 
 def test_a_batch_whose_commit_fails_is_read_again_and_no_later_one_overtakes_it(topics, monkeypatch):

@@ -15,7 +15,7 @@ from tests.support.waiting import until
 def listen_to(monkeypatch):
     """Listen for the length of a with block, which gets a function that waits for a condition."""
     monkeypatch.setattr(listener, "_FLUSH_SECONDS", 0.01)
-    monkeypatch.setattr(retry, "_LONGEST_PAUSE", 0.05)
+    monkeypatch.setattr(retry, "_MAX_PAUSE", 0.05)
 
     @contextmanager
     def listen_to(store, platform, to="store", **given):

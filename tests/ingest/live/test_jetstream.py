@@ -8,15 +8,14 @@ from datetime import UTC, datetime
 from threading import Event
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from typer.testing import CliRunner
 
 import enwalk
 from enwalk.cli import app
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, UsageError
-from ingest.formats import ReadOptions
+from ingest.formats.options import ReadOptions
 from ingest.live import jetstream, listener
 from tests.support.events import accounts, follows
 from tests.support.stand_ins import socket_server
@@ -196,4 +195,4 @@ FRAMES = st.recursive(
 @given(FRAMES.map(lambda frame: json.dumps(frame).encode()) | st.binary())
 def test_any_frame_gives_a_time_that_can_be_a_cursor_or_none(message):
     time = jetstream._read_envelope(message)[1]
-    assert time == 0 or "2001" < listener.written(time) < "2200"
+    assert time == 0 or "2001" < listener.format_time(time) < "2200"

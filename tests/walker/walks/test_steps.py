@@ -60,13 +60,13 @@ def test_with_no_weights_every_edge_weighs_the_same(p, q):
 @pytest.mark.parametrize("weights", [(1, 1, 1, 1), (3, 0, 0.5, 1), (0, 0, 0, 1), (0, 0, 0, 0)])
 def test_enwalk_steps_by_its_law(social, directed, weights):
     snapshot, dynamics = social
-    law = walk_laws.enwalk(*walk_laws.of_follows(dynamics, weights, directed))
+    law = walk_laws.enwalk(*walk_laws.weights_and_affinities(dynamics, weights, directed))
     assert walk_laws.p_value(enwalk.walk(snapshot, weights=weights, directed=directed, **MANY), law, 20) > 0.001
 
 
 def test_the_chi_square_test_can_tell_two_laws_apart(social):
     snapshot, dynamics = social
-    law = walk_laws.enwalk(*walk_laws.of_follows(dynamics, (1, 1, 1, 1), False))
+    law = walk_laws.enwalk(*walk_laws.weights_and_affinities(dynamics, (1, 1, 1, 1), False))
     assert walk_laws.p_value(enwalk.walk(snapshot, method="deepwalk", **MANY), law, 20) < 1e-9
 
 

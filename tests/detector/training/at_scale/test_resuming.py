@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from detector.training import embedding
-from detector.training.checkpoints import Progress
+from detector.training.checkpoints import CheckpointInfo
 from detector.training.resources import Resources
 from tests.support.events import follow, ingest
 from tests.support.waiting import until
@@ -26,11 +26,11 @@ def test_only_new_and_changed_accounts_are_embedded_again(project):
 
     walked, after = project.train(threads=1).report.walked, project.models.load()
     assert walked.way == "updated"
-    vectors = after.learned.vectors[after.numbers(ids)]
+    vectors = after.learned.vectors[after.graph_rows(ids)]
     moved = np.flatnonzero((vectors != before.learned.vectors).any(axis=1))
     assert set(moved) <= set(theirs)
     assert walked.accounts == len(moved) + 1
-    twin = after.learned.vectors[after.numbers(pl.Series(["twin"]))]
+    twin = after.learned.vectors[after.graph_rows(pl.Series(["twin"]))]
     assert cosines(vectors, twin, vectors.mean(axis=0)).argmax() == model
 
 
@@ -42,7 +42,9 @@ def test_small_changes_add_up_until_an_account_is_embedded_again(project):
         ingest(project.store, *(follow(f"fan{n}", account) for n in fans))
         project.train(threads=1)
         now, name = project.models.load(), pl.Series([account])
-        embedded.append((now.learned.vectors[now.numbers(name)] != last.learned.vectors[last.numbers(name)]).any())
+        embedded.append(
+            (now.learned.vectors[now.graph_rows(name)] != last.learned.vectors[last.graph_rows(name)]).any()
+        )
         last = now
     assert embedded == [False, True]
 
@@ -76,10 +78,10 @@ def test_an_erased_account_leaves_a_checkpoint_whether_it_was_saved_before_or_af
         saved = checkpoints.load(ids, "recipe")
         return np.flatnonzero(~(saved.vectors.any(axis=1) | saved.contexts.any(axis=1))[saved.rows]).tolist()
 
-    checkpoints.save(ids, Progress("recipe", 0.5), ones, ones)
+    checkpoints.save(ids, CheckpointInfo("recipe", 0.5), ones, ones)
     project.erase([ids[7]])
     assert blank() == [7]
-    checkpoints.save(ids, Progress("recipe", 0.6), ones, ones)
+    checkpoints.save(ids, CheckpointInfo("recipe", 0.6), ones, ones)
     assert blank() == [7]
     assert checkpoints.load(ids, "another") is None
     assert checkpoints.load(ids + "x", "recipe") is None

@@ -12,8 +12,7 @@ import dns.message
 import dns.rcode
 import dns.rrset
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from typer.testing import CliRunner
 from xxhash import xxh3_128_hexdigest
 
@@ -23,7 +22,7 @@ from enwalk.operations import list_jobs, lists
 from graphstore.records.lease import Lease
 from graphstore.runtime.errors import EnwalkError, UsageError
 from graphstore.sqlite.transaction import SqliteTransaction
-from ingest.content.lookups.reputation import LOOKUPS, Lookups
+from ingest.content.lookups.reputation import LOOKUPS, ReputationChecker
 from ingest.content.lookups.safe_browsing import SafeBrowsing, parse_response
 from ingest.content.lookups.uribl import Uribl
 from tests.support.events import accounts, event, ingest, tweet
@@ -100,7 +99,7 @@ def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sq
     zone.answers["grey.test"] = "127.0.0.12"
     stop = RecordedWaits()
     for _ in range(2):
-        assert Lookups(sqlite, Uribl(ZONE, zone.address), 30).round(stop)
+        assert ReputationChecker(sqlite, Uribl(ZONE, zone.address), 30).run_round(stop)
     assert sorted(zone.asked) == sorted([*zone.answers, "good.co.uk"])
     assert stop.waits == [0, 2, 2, 2, 2]
     assert marked(sqlite) == bad
@@ -113,40 +112,40 @@ def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sq
 )
 def test_a_refusal_or_an_outage_neither_lists_nor_clears_and_is_not_cached(sqlite, zone, later, answer):
     post(sqlite, "http://a.test", "http://b.test", "http://c.test")
-    lookups, zone.answers = Lookups(sqlite, Uribl(ZONE, zone.address), 60), {"a.test": "127.0.0.2"}
-    lookups.round(RecordedWaits())
+    lookups, zone.answers = ReputationChecker(sqlite, Uribl(ZONE, zone.address), 60), {"a.test": "127.0.0.2"}
+    lookups.run_round(RecordedWaits())
     later(2)
     zone.answers, zone.otherwise = {}, answer
     with pytest.raises(EnwalkError, match="URIBL"):
-        Lookups(sqlite, Uribl(ZONE, zone.address, timeout=0.05), 60).round(stop := RecordedWaits())
+        ReputationChecker(sqlite, Uribl(ZONE, zone.address, timeout=0.05), 60).run_round(stop := RecordedWaits())
     assert (marked(sqlite), stop.waits) == ({"http://a.test"}, [0, 1, 2])
     zone.answers, zone.otherwise = {"b.test": "127.0.0.2"}, dns.rcode.NXDOMAIN
-    lookups.round(RecordedWaits())
+    lookups.run_round(RecordedWaits())
     assert marked(sqlite) == {"http://b.test"}
 
 
 def test_a_round_gives_up_at_the_third_failure_in_a_row_unless_it_is_to_go_on(sqlite, zone):
     post(sqlite, *(f"http://{name}.test" for name in "abcdefgh"))
-    lookups, zone.otherwise = Lookups(sqlite, Uribl(ZONE, zone.address), 0.25), "127.0.0.1"
+    lookups, zone.otherwise = ReputationChecker(sqlite, Uribl(ZONE, zone.address), 0.25), "127.0.0.1"
     with pytest.raises(EnwalkError, match="URIBL refuses"):
-        lookups.round(RecordedWaits())
+        lookups.run_round(RecordedWaits())
     assert len(zone.asked) == 3
     zone.answers = {"f.test": "127.0.0.2"}
-    assert lookups.round(stop := RecordedWaits(), keep_going=True)
+    assert lookups.run_round(stop := RecordedWaits(), keep_going=True)
     assert stop.waits == [0, 240, 480, 960, 1_800, 1_800, 240, 240]
 
 
 def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite, zone, later):
     post(sqlite, "http://a.test")
-    lookups, asked_at = Lookups(sqlite, Uribl(ZONE, zone.address), 60), []
+    lookups, asked_at = ReputationChecker(sqlite, Uribl(ZONE, zone.address), 60), []
     for hour in range(16):
         later(hour * 1.01)
-        lookups.round(RecordedWaits())
+        lookups.run_round(RecordedWaits())
         asked_at += [hour] * (len(zone.asked) - len(asked_at))
     assert asked_at == [0, 1, 3, 7, 15]
     later(99)
-    sqlite.write(Lease("lookups URIBL", 60).take)
-    assert (lookups.round(RecordedWaits()), len(zone.asked)) == (False, 5)
+    sqlite.write(Lease("lookups URIBL", 60).acquire)
+    assert (lookups.run_round(RecordedWaits()), len(zone.asked)) == (False, 5)
 
 
 def test_a_link_with_no_public_name_or_address_is_not_asked_about():
@@ -213,10 +212,10 @@ def test_safe_browsing_is_sent_only_prefixes_and_only_a_full_hash_to_be_enforced
         sqlite, *bad, "http://host.test/ok", *(f"http://{name}.test" for name in ("good", "canary", "framed", "novel"))
     )
     with http_server(search) as server:
-        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups = ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6)
         for hours, requests in ((0, 1), (1.5, 1), (2.5, 2)):
             later(hours)
-            lookups.round(RecordedWaits())
+            lookups.run_round(RecordedWaits())
             assert len(server.requests) == requests
     assert marked(sqlite) == bad
     assert set(server.requests[0].query) == {"hashPrefixes"}
@@ -304,7 +303,7 @@ def hours_asked(lookups, server, later, hours):
     for hour in hours:
         later(hour)
         before = len(server.requests)
-        lookups.round(RecordedWaits())
+        lookups.run_round(RecordedWaits())
         asked += [hour] * (len(server.requests) > before)
     return asked
 
@@ -313,19 +312,22 @@ def hours_asked(lookups, server, later, hours):
 def test_an_answer_with_any_full_hash_is_kept_for_its_cache_duration_only(sqlite, later, threat):
     post(sqlite, f"http://{threat}")
     with answering(THREATS) as server:
-        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups = ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6)
         assert hours_asked(lookups, server, later, [0, 0.05, 0.1, 0.15, 0.2, 0.3]) == [0, 0.1, 0.2, 0.3]
 
 
 def test_an_empty_answer_is_kept_longer_but_never_past_a_day(sqlite, later):
     post(sqlite, "http://old.test")
     with answering(threats := {}) as server:
-        lookups, days = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6), [24.1 * day for day in range(1, 10)]
+        lookups, days = (
+            ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6),
+            [24.1 * day for day in range(1, 10)],
+        )
         assert hours_asked(lookups, server, later, [0, 0.5, *days]) == [0, *days]
         threats["old.test/"] = field(1, 1)
         post(sqlite, "https://old.test")
         later(241)
-        lookups.round(RecordedWaits())
+        lookups.run_round(RecordedWaits())
     assert marked(sqlite) == {"http://old.test", "https://old.test"}
 
 
@@ -337,18 +339,18 @@ def test_an_answer_that_an_earlier_release_cached_for_a_month_is_asked_for_again
     }
     sqlite.write(lambda tx: tx.records.put(LOOKUPS.kind, cached))
     with answering(THREATS) as server:
-        Lookups(sqlite, SafeBrowsing(server.url, "key"), 6).round(RecordedWaits())
+        ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6).run_round(RecordedWaits())
     assert marked(sqlite) == {"http://bad.test"}
 
 
 def test_an_expired_listing_whose_posts_are_gone_does_not_mark_a_later_post(sqlite, later):
     post(sqlite, "http://bad.test")
     with answering(THREATS) as server:
-        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
-        lookups.round(RecordedWaits())
+        lookups = ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups.run_round(RecordedWaits())
         ingest(sqlite, event("erase", "http://bad.test"))
         later(48)
-        lookups.round(RecordedWaits())
+        lookups.run_round(RecordedWaits())
     post(sqlite, "https://bad.test")
     assert marked(sqlite) == set()
 
@@ -362,9 +364,9 @@ def test_a_long_round_returns_to_a_listed_link_when_its_answer_expires(sqlite, l
     monkeypatch.setattr(SafeBrowsing, "keys_per_request", 1)
     post(sqlite, "http://bad.test")
     with answering(THREATS) as server:
-        lookups = Lookups(sqlite, SafeBrowsing(server.url, "key"), 6)
-        lookups.round(RecordedWaits())
+        lookups = ReputationChecker(sqlite, SafeBrowsing(server.url, "key"), 6)
+        lookups.run_round(RecordedWaits())
         post(sqlite, *(f"http://clean{number}.test" for number in range(3)))
-        lookups.round(TenMinutesARequest())
+        lookups.run_round(TenMinutesARequest())
     asked = [urlsafe_b64decode(request.query["hashPrefixes"][0]) for request in server.requests[1:]]
     assert [prefix == sha256(b"bad.test/").digest()[:4] for prefix in asked[:5]] == [False, True, False, True, False]

@@ -45,7 +45,7 @@ class SpamModels:
     def __init__(self, snapshot: Snapshot, labels: Array, plan: WalkPlan) -> None:
         self._snapshot, self._labels, self._plan = snapshot, labels, plan
         self._spammer, self._train = labels == SPAMMER, labels != UNLABELLED
-        self._graph, self._follows = Graph.of_snapshot(snapshot), neighbours.follow_matrix(snapshot)
+        self._graph, self._follows = Graph.from_snapshot(snapshot), neighbours.follow_matrix(snapshot)
 
     def all(self) -> Scorers:
         """Return every model, in the order of the report. Silence is among them only if some event is dated."""
@@ -74,7 +74,7 @@ class SpamModels:
 
     def without_each_group(self) -> Scorers:
         """Return the default detector without each group of features in turn."""
-        return {group: partial(self._default_detector, [group]) for group in stack.FEATURE_GROUPS}
+        return {group: partial(self._default_detector, [group]) for group in stack.FAMILY_NAMES}
 
     def _default_detector(self, without: Collection[str] = ()) -> Scores:
         """Train and score as `enwalk train` and `enwalk score` do, without these groups of features."""
@@ -95,7 +95,7 @@ class SpamModels:
         counts = np.log1p(pagerank.trust_features(accounts))
         features = np.column_stack([counts, followers, following, followers - following, accounts.fraudulence])
         x = neighbours.neighbour_means(self._follows, features)
-        trees = neighbours.trees(x[train], self._spammer[train], self._plan.seed, self._plan.threads)
+        trees = neighbours.fit_trees(x[train], self._spammer[train], self._plan.seed, self._plan.threads)
         return _from_probability(trees.predict_proba(x)[:, 1])
 
 

@@ -75,10 +75,10 @@ class ValidationSet:
     def scores(self, model: Model) -> Array:
         """Return the examples' scores by any model, also one that was trained on another snapshot."""
         memory_maps.release_pages()
-        return model.scores(self.batch.renumber(model.numbers(self.graph.accounts.ids)), self.mean_degree)
+        return model.scores(self.batch.renumber(model.graph_rows(self.graph.accounts.ids)), self.mean_degree)
 
 
-def most_examples(accounts: int, labels: int) -> int:
+def max_examples(accounts: int, labels: int) -> int:
     """Return an upper bound on the number of examples, for a graph with so many accounts and labels."""
     return min(accounts, 2 * _MAX_PER_CLASS, max(3_000, (1 + _PRESUMED_PER_SPAMMER) * labels))
 

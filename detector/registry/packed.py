@@ -18,9 +18,8 @@ from xxhash import xxh3_64
 from detector.registry import format_2
 from graphstore.columns import Array
 from graphstore.runtime import memory_maps
-from graphstore.runtime.durability import flush
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.permissions import write_private_file
+from graphstore.runtime.files import sync_folder, write_private_file
 
 FORMAT_VERSION = 3
 MANIFEST = "model.json"
@@ -99,7 +98,7 @@ def write_packed(folder: Path, report: msgspec.Struct, packed: PackedState | Non
         path.name: _file_checksum(path) for path in folder.iterdir()
     }
     write_private_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
-    flush(folder)
+    sync_folder(folder)
 
 
 def read_manifest(folder: Path, thorough: bool = False) -> Manifest:

@@ -1,3 +1,0 @@
-"""TRANSITION"""
-
-from enwalk import Enwalk as Enwalk
