@@ -178,6 +178,8 @@ class Store(ABC):
 
     remote = False
     """Whether the store is on a server."""
+    writable = True
+    """Whether this user may change the store. One that may only be read is never migrated."""
     batch_events = 300_000
     """How many events a transaction takes when plenty are waiting. It writes each account once for all of them."""
     max_batch_events = 0

@@ -9,6 +9,8 @@ from enwalk.output import protected
 from enwalk.settings import Settings
 from graphstore import transfer
 from graphstore.records import lifecycle
+from graphstore.records.collection import RecordCollection
+from graphstore.records.rejects import REJECTS
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError
 from graphstore.runtime.files import make_private
@@ -32,7 +34,7 @@ def prepare(store: Store, settings: Settings, is_copy_target: bool) -> None:
 
 def build_indexes(store: Store) -> None:
     """Build the indexes and counters that a store of format 1 lacks. Its alerts have no stored status either."""
-    if lifecycle.build_indexes(store):
+    if store.writable and lifecycle.build_indexes(store):
         alerts.update_all_statuses(store)
 
 
@@ -46,14 +48,19 @@ def status(store: Store, settings: Settings, lag: int | None) -> dict[str, Any]:
     """Return the figures of `enwalk status`, given the lag on Kafka."""
     model = CatalogReader(store, settings.models_folder).catalog().current
 
+    def count(tx: Transaction, collection: RecordCollection[Any]) -> int:
+        """Count a collection. A store of format 1 that cannot be written has no counters."""
+        return collection.count(tx) if store.writable else len(collection.all(tx))
+
     def read(tx: Transaction) -> dict[str, Any]:
         stale, oldest = tx.staleness()
         return {
-            **{name: count for name, count in totals(tx).items() if name not in ("linked", "writes")},
+            **{name: total for name, total in totals(tx).items() if name not in ("linked", "writes")},
+            "rejected": count(tx, REJECTS),
             "stale_accounts": stale,
             "stale_seconds": None if oldest is None else round((tx.now() - oldest) / 1e6, 1),
-            "undelivered_alerts": outbox.OUTBOX.count(tx),
-            "dead_letter_alerts": outbox.DEAD_LETTERS.count(tx),
+            "undelivered_alerts": count(tx, outbox.OUTBOX),
+            "dead_letter_alerts": count(tx, outbox.DEAD_LETTERS),
             "model": model and model.name,
             "model_age_seconds": model and round(time.time() - model.time),
             "lag": lag,

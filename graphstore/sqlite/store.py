@@ -46,6 +46,7 @@ class SqliteStore(Store):
             # SQLite gives the log and its index the permissions of this file. If it cannot be made, SQLite says why.
             with suppress(OSError):
                 create_private_file(path.resolve()).close()
+        self.writable = not read_only and os.access(path, os.W_OK)
         with self._connection() as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             check_format(version, str(path))
@@ -96,7 +97,7 @@ class SqliteStore(Store):
         for file in store_files(self._path):
             make_private(file)
         self._lock_file_mode = self._path.stat().st_mode & 0o666
-        if version < FORMAT_VERSION and os.access(self._path, os.W_OK):
+        if version < FORMAT_VERSION and self.writable:
             schema = Path(__file__).with_name("schema.sql").read_text()
             with self._write_lock():
                 _execute_when_free(db, f"BEGIN IMMEDIATE; {schema} PRAGMA user_version = {FORMAT_VERSION}; COMMIT")

@@ -3,6 +3,8 @@ import signal
 import socket
 import time
 
+import pytest
+
 import enwalk
 from graphstore.records.totals import totals
 from tests.support.events import everything, ingest, tangle, write_lines
@@ -51,6 +53,7 @@ def test_kills_a_second_consumer_and_restarts_in_mid_stream_change_nothing(
     assert on_neo4j.read(totals)["rejected"] == len({letter.value for letter in topics.read("rejects")}) == 6
 
 
+@pytest.mark.slow
 def test_a_consumer_that_is_stopped_while_it_waits_for_kafka_ends_cleanly(start, monkeypatch):
     with socket.socket() as closed_port:
         closed_port.bind(("127.0.0.1", 0))

@@ -33,18 +33,22 @@ def test_no_file_imports_itself_through_others(imports):
     assert len(list(TopologicalSorter(imports).static_order())) == len(imports)
 
 
-def test_erasure_and_retention_know_every_collection_that_concerns_them(imports):
-    script = """if True:
+@pytest.mark.parametrize(
+    ("module", "concern"),
+    [("erasure", "each.accounts or each.on_erase or each.retention"), ("stores", "each.counted_as")],
+)
+def test_erasure_and_migration_know_every_collection_that_concerns_them(imports, module, concern):
+    script = f"""if True:
         import importlib, json, sys
-        import enwalk.operations.erasure
+        import enwalk.operations.{module}
         from graphstore.records.collection import COLLECTIONS
         known = len(COLLECTIONS)
         for module in sys.argv[1:]:
             importlib.import_module(module)
-        missed = [each.kind for each in COLLECTIONS[known:] if each.accounts or each.on_erase or each.retention]
+        missed = [each.kind for each in COLLECTIONS[known:] if {concern}]
         print(json.dumps([missed, [each.retention.setting for each in COLLECTIONS if each.retention]]))
     """
-    declaring = [module for module, imported in imports.items() if "graphstore.records.collection" in imported]
+    declaring = [name for name, imported in imports.items() if "graphstore.records.collection" in imported]
     missed, settings = printed_by(script, *declaring)
     assert missed == []
     assert settings and set(settings) <= Settings.model_fields.keys()

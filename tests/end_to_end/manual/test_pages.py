@@ -20,8 +20,6 @@ from tests.ingest.live.test_mastodon import server as mastodon_server
 from tests.support.ray_cluster import local_cluster
 from tests.support.stand_ins import http_server, socket_server
 
-pytestmark = pytest.mark.slow
-
 ROOT = Path(__file__).parents[3]
 PAGES = {path.stem: path.read_text() for path in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
 JOBS = dict(zip(("files", "kafka", "moderator"), PAGES.pop("tutorial").split("\n## ")[1:], strict=True))
@@ -63,11 +61,13 @@ def shell(text, swaps=None, before="", after="", within=()):
 
 
 @pytest.mark.parametrize("page", [name for name in PAGES if blocks(PAGES[name], "sh") and name not in ON_THEIR_OWN])
+@pytest.mark.slow
 def test_a_pages_commands_run(page, folder):
     assert shell(PAGES[page], after="echo reached the end").endswith("reached the end\n")
 
 
 @pytest.mark.parametrize("page", [name for name in PAGES if blocks(PAGES[name], "python")])
+@pytest.mark.slow
 def test_a_pages_python_runs(page, folder, capsys):
     exec(swapped("\n".join(blocks(PAGES[page], "python")), {}), {})
     assert capsys.readouterr().out
@@ -81,6 +81,7 @@ def test_the_examples_of_settings_and_events_are_sound(folder):
     assert enwalk.Enwalk(folder / "other").ingest("example.jsonl").stored == 2
 
 
+@pytest.mark.slow
 def test_the_readme_and_its_demo(folder):
     alerts = shell(PAGES["README"]).partition("Alerts")[2]
     assert alerts.count("simulated as follow-flood") + alerts.count("simulated as vigilant") >= 6
@@ -89,6 +90,7 @@ def test_the_readme_and_its_demo(folder):
     assert enwalk.Enwalk().status()["accounts"] == 250  # the demo kept to a home of its own
 
 
+@pytest.mark.slow
 def test_the_api_page(folder):
     port, lines = str(free_port()), (folder / "events.jsonl").read_text().splitlines(keepends=True)
     (folder / "events.jsonl").write_text("".join(lines[:100]))
@@ -105,6 +107,7 @@ psql -q mastodon_production -c "CREATE TABLE accounts (id int, username text, do
 """
 
 
+@pytest.mark.slow
 def test_the_live_page(folder):
     if not shutil.which("pg_virtualenv"):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("its query needs Debian's PostgreSQL")
@@ -119,6 +122,7 @@ def test_the_live_page(folder):
     assert accounts["out_degree", "unfollows"].rows() == [(1, 1)]
 
 
+@pytest.mark.slow
 def test_the_production_page(folder, topics, neo4j, neo4j_server):
     swaps = {"neo4j://127.0.0.1:7687": neo4j_server.url, "PASSWORD=…": f"PASSWORD={neo4j_server.password}"}
     swaps |= {"enwalk train\n": "finish consume; enwalk consume --until-idle; enwalk train\n"}
@@ -126,17 +130,20 @@ def test_the_production_page(folder, topics, neo4j, neo4j_server):
     assert enwalk.Enwalk("restored").status()["follows"] == enwalk.Enwalk().status()["follows"]
 
 
+@pytest.mark.slow
 def test_the_sizing_page(folder):
     with local_cluster() as cluster:
         assert "in shards" in shell(PAGES["sizing"], {"head.example:6379": cluster.address})
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_files_to_a_report(folder):
     shutil.rmtree("enwalk-data")
     shell(JOBS["files"])
     assert json.loads((folder / "report.json").read_text())["models"]["ENWalk"]
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_kafka_to_webhook_alerts_and_through_a_backup(folder, request):
     request.getfixturevalue("java_and_maven")  # asked for late, since it need not wait its turn for the shared servers
     shutil.rmtree("enwalk-data")
@@ -153,6 +160,7 @@ def test_the_tutorial_goes_from_kafka_to_webhook_alerts_and_through_a_backup(fol
     assert restored["model"]
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_no_labels_to_a_model(folder):
     shutil.rmtree("enwalk-data")
     judge = """until [ "$(enwalk alerts --json | grep -c account)" -gt 0 ]; do sleep 0.5; done
@@ -186,6 +194,7 @@ def test_every_link_leads_somewhere():
                 )
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_of_the_packages(tmp_path):
     subprocess.run(["uv", "build", "--quiet", "--wheel", "--out-dir", tmp_path, ROOT], check=True)
     packed = set(zipfile.ZipFile(next(tmp_path.glob("*.whl"))).namelist())

@@ -4,9 +4,11 @@ Each archive holds the scores that its release gave, and the CSV file beside it 
 """
 
 import json
+import sqlite3
 import subprocess
 import sys
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,10 @@ import pytest
 import enwalk
 from detector.registry import packed
 from detector.registry.catalog import CatalogReader
+from enwalk.alerting.alerts import ALERTS
+from enwalk.operations import stores
+from enwalk.review import queue
+from graphstore.sqlite import SqliteStore
 
 COUNTS = {2: [150, 120, 2298, 90, 19]}
 """Each home holds so many accounts, tweets, follows, labels and alerts."""
@@ -116,3 +122,23 @@ def test_a_model_of_format_1_asks_for_a_training_and_blocks_nothing(project, rem
     else:
         assert project.erase([account]).matched == 1
     assert not folder.exists()
+
+
+def test_its_alerts_are_ranked_and_counted_under_their_statuses(project):
+    table = project.alerts(reviewed=True)
+    assert table["status"].n_unique() > 1
+    for status in table["status"].unique():
+        expected = table.filter(status=status)["account"].to_list()
+        page = project.store.read(lambda tx: queue.page(tx, status, None, None, "", 50))  # noqa: B023
+        assert sorted(item.account for item in page.items) == sorted(expected)
+        assert project.store.read(lambda tx: ALERTS.counts(tx, [status]))[status] == len(expected)  # noqa: B023
+
+
+def test_its_store_reports_its_rejects_whether_or_not_it_may_be_written(project):
+    with closing(sqlite3.connect(project.settings.home / "enwalk.db")) as db, db:
+        reject = {"source": "events.jsonl", "position": 1, "reason": "not JSON", "payload": ""}
+        db.execute("INSERT INTO records VALUES ('reject', 'key', ?)", [json.dumps(reject)])
+    with SqliteStore(project.settings.home / "enwalk.db", read_only=True) as store:
+        stores.prepare(store, project.settings, is_copy_target=False)
+        assert stores.status(store, project.settings, lag=None)["rejected"] == 1
+    assert project.status()["rejected"] == 1

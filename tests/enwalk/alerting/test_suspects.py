@@ -61,6 +61,7 @@ def test_a_later_model_sends_only_a_few_suspects_outward_and_only_those_that_hav
 
 
 @pytest.mark.parametrize("cause", ["backlog", "rollback"])
+@pytest.mark.slow
 def test_a_detector_queues_what_it_has_not_seen_and_neither_retrains_nor_sends(
     project, world, start, receiver, monkeypatch, cause
 ):

@@ -4,6 +4,7 @@ import signal
 from threading import Timer
 
 import httpx
+import pytest
 from standardwebhooks import Webhook
 
 from detector.registry.last_training import ask_for_training
@@ -26,6 +27,7 @@ def logged(process, words):
     raise AssertionError(f"the service ended with {process.wait()} before it said {words}")
 
 
+@pytest.mark.slow
 def test_kills_and_a_webhook_that_is_down_lose_no_alert_and_no_model(project, world, start, run, receiver, monkeypatch):
     monkeypatch.setenv("ENWALK_WEBHOOK_URL", receiver.url)
     monkeypatch.setenv("ENWALK_WEBHOOK_SECRET", SECRET)

@@ -1,8 +1,11 @@
 import json
 
+import pytest
+
 from enwalk.studies.replay import RULES
 
 
+@pytest.mark.slow
 def test_a_replay_reports_detection_over_time(run, world):
     stream, truth = world[0].parent / "all.jsonl", world[0].parent / "truth.csv"
     options = "--warm-up-days", 35, "--retrain-days", 15, "--step-hours", 48

@@ -28,7 +28,7 @@ def training_labels(monkeypatch):
 
 
 def test_a_simulated_study_has_every_model_ablation_and_evasion(tmp_path, monkeypatch):
-    monkeypatch.setattr("detector.evaluation.spam_models.stack", SimpleNamespace(FEATURE_GROUPS=stack.FAMILY_NAMES[:1]))
+    monkeypatch.setattr("detector.evaluation.spam_models.stack", SimpleNamespace(FAMILY_NAMES=stack.FAMILY_NAMES[:1]))
     monkeypatch.setattr("enwalk.studies.spam.EVASIONS", ["keep-apart"])
     scenario = {"accounts": 300, "days": 20, "spammer_share": 0.2}
     study = evaluate_spam(enwalk.Enwalk(), tmp_path / "r.html", simulated=scenario, seeds=1, threads=1)

@@ -34,6 +34,7 @@ def test_only_new_and_changed_accounts_are_embedded_again(project):
     assert cosines(vectors, twin, vectors.mean(axis=0)).argmax() == model
 
 
+@pytest.mark.slow
 def test_small_changes_add_up_until_an_account_is_embedded_again(project):
     snapshot = project.snapshot()
     account = snapshot.accounts.ids[int(np.flatnonzero(snapshot.accounts.degree == 28)[0])]
@@ -56,6 +57,7 @@ def test_other_weights_start_anew(project):
     assert found.walked.way == "whole"
 
 
+@pytest.mark.slow
 def test_a_killed_training_resumes_and_is_as_good(project, start, run, auprc, monkeypatch):
     checkpoints, whole = project.settings.home / "checkpoints", auprc(project.score())
     monkeypatch.setenv("ENWALK_CHECKPOINT_EVERY", "0.5s")
