@@ -15,7 +15,6 @@ from threading import Event
 from typing import NamedTuple, Protocol
 
 import msgspec
-from tenacity import RetryCallState, Retrying, wait_exponential
 from xxhash import xxh3_128_hexdigest
 
 from graphstore.records import marking
@@ -94,27 +93,26 @@ class ReputationChecker:
         """
         interval = 60 / self.per_minute
         lease = Lease(f"lookups {self.service.name}", 2 * interval + 60)
-        backoff = wait_exponential(interval, min=interval, max=_MAX_PAUSE)
-        attempts = RetryCallState(Retrying(), None, (), {})
-        pause, failure = 0.0, None
+        pause, failures_in_a_row, failure = 0.0, 0, None
         old_entries = set(self.store.read(partial(stored_lists.read_entries, name=self.service.name)))
         try:
             for keys in self._due_requests(stop):
-                if (attempts.attempt_number > _MAX_FAILURES and not keep_going) or stop.wait(pause):
+                if (failures_in_a_row == _MAX_FAILURES and not keep_going) or stop.wait(pause):
                     break
                 if not self.store.write(lease.acquire):
                     return False
                 try:
                     answer = self.service.ask(keys)
                 except EnwalkError as error:
-                    pause, failure = backoff(attempts), error
-                    attempts.prepare_for_next_attempt()
+                    # This is no retry: the next request has other keys, and only waits longer.
+                    pause = max(interval, min(2 * pause, _MAX_PAUSE))
+                    failures_in_a_row, failure = failures_in_a_row + 1, error
                     if keep_going:
                         log.warning("%s Those links stay as they were.", error)
                 else:
                     self.store.write(partial(self._save_answer, lease=lease, keys=keys, answer=answer))
                     self._listed |= answer.listed
-                    pause, attempts.attempt_number = interval, 1
+                    pause, failures_in_a_row = interval, 0
                     advance(len(keys))
             else:
                 if not stop.is_set():

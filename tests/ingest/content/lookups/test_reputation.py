@@ -132,7 +132,8 @@ def test_a_round_gives_up_at_the_third_failure_in_a_row_unless_it_is_to_go_on(sq
     assert len(zone.asked) == 3
     zone.answers = {"f.test": "127.0.0.2"}
     assert lookups.run_round(stop := RecordedWaits(), keep_going=True)
-    assert stop.waits == [0, 240, 480, 960, 1_800, 1_800, 240, 240]
+    # The answer about f.test restores the usual pause, and the failure after it doubles that.
+    assert stop.waits == [0, 240, 480, 960, 1_800, 1_800, 240, 480]
 
 
 def test_a_clean_link_is_asked_about_ever_more_seldom_and_by_one_process(sqlite, zone, later):
