@@ -135,9 +135,8 @@ def _batch_growth(store: Store) -> float:
     """
     if store.max_batch_events <= store.batch_events:
         return 1
-    return max(
-        1, min(store.max_batch_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"]) / store.batch_events
-    )
+    events = min(store.max_batch_events, _EVENTS_PER_ACCOUNT * store.read(totals)["accounts"])
+    return max(1, events / store.batch_events)
 
 
 def _prefetch(batches: Iterator[Batch]) -> Generator[Batch, None, None]:

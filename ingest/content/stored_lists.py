@@ -118,11 +118,9 @@ class ListsCache:
     def _read(self, tx: Transaction) -> tuple[int, dict[str, list[str]]]:
         """Return the version's number and each list's entries. The version's lock keeps the two consistent."""
         version = marking.lists_version(tx, lock=True)
-        lists = {
-            name: self._entries_by_digest.get(version.digests[name]) or read_entries(tx, name)
-            for name in list_names(tx)
-        }
-        self._entries_by_digest = {version.digests[name]: found for name, found in lists.items()}
+        digests = {name: version.digests[name] for name in list_names(tx)}
+        lists = {name: self._entries_by_digest.get(digests[name]) or read_entries(tx, name) for name in digests}
+        self._entries_by_digest = {digests[name]: found for name, found in lists.items()}
         return version.number, lists
 
 

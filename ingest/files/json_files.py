@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from graphstore.runtime.errors import EnwalkError
-from ingest.files import json_repair, jsonl
+from ingest.files import json_repair
 from ingest.files.lines import blocks
 
 MAX_MESSAGE_BYTES = 2**24
@@ -49,10 +49,7 @@ Splitter = Callable[[Iterable[bytes]], Iterator[Messages]]
 
 def top_level_fields(value: bytes) -> dict[str, msgspec.Raw]:
     """Return the fields of a JSON object, with their values not decoded. Any other message has none."""
-    try:
-        return json_repair.decode_with_repair(_decode_fields, value)
-    except jsonl.UNDECODABLE:
-        return {}
+    return json_repair.decode_or_none(_decode_fields, value) or {}
 
 
 def splitter(head: bytes, name: str) -> Splitter:
@@ -74,7 +71,7 @@ def flatten_arrays(values: Sequence[bytes]) -> tuple[list[bytes], list[int]]:
     for index, value in enumerate(values):
         inner = [value]
         if value.lstrip().startswith(b"[") and len(value) <= MAX_MESSAGE_BYTES:
-            with suppress(*jsonl.UNDECODABLE):
+            with suppress(*json_repair.UNDECODABLE):
                 inner = array_elements(value)
         flat += inner
         origins += [index] * len(inner)
@@ -92,11 +89,7 @@ def array_elements(array: bytes) -> list[bytes]:
 
 def is_json(value: bytes) -> bool:
     """Tell whether a message is valid JSON, or can be repaired."""
-    try:
-        json_repair.decode_with_repair(_decode_any, value)
-    except jsonl.UNDECODABLE:
-        return False
-    return True
+    return json_repair.decode_or_none(_decode_any, value) is not None
 
 
 def _is_indented(lines: list[bytes]) -> bool:

@@ -14,6 +14,8 @@ import msgspec
 Value = TypeVar("Value")
 
 REPLACEMENT = "\ufffd"
+UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+"""The errors that decoding a bad message can raise."""
 
 # The first two alternatives step over an escaped backslash and a whole pair.
 _LONE_SURROGATE = re.compile(rb"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|(\\u[dD][89a-fA-F][0-9a-fA-F]{2})")
@@ -36,3 +38,11 @@ def decode_with_repair(decode: Callable[..., Value], message: bytes, *arguments:
         if isinstance(error, msgspec.ValidationError) or (repaired := repair(message)) == message:
             raise
     return decode(repaired, *arguments)
+
+
+def decode_or_none(decode: Callable[[bytes], Value], message: bytes) -> Value | None:
+    """Return a message as `decode_with_repair` does, or None if it cannot be decoded."""
+    try:
+        return decode_with_repair(decode, message)
+    except UNDECODABLE:
+        return None

@@ -33,8 +33,6 @@ _MAX_IGNORED = 50
 _BINARY = re.compile(rb"Obj\x01|\xc3\x01|[^{]{0,200}?[\x00-\x08\x0e-\x1a].", re.DOTALL)
 
 BINARY_ADVICE = "Avro and Protobuf are not read; convert them to JSON"
-UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
-"""The errors that decoding a bad message can raise."""
 
 
 def read(messages: Sequence[bytes], reject: MakeReject) -> RawEvents:
@@ -53,7 +51,7 @@ def read(messages: Sequence[bytes], reject: MakeReject) -> RawEvents:
                 events.append(_decode_unusual(message, ignored))
                 decode = _decoder(tuple(ignored))
             rows.append(row)
-        except UNDECODABLE as error:
+        except json_repair.UNDECODABLE as error:
             unreadable[row] = describe_error(error, message, "an event")
     columns = to_columns((name, list(map(attrgetter(name), events))) for name in FIELDS)
     frame = pl.DataFrame([pl.Series("row", rows, dtype=pl.Int64), *columns])

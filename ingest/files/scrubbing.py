@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 import msgspec
 
-from ingest.files.jsonl import UNDECODABLE
+from ingest.files.json_repair import UNDECODABLE
 
 _REMOVED = "[removed]"
 

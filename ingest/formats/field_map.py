@@ -1,7 +1,6 @@
 """Read a user's own JSON through a map from our fields to paths in it, such as `account=author.id`."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -32,11 +31,8 @@ def find_shape(options: ReadOptions) -> headers.Shape:
 
 def occurs(path: str | None, sample: Sequence[bytes]) -> bool:
     """Tell whether a path is given, and any message of the sample has a value there."""
-    for message in sample:
-        with suppress(*jsonl.UNDECODABLE):
-            if path and _value_at(json_repair.decode_with_repair(_decode_object, message), path.split(".")) is not None:
-                return True
-    return False
+    messages = (json_repair.decode_or_none(_decode_object, message) for message in sample)
+    return any(_value_at(message, path.split(".")) is not None for message in messages) if path else False
 
 
 def survey(sample: Sequence[bytes], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
@@ -62,7 +58,7 @@ def read(messages: Sequence[bytes], options: ReadOptions, reject: MakeReject) ->
             rows.append((row, *[_as_text(_value_at(value, path), name) for name, path in paths]))
         except Unreadable as error:
             unreadable[row] = str(error)
-        except jsonl.UNDECODABLE as error:
+        except json_repair.UNDECODABLE as error:
             unreadable[row] = jsonl.describe_error(error, message, "an object")
     schema = pl.Schema({"row": pl.Int64, **dict.fromkeys(options.columns, pl.String)})
     cells = pl.DataFrame(list(zip(*rows, strict=True)) or None, schema, orient="col")

@@ -91,7 +91,7 @@ def _read_platforms(
             json_repair.decode_with_repair(MESSAGE_FORMATS[name].read, message, collector)
         except Unreadable as error:
             unreadable[row] = str(error)
-        except jsonl.UNDECODABLE as error:
+        except json_repair.UNDECODABLE as error:
             unreadable[row] = jsonl.describe_error(error, message, f"in the format {name}")
     first, events = len(messages), collector.events()
     as_json = cache(partial(jsonl.encode_events, events))

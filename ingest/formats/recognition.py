@@ -10,7 +10,7 @@ from msgspec import structs
 from graphstore.runtime.errors import EnwalkError
 from graphstore.runtime.progress import OnProgress
 from ingest.events import RawEvents
-from ingest.files import json_files, jsonl
+from ingest.files import json_files, json_repair, jsonl
 from ingest.files.lines import blocks, first_block
 from ingest.files.sources import Source, Unrecognised
 from ingest.formats import collector, field_map, mastodon, messages, parquet, registry, table, twitter_archive
@@ -107,7 +107,7 @@ def _archive_input(source: Source, part: str, options: ReadOptions) -> Input:
     if account := source.sibling("account.js"):
         try:
             owner = next(filter(None, map(twitter_archive.read_owner, _sample(account, split))), owner)
-        except jsonl.UNDECODABLE as error:
+        except json_repair.UNDECODABLE as error:
             if not owner:
                 raise EnwalkError(f"{account} cannot be read ({error}); give --owner ACCOUNT.") from error
     return _json_input(source, split, structs.replace(options, format="twitter-archive", owner=owner))

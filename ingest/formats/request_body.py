@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from graphstore.runtime.errors import UsageError
 from ingest.events import RawEvents
-from ingest.files import decoding, json_files, jsonl
+from ingest.files import decoding, json_files, json_repair, jsonl
 from ingest.formats.messages import read_messages
 from ingest.formats.options import ReadOptions
 
@@ -18,7 +18,7 @@ def split_body(body: bytes) -> Iterator[tuple[int, bytes]]:
         return ((number, line) for number, line in enumerate(lines, 1) if line.strip())
     try:
         return enumerate(json_files.array_elements(body), 1)
-    except jsonl.UNDECODABLE as error:
+    except json_repair.UNDECODABLE as error:
         reason = jsonl.describe_error(error, body, "an array")
         raise UsageError(f"Nothing was stored, because the body is {reason}.") from None
 

@@ -92,9 +92,7 @@ def _read_records(block: Block, source: str) -> RawEvents:
         payload = scrubbing.scrub_message(payload[: MAX_LINE_BYTES + 1]) if start in unreadable else payload
         return Reject(source, block.first + start, reason, payload, options=ReadOptions(format="twitter7").to_json())
 
-    text = pl.col("text").str.strip_chars()
-    for escaped, sign in (("&lt;", "<"), ("&gt;", ">"), ("&amp;", "&")):
-        text = text.str.replace_all(escaped, sign, literal=True)
+    text = pl.col("text").str.strip_chars().str.replace_many({"&lt;": "<", "&gt;": ">", "&amp;": "&"})
     tweets = records.filter(~row.is_in(list(unreadable))).with_columns(pl.col("time").str.strip_chars(), text)
     ids = pl.Series(hashes(_canonical_times(tweets["time"]) + tweets["text"])).cast(pl.String)
     tweets = tweets.with_columns(pl.col("text").replace(_NO_TEXT, None), type=pl.lit("tweet"), id=ids)

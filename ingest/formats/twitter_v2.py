@@ -89,8 +89,6 @@ class _Request(Struct, gc=False):
 class _Empty(Struct, gc=False):
     """This stands for an object of which only the presence matters."""
 
-    pass
-
 
 class _Message(_Item):
     """A message is a page, a line of a stream, or a single flattened item."""

@@ -13,6 +13,7 @@ from msgspec import Struct, field, json
 from xxhash import xxh3_64_hexdigest
 
 from graphstore.runtime.errors import Unavailable, UsageError
+from ingest.files.json_repair import decode_or_none
 from ingest.formats.jetstream import COLLECTIONS
 from ingest.live import sockets
 from ingest.live.listener import Cursor, Gap, StreamItem, now
@@ -37,11 +38,11 @@ class _Envelope(Struct, gc=False):
     error: str | None = None
 
 
-_ENVELOPES = json.Decoder(_Envelope)
+_decode_envelope = json.Decoder(_Envelope).decode
 
 
 class Jetstream:
-    """This `Source` is a Jetstream server. Filters in its address are passed on, and get a cursor of their own."""
+    """Listens to a Jetstream server. Filters in its address are passed on, and get a cursor of their own."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -67,30 +68,33 @@ class Jetstream:
 
         The replay should begin with an event that has been received already. If it begins later, there is a gap.
         """
-        resumed, outdated = cursor, False
+        resumed_from, outdated = cursor, False
         with sockets.open_stream(self.name, self._url(cursor), done) as messages:
             for message in messages:
-                (envelope, time), gap = _read_envelope(message), None
+                envelope, time = _read_envelope(message)
                 if envelope.type == "error":
                     raise Unavailable(f"{self.name} ended the stream: {str(envelope.error)[:100]}.")
                 outdated |= envelope.name == "OutdatedCursor"
-                if time:
-                    if resumed and time > resumed.time + (0 if outdated else _REWIND):
-                        gap = Gap(self.name, resumed.time, time, "the server no longer has these events")
-                    resumed, cursor = None, cursor if cursor and cursor.time >= time else Cursor(time)
+                gap = None
+                if time and resumed_from:
+                    if time > resumed_from.time + (0 if outdated else _REWIND):
+                        gap = Gap(self.name, resumed_from.time, time, "the server no longer has these events")
+                    resumed_from = None  # Only the first event can show a gap.
+                if time > (cursor.time if cursor else 0):
+                    cursor = Cursor(time)
                 yield StreamItem(cursor, message, time, gap)
 
     def _url(self, cursor: Cursor | None) -> str:
         """Return the address that asks for the collections that enwalk reads, from this cursor on."""
         parameter = "collections" if "/xrpc/" in self._parts.path else "wantedCollections"
-        query = {parameter: COLLECTIONS, "maxMessageSizeBytes": [sockets.MAX_MESSAGE_BYTES], **self._query}
+        query = {parameter: COLLECTIONS, "maxMessageSizeBytes": [sockets.MAX_FRAME_BYTES], **self._query}
         resume = {"cursor": [cursor.time - _REWIND]} if cursor else {}
         return self._parts._replace(query=urlencode(query | resume, doseq=True)).geturl()
 
 
 def _read_envelope(message: bytes) -> tuple[_Envelope, int]:
     """Return a message's envelope and its time, which is 0 if it has none that could serve as a cursor."""
-    envelope = sockets.decode(_ENVELOPES, message) or _Envelope()
+    envelope = decode_or_none(_decode_envelope, message) or _Envelope()
     envelope = envelope.payload or envelope
     with suppress(OverflowError, ValueError):
         time = envelope.time_us or (round(envelope.time.timestamp() * 1e6) if envelope.time else 0)

@@ -13,6 +13,7 @@ from msgspec import Raw, Struct, json
 from tenacity import Retrying, retry_if_exception_type
 
 from graphstore.runtime.errors import EnwalkError, RateLimited
+from ingest.files.json_repair import decode_or_none
 from ingest.http_client import HttpClient
 from ingest.live import sockets
 from ingest.live.listener import Cursor, Gap, StreamItem, now
@@ -47,7 +48,7 @@ def api_client(url: str, token: str) -> HttpClient:
 
 
 class Mastodon:
-    """This `Source` is one of a Mastodon server's public streams."""
+    """Listens to one of a Mastodon server's public streams."""
 
     def __init__(self, server: HttpClient, stream: str) -> None:
         self._api, self._stream, self.name = server, stream, f"{server.name} ({stream})"
@@ -79,7 +80,7 @@ class Mastodon:
                 # An id starts with the milliseconds of its post, so this is a cursor even before the first arrives.
                 yield StreamItem(cursor := Cursor(began, str(began // 1000 << 16)))
             for message in messages:
-                frame = sockets.decode(json.Decoder(_Frame), message) or _Frame()
+                frame = decode_or_none(json.Decoder(_Frame).decode, message) or _Frame()
                 if frame.error:
                     raise EnwalkError(f"{self.name} refuses the stream: {frame.error[:100]}.")
                 id = _status_id(str(frame.payload).encode()) if frame.event == "update" else ""
@@ -131,7 +132,8 @@ def _requested_pause(state: Any) -> float:
 
 def _status_id(status: bytes) -> str:
     """Return the id of a post, or "" if it has none that can be used."""
-    return found.id if (found := sockets.decode(json.Decoder(_Status), status)) and len(found.id) <= 64 else ""
+    found = decode_or_none(json.Decoder(_Status).decode, status)
+    return found.id if found and len(found.id) <= 64 else ""
 
 
 def _newest(*ids: str) -> str:

@@ -6,17 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import Event
 
-from msgspec.json import Decoder
 from websockets.exceptions import InvalidStatus, InvalidURI, WebSocketException
 from websockets.sync.client import ClientConnection, connect
 
 from graphstore.runtime.errors import EnwalkError, Unavailable
-from ingest.files import json_repair, jsonl
-from ingest.http_client import Decoded, http_error
+from ingest.http_client import http_error
 
 log = logging.getLogger("enwalk.live")
 
-MAX_MESSAGE_BYTES = 2**25
+MAX_FRAME_BYTES = 2**25
 """This is over the readers' own limit, so that a long message is rejected alone, and does not end the connection."""
 
 
@@ -28,7 +26,7 @@ def open_stream(name: str, url: str, done: Event, headers: dict[str, str] | None
     """
     try:
         with connect(
-            url, additional_headers=headers, user_agent_header="enwalk", max_size=MAX_MESSAGE_BYTES, close_timeout=1
+            url, additional_headers=headers, user_agent_header="enwalk", max_size=MAX_FRAME_BYTES, close_timeout=1
         ) as socket:
             log.info("Listening to %s.", name)
             yield _receive(socket, done)
@@ -47,10 +45,3 @@ def _receive(socket: ClientConnection, done: Event) -> Iterator[bytes]:
     while not done.is_set():
         with suppress(TimeoutError):
             yield socket.recv(timeout=0.2, decode=False)
-
-
-def decode(decoder: Decoder[Decoded], message: bytes) -> Decoded | None:
-    """Return a message's JSON, or None if it does not fit the protocol. The format's reader rejects such a message."""
-    with suppress(*jsonl.UNDECODABLE):
-        return json_repair.decode_with_repair(decoder.decode, message)
-    return None

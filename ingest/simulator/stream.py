@@ -59,10 +59,8 @@ class Simulation:
     def _days(self) -> Iterator[list[pl.DataFrame]]:
         """Yield each day's events as several tables, each of one shape and sorted by time."""
         people, rng = self._people, np.random.default_rng([self.scenario.seed, 1])
-        follows, tweets = (
-            FollowGenerator(people, self._evading, rng),
-            TweetGenerator(people, self._evading, self._handles, rng),
-        )
+        follows = FollowGenerator(people, self._evading, rng)
+        tweets = TweetGenerator(people, self._evading, self._handles, rng)
         degrees, tweet_count = np.zeros((2, people.size), np.int64), 0
         for day in range(self.scenario.days):
             new = np.flatnonzero(people.arrives // DAY == day)
