@@ -14,7 +14,7 @@ _DATE = r"(?:^|\s)([0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{4}|[0-9]{2}))(?:[\sT,]
 
 
 class DateColumn:
-    """This collects what the dates of one column show about their order.
+    """Collects what the dates of one column show about their order.
 
     Dates of one *layout*, which is their separator and the length of their last part, are taken to have one writer, and
     so one order. An order that the user gives outranks the evidence.

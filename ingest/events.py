@@ -32,7 +32,7 @@ MakeReject = Callable[[int, str], Reject]
 
 @dataclass(frozen=True)
 class RawEvents:
-    """This holds the events that a reader found in one part of its input, as text that has not been checked."""
+    """Holds the events that a reader found in one part of its input, as text that has not been checked."""
 
     events: pl.DataFrame = field(default_factory=partial(pl.DataFrame, schema={"row": pl.Int64}))
     """Some of the FIELDS, and the `row` of the input that each event came from. A row may give several events."""

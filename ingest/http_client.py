@@ -1,4 +1,4 @@
-"""This module calls another service's HTTP API. An address may be a secret, so no error message shows one."""
+"""Call another service's HTTP API. An address may be a secret, so no error message shows one."""
 
 from collections.abc import Container
 from contextlib import suppress
@@ -15,7 +15,7 @@ Decoded = TypeVar("Decoded")
 
 
 class HttpClient:
-    """This client calls one service, which errors refer to by `name`.
+    """Calls one service, which errors refer to by `name`.
 
     It follows no redirect, so credentials go nowhere else.
     """

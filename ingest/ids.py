@@ -8,7 +8,7 @@ import polars as pl
 NO_VALUE = r"(?i:null|\(null\)|none|nil|nan|nat|na|n/a|#n/a|<na>|\\N|undefined)"
 """Matches what programs write in a cell that has no value."""
 MISSING_ID = "stands for a missing value"
-"""This ends the reason of a row that was rejected because its id is such a word."""
+"""Ends the reason of a row that was rejected because its id is such a word."""
 
 _ACCOUNT_FIELDS = ("account", "target")
 _SAMPLE_SIZE = 1_000
@@ -26,7 +26,7 @@ _SURELY_ROUNDED = r"^(?:[0-9]+[.,][0-9]+[eE][+-]?[0-9]{1,3}|[0-9]+[eE]\+[0-9]{1,
 
 
 class IdColumns:
-    """This checks the id columns of one table, a part at a time, and remembers which of them hold numbers.
+    """Checks the id columns of one table, a part at a time, and remembers which of them hold numbers.
 
     Among numbers, 1001.0 is the id 1001 and NULL is no id. Among names, both are ids as they stand.
     """

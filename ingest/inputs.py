@@ -22,7 +22,7 @@ _DOCUMENTATION = re.compile(r"(?i)(readme|licen[cs]e)(\..*)?|.*\.(md|rst|html|ip
 
 
 class Inputs:
-    """This holds a command's files. It refuses what cannot be read when it is made, before anything is stored or sent.
+    """Holds a command's files. It refuses what cannot be read when it is made, before anything is stored or sent.
 
     `stored_authors` returns the accounts that have tweets already. It is called only to join an edge list to them.
     """

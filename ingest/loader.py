@@ -27,7 +27,7 @@ _MAX_FIRST_REJECTS = 5
 
 @dataclass
 class FileSummary:
-    """This describes what one file was found to hold."""
+    """Describes what one file was found to hold."""
 
     name: str
     format: str
@@ -58,7 +58,7 @@ class FileSummary:
 
 @dataclass
 class IngestSummary:
-    """This counts the events that an ingest stored, rejected and dropped."""
+    """Counts the events that an ingest stored, rejected and dropped."""
 
     stored: int = 0
     """The number of events that the graph now reflects, including repeats."""

@@ -1,4 +1,4 @@
-"""This module reads the tables that a study needs beside its graph: nodes' classes, and a published split."""
+"""Read the tables that a study needs beside its graph: nodes' classes, and a published split."""
 
 from pathlib import Path
 

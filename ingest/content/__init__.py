@@ -1,1 +1,1 @@
-"""This package checks the text and the links of tweets against word lists and blocklists."""
+"""Check the text and the links of tweets against word lists and blocklists."""

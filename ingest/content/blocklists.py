@@ -1,4 +1,4 @@
-"""This module reads lists of bad domains and URLs as their publishers write them, and matches links against them."""
+"""Read lists of bad domains and URLs as their publishers write them, and match links against them."""
 
 import csv
 import logging

@@ -1,4 +1,4 @@
-"""This module finds a tweet's links, mentions and hashtags, and gives it its marks.
+"""Find a tweet's links, mentions and hashtags, and give it its marks.
 
 A *mark* is a flag for a listed word, a blocklisted link or a repost. A tweet's *prose* is its text without links and
 HTML entities. Words are matched in that prose, without its mentions and once it has been normalised. A tweet's
@@ -43,7 +43,7 @@ def _read_built_in(name: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Lists:
-    """These are the word lists and the blocklist that tweets are checked against. The defaults are built in."""
+    """Holds the word lists and the blocklist that tweets are checked against. The defaults are built in."""
 
     promotional: tuple[str, ...] = field(default_factory=partial(_read_built_in, "promotional"))
     adult: tuple[str, ...] = field(default_factory=partial(_read_built_in, "adult"))
@@ -52,7 +52,7 @@ class Lists:
     version: int = 0
     """The number of the store's lists version, or 0 if these did not come from a store."""
     latest: "Callable[[], Lists] | None" = field(default=None, compare=False)
-    """It returns the lists that have replaced these, so that a long-running writer need not start again."""
+    """Returns the lists that have replaced these, so that a long-running writer need not start again."""
 
 
 def check_content(tweets: pl.DataFrame, lists: Lists) -> pl.DataFrame:

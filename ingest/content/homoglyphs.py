@@ -1,4 +1,4 @@
-"""This module sees through words whose letters are borrowed from another alphabet, such as "viagra" with a Cyrillic a.
+"""See through words whose letters are borrowed from another alphabet, such as "viagra" with a Cyrillic a.
 
 A *homoglyph* is a Cyrillic, Greek, Armenian or Cherokee letter that looks like a Latin one. The other letters of those
 alphabets are *distinct*. A *mixed word* has a Latin letter beside a foreign one. A *reading* of a text is that text
@@ -47,7 +47,7 @@ _MIXED = f"[A-Za-z]{_FOREIGN}|{_FOREIGN}[A-Za-z]"
 _ENCLOSED = rf"[{''.join(_INVERTED)}\p{{Me}}]"
 _DISTINCT = f"[{_FOREIGN}--[{''.join(_HOMOGLYPHS)}]]"
 _SUGGESTS_LATIN = f"[A-Za-z{''.join(_CHEROKEE)}ЅѕԁԌӏԚԛԜԝѴѵ]"
-"""This matches a Latin letter, or a homoglyph that Russian, Ukrainian and Greek lack."""
+"""Matches a Latin letter, or a homoglyph that Russian, Ukrainian and Greek lack."""
 
 
 def alternative_readings(texts: pl.Series, phrases: tuple[str, ...]) -> pl.Series:

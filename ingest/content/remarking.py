@@ -1,4 +1,4 @@
-"""This module marks stored tweets again after their lists have changed, in short steps that any process can take up.
+"""Mark stored tweets again after their lists have changed, in short steps that any process can take up.
 
 graphstore/records/marking.py explains lists versions, re-marking passes and late accounts.
 """
@@ -65,7 +65,7 @@ def _advance_pass(tx: Transaction, before: marking.ListsVersion, last: str | Non
 
 
 def _remark_accounts(store: Store, cache: ListsCache, rows: pl.DataFrame, words: bool) -> Iterator[tuple[int, int]]:
-    """Mark these accounts' tweets again, and yield as `steps` does. Without `words`, only links are checked.
+    """Mark these accounts' tweets again, and yield as `run_steps` does. Without `words`, only links are checked.
 
     Tweets are read with no lock. Only those that would change are locked, and checked once more.
     """

@@ -1,4 +1,4 @@
-"""This module keeps the lists in force in the store, so that every writer marks alike, whatever its own settings name.
+"""Keep the lists in force in the store, so that every writer marks alike, whatever its own settings name.
 
 There are three word lists, the blocklist, and a list for each reputation service. Each change of one starts a new lists
 version, and makes a re-marking pass due (graphstore/records/marking.py).
@@ -93,7 +93,7 @@ def build_lists(lists: Mapping[str, Collection[str]]) -> Lists:
 
 
 class ListsCache:
-    """This cache holds a store's lists in memory, and reads again only those that have changed."""
+    """Holds a store's lists in memory, and reads again only those that have changed."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -144,7 +144,7 @@ def _publish(tx: Transaction, texts: dict[str, str | None]) -> dict[str, str]:
 def _changed_digests(version: marking.ListsVersion, texts: dict[str, str | None]) -> dict[str, str]:
     """Return the digests of these lists and of the release that differ from the version's.
 
-    A dropped list's is empty.
+    The digest of a list that is to be dropped is empty.
     """
     digests = {name: "" if text is None else xxh3_64_hexdigest(text.encode()) for name, text in texts.items()}
     digests[_RELEASE] = _release_digest()

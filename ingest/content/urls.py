@@ -1,4 +1,4 @@
-"""This module gives one spelling to all the ways to write a link: the canonical form that Safe Browsing specifies."""
+"""Give one spelling to all the ways to write a link: the canonical form that Safe Browsing specifies."""
 
 import posixpath
 import re
@@ -26,7 +26,7 @@ _UNESCAPED = "".join(chr(code) for code in range(33, 127) if chr(code) not in "#
 _NAT64 = ip_network("64:ff9b::/96")
 
 _public_suffixes = cache(PublicSuffixList)
-"""It returns the public suffix list, which is parsed only when it is first needed."""
+"""Returns the public suffix list, which is parsed only when it is first needed."""
 
 
 class Url(NamedTuple):
@@ -34,9 +34,9 @@ class Url(NamedTuple):
 
     host: str
     path: str
-    """It starts with a slash."""
+    """Starts with a slash."""
     query: str
-    """It starts with a question mark, or is empty."""
+    """Starts with a question mark, or is empty."""
 
 
 def canonical(url: str) -> Url:

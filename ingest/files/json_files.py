@@ -36,7 +36,7 @@ _decode_array = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 @dataclass(frozen=True)
 class Messages:
-    """This holds the JSON values of one part of a file, not yet decoded."""
+    """Holds the JSON values of one part of a file, not yet decoded."""
 
     values: Sequence[bytes]
     lines: Sequence[int]

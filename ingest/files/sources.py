@@ -141,7 +141,7 @@ class Pipe(Source):
 
 
 class _CountingReader(io.RawIOBase):
-    """This wrapper gives a pipe a position, against which its expansion is measured."""
+    """Gives a pipe a position, against which its expansion is measured."""
 
     def __init__(self, pipe: Any) -> None:
         self._pipe, self._count = pipe, 0

@@ -37,7 +37,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 @dataclass
 class Rows:
-    """This holds the rows that one block of a table was split into."""
+    """Holds the rows that one block of a table was split into."""
 
     block: Block
     header: Header

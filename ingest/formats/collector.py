@@ -14,7 +14,7 @@ Time = str | int | None
 Count = str | int | None
 
 NO_OWNER = "an owner is needed"
-"""This starts the reason to reject a list of accounts that does not say whose it is."""
+"""Starts the reason to reject a list of accounts that does not say whose it is."""
 
 _TWEET_FIELDS = ("account", "id", "time", "text", "mentions", "hashtags", "urls", "repost")
 _PROFILE_FIELDS = ("account", "time", "handle", "followers", "following", "created")
@@ -28,7 +28,7 @@ class Unreadable(Exception):
 class EventCollector:
     """A format reports each event that it sees to a collector.
 
-    What is missing or wrong is found later, by `events.check`.
+    What is missing or wrong is found later, by `check_events`.
     """
 
     def __init__(self, options: ReadOptions) -> None:

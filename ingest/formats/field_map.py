@@ -36,7 +36,7 @@ def occurs(path: str | None, sample: Sequence[bytes]) -> bool:
 
 
 def survey(sample: Sequence[bytes], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
-    """Return the part of the map that the sample bears out, and the outermost fields that no path starts with."""
+    """Return the part of the map that the sample confirms, and the outermost fields that no path starts with."""
     shape, paths = find_shape(options), options.columns
     roots = {path.partition(".")[0] for path in paths.values()}
     ignored = [name for message in sample for name in json_files.top_level_fields(message) if name not in roots]

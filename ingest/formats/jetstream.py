@@ -46,7 +46,7 @@ class _Reply(Struct, gc=False):
 
 
 class _Post(Struct, gc=False):
-    """This is the record of a post."""
+    """Holds the record of a post."""
 
     text: str | None = None
     facets: list[_Facet] | None = None
@@ -56,13 +56,13 @@ class _Post(Struct, gc=False):
 
 
 class _Repost(Struct, gc=False):
-    """This is the record of a repost, whose subject is the original."""
+    """Holds the record of a repost, whose subject is the original."""
 
     subject: _Link
 
 
 class _Follow(Struct, gc=False):
-    """This is the record of a follow, whose subject is the followed DID."""
+    """Holds the record of a follow, whose subject is the followed DID."""
 
     subject: str
 

@@ -52,8 +52,8 @@ class LineFormat(Protocol):
     def read(self, blocks: Iterable[lines.Block], source: str, /, options: ReadOptions) -> Iterator[events.RawEvents]:
         """Yield the events in the blocks. A replay calls this with the lines of one reject.
 
-        For that, a reject must store `options.to_json()`, which names the format. A line that could not be read must
-        go through `scrubbing.scrub_message` before it is stored.
+        For that, a reject must store options that name the format, as `options.to_json()` does. A line that could
+        not be read must go through `scrubbing.scrub_message` before it is stored.
         """
 
 

@@ -21,7 +21,7 @@ class _Profile(Struct, gc=False):
 
 
 class _Neighbours(Struct, gc=False):
-    """These are samples of the accounts that a user follows and is followed by."""
+    """Holds samples of the accounts that a user follows and is followed by."""
 
     following: list[str | int] | None = None
     follower: list[str | int] | None = None

@@ -79,7 +79,7 @@ class Tweet(_User):
 
 
 class _Deleted(_Identified):
-    """This names a deleted tweet and its author."""
+    """Names a deleted tweet and its author."""
 
     user_id: Id = None
     user_id_str: str | None = None
@@ -166,7 +166,7 @@ def retweeted_handle(text: str | None) -> list[str]:
 
 
 def unescape(text: str, author: list[str] | None = None) -> str:
-    """Undo the three escapes that Twitter makes.
+    """Undo the three escapes that Twitter makes, and put "RT @author: " before the text of a retweet.
 
     A retweet's own text is cut, so it is rebuilt from the original's text and `author`, which `retweeted_handle` gives.
     """

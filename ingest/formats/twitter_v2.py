@@ -45,7 +45,7 @@ class _Entities(Struct, gc=False):
 
 
 class _Metrics(Struct, gc=False):
-    """These are the counts of a user."""
+    """Holds the counts of a user."""
 
     followers_count: Count = None
     following_count: Count = None
@@ -87,7 +87,7 @@ class _Request(Struct, gc=False):
 
 
 class _Empty(Struct, gc=False):
-    """This stands for an object of which only the presence matters."""
+    """Stands for an object of which only the presence matters."""
 
 
 class _Message(_Item):

@@ -1,1 +1,1 @@
-"""This package publishes events to Kafka, and consumes them from it into a store."""
+"""Publish events to Kafka, and consume them from it into a store."""

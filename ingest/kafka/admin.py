@@ -1,4 +1,4 @@
-"""This module connects to Kafka's brokers, creates topics, and reads their partitions and offsets."""
+"""Connect to Kafka's brokers, create topics, and read their partitions and offsets."""
 
 import logging
 import sys
@@ -20,7 +20,7 @@ _LOGIN_ERRORS = (errors.SaslAuthenticationFailedError, errors.UnsupportedSaslMec
 
 @dataclass(frozen=True)
 class Brokers:
-    """This says where a Kafka cluster's brokers are, and how to log in to them."""
+    """Says where a Kafka cluster's brokers are, and how to log in to them."""
 
     servers: str
     """Each broker's host:port, with commas between them."""
@@ -69,7 +69,7 @@ class Brokers:
 
 
 class KafkaAdmin(AbstractContextManager["KafkaAdmin"]):
-    """This connection asks about topics and creates them. Use it in a `with` block, which closes it."""
+    """Asks about topics and creates them. Use it in a `with` block, which closes it."""
 
     def __init__(self, brokers: Brokers) -> None:
         self.brokers = brokers

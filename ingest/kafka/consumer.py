@@ -1,4 +1,4 @@
-"""This module consumes Kafka's topics into a store, exactly once.
+"""Consume Kafka's topics into a store, exactly once.
 
 Each batch goes through three steps, whose order stands in `Consumer._consume` and nowhere else:
 

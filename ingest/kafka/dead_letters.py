@@ -1,4 +1,4 @@
-"""This module sends rejected messages from the store to the dead-letter topic, at least once."""
+"""Send rejected messages from the store to the dead-letter topic, at least once."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""This module records how far each partition has been stored. An offset moves in the same transaction as its events."""
+"""Record how far each partition has been stored. An offset moves in the same transaction as its events."""
 
 import secrets
 from collections.abc import Iterable, Mapping
@@ -15,7 +15,7 @@ OFFSETS = RecordCollection("offset", str, accounts=None)
 
 
 class Offset(NamedTuple):
-    """This is the next offset to read in a partition. It holds only as long as the topic has this id."""
+    """Holds the next offset to read in a partition. It holds only as long as the topic has this id."""
 
     topic_id: str
     next: int

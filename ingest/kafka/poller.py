@@ -1,4 +1,4 @@
-"""This module reads a consumer's partitions from the stored offsets, and turns their messages into checked batches.
+"""Read a consumer's partitions from the stored offsets, and turn their messages into checked batches.
 
 The poller reads ahead of the store, so it remembers the offsets that the store will hold once all its batches are
 committed: the *expected* offsets. A rebalance, a failed commit or an error makes those unreliable. The poller then
@@ -54,14 +54,14 @@ class Subscription:
     group: str | None
     """None reads every partition, without joining a group or committing to one."""
     accept_gap: bool
-    """This says whether to go on if Kafka has lost messages that were never stored."""
+    """Says whether to go on if Kafka has lost messages that were never stored."""
     read_options: Callable[[str], ReadOptions]
-    """It returns the options with which a topic's messages are read."""
+    """Returns the options with which a topic's messages are read."""
 
 
 @dataclass(frozen=True)
 class PolledBatch:
-    """This is a batch of checked events, with the moves of offsets that must be committed together with it."""
+    """Holds a batch of checked events, with the moves of offsets that must be committed together with it."""
 
     batch: Batch
     moves: Moves
@@ -70,7 +70,7 @@ class PolledBatch:
 
 
 class _PartitionRecords(Fetcher.PartitionRecords):  # type: ignore[misc]
-    """This subclass lets kafka-python read past a transaction marker that compaction has emptied.
+    """Lets kafka-python read past a transaction marker that compaction has emptied.
 
     A commit or an abort is written as a control batch with one record. Compaction may remove that record and keep the
     batch, so that the broker remembers the producer's epoch. kafka-python 3.0 expects the record, and fails every poll.

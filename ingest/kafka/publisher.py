@@ -1,4 +1,4 @@
-"""This module publishes events to Kafka: tweets and their deletes to one topic, and all others to a second."""
+"""Publish events to Kafka: tweets and their deletes to one topic, and all others to a second."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ _MAX_IN_FLIGHT = 20_000
 
 @dataclass
 class PublishSummary:
-    """This summary counts what `publish` has delivered, and names what it could not."""
+    """Counts what `publish` has delivered, and names what it could not."""
 
     delivered: int = 0
     too_large: list[str] = field(default_factory=list)

@@ -1,4 +1,4 @@
-"""This module sends messages to Kafka, and finds out for each one whether it arrived."""
+"""Send messages to Kafka, and find out for each one whether it arrived."""
 
 import time
 from collections.abc import Sequence

@@ -1,1 +1,1 @@
-"""This package listens to the live streams of Bluesky and Mastodon."""
+"""Listen to the live streams of Bluesky and Mastodon."""

@@ -1,4 +1,4 @@
-"""This module fetches Bluesky's profiles, for the counts of followers and follows that Jetstream does not carry."""
+"""Fetch Bluesky's profiles, for the counts of followers and follows that Jetstream does not carry."""
 
 import logging
 import time
@@ -21,7 +21,7 @@ from ingest.http_client import HttpClient
 from ingest.live.listener import now
 
 DID = r"^did:[a-z]+:[a-zA-Z0-9._:%-]*[a-zA-Z0-9._-]$"
-"""This pattern matches a decentralised identifier, which is the id of a Bluesky account."""
+"""Matches a decentralised identifier, which is the id of a Bluesky account."""
 
 log = logging.getLogger("enwalk.live")
 
@@ -32,7 +32,7 @@ _MAX_REMEMBERED = 100_000
 
 
 class ProfileFetcher:
-    """This class fetches suspects' profiles from the AppView at `url`, at most once a day for each account."""
+    """Fetches suspects' profiles from the AppView at `url`, at most once a day for each account."""
 
     def __init__(self, url: str) -> None:
         self._api = HttpClient("Bluesky", url, timeout=3)

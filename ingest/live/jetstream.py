@@ -1,4 +1,4 @@
-"""This module listens to Bluesky's Jetstream, at either of its endpoints.
+"""Listen to Bluesky's Jetstream, at either of its endpoints.
 
 The cursor is a time. Both endpoints take one, and it holds on any server, which a sequence number does not.
 """

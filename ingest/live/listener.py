@@ -1,4 +1,4 @@
-"""This module listens to a platform's stream, and delivers its events in batches.
+"""Listen to a platform's stream, and deliver its events in batches.
 
 A *cursor* says where to go on after a break. It is saved after its events, so a crash repeats some and loses none.
 A *gap* is a span of time whose events could not be fetched. All times are microseconds since 1970.
@@ -71,7 +71,7 @@ class Source(Protocol):
     """A source is one platform's stream."""
 
     name: str
-    """It holds no secret. Each name has a cursor of its own."""
+    """The name in messages and records, which holds no secret. Each name has a cursor of its own."""
 
     def start_cursor(self, cursors: dict[str, Cursor]) -> Cursor | None:
         """Return the cursor to start from, given the saved cursors of all sources."""
@@ -131,9 +131,9 @@ def _save(tx: Transaction, name: str, cursor: Cursor | None, gaps: list[Gap]) ->
 
 
 class _Buffer:
-    """This buffer holds the items that have been received and not yet delivered.
+    """Holds the items that have been received and not yet delivered.
 
-    It has room for more than `BACKLOG` events, so that a catch-up is stored as a backlog and raises no outward alerts.
+    It has room for more than `BACKLOG_EVENTS`, so that a catch-up is stored as a backlog and raises no outward alerts.
     """
 
     def __init__(self) -> None:

@@ -1,6 +1,6 @@
-"""This module listens to a Mastodon server's public stream.
+"""Listen to a Mastodon server's public stream.
 
-That has no replay, so missed posts come from the timeline.
+The stream has no replay, so missed posts come from the timeline.
 """
 
 import logging
@@ -27,7 +27,7 @@ _CLOSED = (401, 403, 404, 422)
 
 
 class _Frame(Struct, gc=False):
-    """This is one message of the stream. The payload of an "update" is a post, as JSON in a string."""
+    """Holds one message of the stream. The payload of an "update" is a post, as JSON in a string."""
 
     event: str | None = None
     payload: str | int | None = None
@@ -87,7 +87,7 @@ class Mastodon:
                 yield StreamItem(cursor := Cursor(now(), _newest(cursor.status, id)), message, _position(id))
 
     def _backfill(self, cursor: Cursor, done: Event) -> Generator[StreamItem, None, tuple[Cursor, bool]]:
-        """Yield the timeline's posts past the cursor. Return the new cursor, and whether it gives posts at all.
+        """Yield the timeline's posts past the cursor. Return the new cursor, and whether the timeline is open.
 
         A disabled timeline is merely empty, so it is told from a quiet one by asking for any post.
         """

@@ -1,4 +1,4 @@
-"""This module reads a WebSocket as a series of messages, and turns its failures into errors that a user can act on."""
+"""Read a WebSocket as a series of messages, and turn its failures into errors that a user can act on."""
 
 import logging
 import ssl
@@ -20,7 +20,7 @@ MAX_FRAME_BYTES = 2**25
 
 @contextmanager
 def open_stream(name: str, url: str, done: Event, headers: dict[str, str] | None = None) -> Iterator[Iterator[bytes]]:
-    """Connect, and give the messages, which end only when `done` is set.
+    """Connect, and yield an iterator over the messages, which ends only when `done` is set.
 
     Pings find a connection that has died silently.
     """

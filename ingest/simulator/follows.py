@@ -1,4 +1,4 @@
-"""This module simulates the follow graph as it grows: follows, follow-backs and unfollows."""
+"""Simulate the follow graph as it grows: follows, follow-backs and unfollows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ _BOUGHT_PER_FOLLOW = 0.65
 
 
 class FollowGenerator:
-    """This class generates each day's follows and unfollows, and holds those that are planned for later days."""
+    """Generates each day's follows and unfollows, and holds those that are planned for later days."""
 
     def __init__(self, people: Population, evading: Evaders, rng: np.random.Generator) -> None:
         self._people, self._evading, self._rng = people, evading, rng

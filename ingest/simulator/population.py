@@ -1,4 +1,4 @@
-"""This module draws the simulated accounts: their roles, their behaviour, and when each arrives and leaves.
+"""Draw the simulated accounts: their roles, their behaviour, and when each arrives and leaves.
 
 A *community* is a group of about a hundred accounts that share a language and mostly follow each other. A *circle* is a
 small group of one role that works together, and a circle of spammers is a campaign. Times are seconds since the stream
@@ -16,8 +16,9 @@ from ingest.simulator.scenario import DAY, Scenario
 Ints = NDArray[np.int64]
 Floats = NDArray[np.floating]
 Evaders = dict[str, NDArray[np.bool_]]
-"""This maps each evasion that is in use to a mask of the accounts that use it."""
+"""Maps each evasion that is in use to a mask of the accounts that use it."""
 NEVER = 2**40
+"""The time of something that does not happen."""
 
 
 class Population:
@@ -94,7 +95,7 @@ class Population:
         return times
 
     def _mean(self, field: str) -> Floats:
-        """Return each account's role's value of a field of `Role`."""
+        """Return, for each account, the value that its role has in this field of `Role`."""
         return np.array([getattr(role, field) for role in ROLES], dtype=np.float64).take(self.role)
 
     def _bernoulli(self, field: str) -> NDArray[np.bool_]:
@@ -112,7 +113,7 @@ class Population:
 
 
 class GroupSampler:
-    """This class draws accounts from within groups, in proportion to a weight."""
+    """Draws accounts from within groups, in proportion to a weight."""
 
     def __init__(self, group: Ints) -> None:
         self._group, self._order = group, np.argsort(group, kind="stable")

@@ -1,4 +1,4 @@
-"""This module lists the roles of simulated accounts. Each account varies widely around its role's averages."""
+"""List the roles of simulated accounts. Each account varies widely around its role's averages."""
 
 from typing import NamedTuple
 

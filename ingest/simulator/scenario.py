@@ -1,4 +1,4 @@
-"""This module holds the options of the simulator."""
+"""Define the options of the simulator."""
 
 from collections.abc import Collection
 from dataclasses import dataclass

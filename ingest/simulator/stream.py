@@ -1,4 +1,4 @@
-"""This module runs a scenario day by day, and writes its events as JSON lines."""
+"""Run a scenario day by day, and write its events as JSON lines."""
 
 import io
 from collections.abc import Collection, Iterator

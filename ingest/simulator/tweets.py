@@ -1,4 +1,4 @@
-"""This module simulates who tweets on a day, and what they write."""
+"""Simulate who tweets on a day, and what they write."""
 
 import numpy as np
 import polars as pl
@@ -17,7 +17,7 @@ _PROMOTION_KEPT_ONE_IN = 10
 
 
 class TweetGenerator:
-    """This class generates each day's tweets."""
+    """Generates each day's tweets."""
 
     def __init__(self, people: Population, evading: Evaders, handles: pl.Series, rng: np.random.Generator) -> None:
         self._people, self._handles, self._rng = people, handles, rng

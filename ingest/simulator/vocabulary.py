@@ -1,4 +1,4 @@
-"""This module holds the words of simulated tweets, in English, Spanish, German and Russian.
+"""Define the words of simulated tweets, in English, Spanish, German and Russian.
 
 Spammers use no word that genuine accounts do not.
 """

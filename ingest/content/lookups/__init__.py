@@ -1,1 +1,1 @@
-"""This package asks reputation services, such as URIBL and Safe Browsing, about the links of stored tweets."""
+"""Ask reputation services, such as URIBL and Safe Browsing, about the links of stored tweets."""

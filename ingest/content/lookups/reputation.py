@@ -1,4 +1,4 @@
-"""This module asks a reputation service about the links of stored tweets. What it lists becomes one more blocklist.
+"""Ask a reputation service about the links of stored tweets. What it lists becomes one more blocklist.
 
 A *key* is what a service is asked about: a link's domain, or one of its spellings as a URL. A *round* goes once over
 all stored links, and asks about each key whose cached answer has expired. Requests are limited by the minute, and each
@@ -51,7 +51,7 @@ class Service(Protocol):
     name: str
     keys_per_request: int
     limits_caching: bool
-    """This says whether its answers state a `max_ttl`."""
+    """Says whether its answers state a `max_ttl`."""
 
     def keys(self, url: str) -> list[str]:
         """Return the domains or URLs to ask about for one link."""
@@ -61,7 +61,7 @@ class Service(Protocol):
 
 
 class _CachedAnswer(msgspec.Struct, array_like=True):
-    """This is the last answer for one key. It is stored as an array, so the order of its fields is fixed."""
+    """Holds the last answer for one key. It is stored as an array, so the order of its fields is fixed."""
 
     expires: int
     ttl: float
@@ -76,13 +76,13 @@ LOOKUPS = RecordCollection("lookup", _CachedAnswer, accounts=None)
 
 @dataclass
 class ReputationChecker:
-    """This class runs the rounds for one service. A lease lets one process ask at a time, so the rate holds for all."""
+    """Runs the rounds for one service. A lease lets one process ask at a time, so the rate holds for all."""
 
     store: Store
     service: Service
     per_minute: float
     _listed: set[str] = field(default_factory=set, init=False)
-    """The keys that the current round has found to be listed, or between rounds the last one."""
+    """The keys that the current round has found to be listed. Between rounds, these are the last round's."""
 
     def run_round(self, stop: Event, keep_going: bool = False, advance: OnProgress = ignore_progress) -> bool:
         """Ask about every link that is due. Return False if another process is doing so.
@@ -153,7 +153,7 @@ class ReputationChecker:
     def _posted_keys(self, stop: Event) -> Iterator[list[str]]:
         """Yield the keys of every stored link, some thousands at a time.
 
-        In a group of authors the newest come first.
+        Within a group of authors, the newest links come first.
         """
         for page in self.store.account_pages(marking.PAGE_ACCOUNTS):
             for ids in marking.author_groups(page, with_links=True):

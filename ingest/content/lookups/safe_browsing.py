@@ -1,4 +1,4 @@
-"""This module asks Google Safe Browsing, version 5, which is sent only the first four bytes of a link's hashes."""
+"""Ask Google Safe Browsing, version 5, which is sent only the first four bytes of a link's hashes."""
 
 from base64 import urlsafe_b64encode
 from collections import defaultdict
@@ -24,7 +24,7 @@ _MAX_TTL = 86_400
 
 
 class SafeBrowsing:
-    """This `Service` looks up URLs with the API's method hashes.search."""
+    """Looks up URLs with the API's method hashes.search."""
 
     name = "Safe Browsing"
     keys_per_request = 250
@@ -78,7 +78,7 @@ def parse_response(message: bytes) -> tuple[dict[bytes, bool], int]:
 def _is_enforced(detail: dict[int, list[Any]]) -> bool:
     """Return whether a detail has a known type of threat, and no attribute.
 
-    An empty packed list of them has no bytes.
+    The attributes may be a packed list, which has no bytes if it is empty.
     """
     return bool(detail[1]) and detail[1][-1] in _THREAT_TYPES and set(detail[2]) <= {b""}
 

@@ -1,4 +1,4 @@
-"""This module looks up domains in URIBL, a list of those that spam links to, over DNS."""
+"""Look up domains in URIBL, a list of those that spam links to, over DNS."""
 
 import re
 from ipaddress import IPv4Address, ip_address
@@ -21,7 +21,7 @@ _MAX_NAME_LENGTH = 253
 
 
 class Uribl:
-    """This `Service` asks for the address of a name under URIBL's zone, which exists only if the name is listed."""
+    """Asks for the address of a name under URIBL's zone, which exists only if the name is listed."""
 
     name = "URIBL"
     keys_per_request = 1
