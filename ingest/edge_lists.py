@@ -71,7 +71,7 @@ def read_table(
     if header is None:
         raise first.unrecognised(path, expected)
     frames = [pl.DataFrame(schema={"line": pl.Int64, **dict.fromkeys(header.columns, pl.String)})]
-    for part in tables.rows(blocks(source.text()), header):
+    for part in tables.split_rows(blocks(source.text()), header):
         faults = dict(part.unreadable)
         for name in header.shape.required:
             faults |= dict.fromkeys(part.cells.filter(pl.col(name).is_null())["row"].head(1), f"{name} is missing")

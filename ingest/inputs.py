@@ -76,16 +76,16 @@ class Inputs:
             notes.append(
                 "The edge list has numbers and the tweets have handles: give numeric2screen too, to join them."
             )
-        alike: dict[str, list[Source]] = defaultdict(list)
+        sources_by_note: dict[str, list[Source]] = defaultdict(list)
         for file in self.files:
             if file.ignored:
                 noun = "field" if file.format in registry.message_format_names() else "column"
                 names = ", ".join(name[:80] for name in file.ignored)
-                alike[f"ignored the {noun}{'s' * (len(file.ignored) > 1)} {names}."].append(file.source)
+                sources_by_note[f"ignored the {noun}{'s' * (len(file.ignored) > 1)} {names}."].append(file.source)
             if (encoding := file.source.encoding) and not encoding.lower().startswith("utf"):
                 note = f"read as {encoding}, since it is not UTF-8. If that is wrong, save it as UTF-8."
-                alike[note].append(file.source)
-        for note, (first, *others) in alike.items():
+                sources_by_note[note].append(file.source)
+        for note, (first, *others) in sources_by_note.items():
             notes.append(f"{first}{f' and {len(others):,} more' if others else ''}: {note}")
         return notes
 

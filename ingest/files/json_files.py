@@ -52,7 +52,7 @@ def top_level_fields(value: bytes) -> dict[str, msgspec.Raw]:
     return json_repair.decode_or_none(_decode_fields, value) or {}
 
 
-def splitter(head: bytes, name: str) -> Splitter:
+def choose_splitter(head: bytes, name: str) -> Splitter:
     """Return the splitter for a file that starts so. Lines are preferred, since a broken one spoils no other."""
     lines = list(islice(filter(None, map(bytes.strip, head.splitlines())), 30))
     if not head.lstrip().startswith(b"["):

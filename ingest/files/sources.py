@@ -61,7 +61,7 @@ class Source:
         return str(self.path)
 
     @cached_property
-    def place(self) -> str:
+    def full_name(self) -> str:
         """Return the absolute path, which a reject stores as its source."""
         return str(Path(self.path).absolute()).encode(errors="replace").decode()
 
@@ -163,7 +163,7 @@ def open_source(name: PathName) -> Source:
     path = Path(name)
     if str(name) == "-":
         stdin = Pipe(PurePath("standard input"), partial(nullcontext, sys.stdin.buffer))
-        stdin.place = str(stdin)
+        stdin.full_name = str(stdin)
         return stdin
     if path.exists() and not path.is_file() and not path.is_dir():
         return Pipe(path, partial(path.open, "rb"))

@@ -62,7 +62,7 @@ class Rows:
         return Reject(source, self.block.first + row, scrubbing.scrub_text(reason), payload, self.header.text, options)
 
 
-def rows(blocks: Iterable[Block], header: Header) -> Iterator[Rows]:
+def split_rows(blocks: Iterable[Block], header: Header) -> Iterator[Rows]:
     """Split the lines below the header into rows, a block at a time."""
     pending = Block(header.line + 1, [])
     for block in chain(blocks, [None]):

@@ -34,7 +34,7 @@ def recognise(file: table.Preview) -> table.Table | None:
     has_our_names = find_header(file.block, shapes.WITHOUT_ALIASES, file.options.columns)
     if named != "cresci" and (named or has_our_names or (generic and generic.header.mapped)):
         return None
-    groups = [group for part in PurePath(file.source.place).parts[-2:] for group in _GROUP.findall(part)]
+    groups = [group for part in PurePath(file.source.full_name).parts[-2:] for group in _GROUP.findall(part)]
     label = _GROUP_LABELS[groups[-1]] if groups else None  # Each group of accounts has a folder of its own.
     mappings = [_TWEETS, _USERS]
     if not find_header(file.block, [Shape("label", ("id", "label"))]):

@@ -29,20 +29,20 @@ def find_shape(options: ReadOptions) -> headers.Shape:
     )
 
 
-def occurs(path: str | None, sample: Sequence[bytes]) -> bool:
+def has_value_at(path: str | None, sample: Sequence[bytes]) -> bool:
     """Tell whether a path is given, and any message of the sample has a value there."""
     messages = (json_repair.decode_or_none(_decode_object, message) for message in sample)
     return any(_value_at(message, path.split(".")) is not None for message in messages) if path else False
 
 
-def survey(sample: Sequence[bytes], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
+def confirm_map(sample: Sequence[bytes], options: ReadOptions) -> tuple[dict[str, str], list[str]]:
     """Return the part of the map that the sample confirms, and the outermost fields that no path starts with."""
     shape, paths = find_shape(options), options.columns
     roots = {path.partition(".")[0] for path in paths.values()}
     ignored = [name for message in sample for name in json_files.top_level_fields(message) if name not in roots]
     if shape.name != "event":
         usable = [name for name in paths if name in (*shape.required, *shape.optional, *shape.on_request)]
-        paths = {name: paths[name] for name in usable if name in _SPARSE_FIELDS or occurs(paths[name], sample)}
+        paths = {name: paths[name] for name in usable if name in _SPARSE_FIELDS or has_value_at(paths[name], sample)}
     return paths, list(dict.fromkeys(ignored))
 
 

@@ -88,4 +88,4 @@ def _reject(cells: pl.DataFrame, source: Source, options: ReadOptions, row: int,
     used = cells.slice(cells["row"].search_sorted(row), 1).drop("row")
     payload = used.write_csv(include_header=False).rstrip("\n").encode()
     stored_options = structs.replace(options, columns={name: name for name in used.columns}, unquoted=False)
-    return Reject(source.place, row, reason, payload, ",".join(used.columns), stored_options.to_json())
+    return Reject(source.full_name, row, reason, payload, ",".join(used.columns), stored_options.to_json())

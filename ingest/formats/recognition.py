@@ -56,7 +56,7 @@ def recognise(source: Source, options: ReadOptions) -> Input:
         return _archive_input(source, script[1].decode(), options)
     head = next(source.peek(), b"")
     if options.format not in ("table", "cresci") and json_files.JSON_START.match(head):
-        return _json_input(source, json_files.splitter(head, str(source)), options)
+        return _json_input(source, json_files.choose_splitter(head, str(source)), options)
     if options.format in (None, "mastodon") and mastodon.EVENT_STREAM.match(head):
         return _json_input(source, mastodon.split_event_stream, structs.replace(options, format="mastodon"))
     for name, format in registry.LINE_FORMATS.items():
@@ -89,7 +89,7 @@ def _table_or_json_lines(source: Source, options: ReadOptions) -> Input:
 
 
 def _read_text(source: Source, read: Callable[..., Iterator[RawEvents]], advance: OnProgress) -> Iterator[RawEvents]:
-    return read(blocks(source.text(advance)), source.place)
+    return read(blocks(source.text(advance)), source.full_name)
 
 
 def _archive_input(source: Source, part: str, options: ReadOptions) -> Input:
@@ -98,7 +98,7 @@ def _archive_input(source: Source, part: str, options: ReadOptions) -> Input:
     def split(chunks: Iterable[bytes]) -> Iterator[json_files.Messages]:
         rest = iter(chunks)
         head = twitter_archive.strip_script(next(rest, b""))
-        return json_files.splitter(head, str(source))(chain([head], rest))
+        return json_files.choose_splitter(head, str(source))(chain([head], rest))
 
     if part not in twitter_archive.PARTS_WITH_EVENTS:
         nothing = RawEvents(non_events={"archive file without events": 1})
@@ -123,13 +123,13 @@ def _json_input(source: Source, split: json_files.Splitter, options: ReadOptions
         _check_sample(source, sample, options, is_guess)
 
     def read_part(part: json_files.Messages) -> RawEvents:
-        return messages.read_messages(part.values, options, lambda index: (source.place, part.lines[index]))
+        return messages.read_messages(part.values, options, lambda index: (source.full_name, part.lines[index]))
 
     def read(advance: OnProgress) -> Iterator[RawEvents]:
         return (read_part(part) for part in split(source.text(advance)) if part.values)
 
     if options.format == "mapped":
-        return Input(source, "mapped", read, *field_map.survey(sample, options))
+        return Input(source, "mapped", read, *field_map.confirm_map(sample, options))
     return Input(source, options.format or "events", read)
 
 
@@ -145,7 +145,7 @@ def _sample(source: Source, split: json_files.Splitter) -> list[bytes]:
 
 def _guess_format(source: Source, sample: list[bytes], options: ReadOptions) -> str | None:
     """Return the format of the sample, or None for our own events or a mixture, where each message is recognised."""
-    if field_map.occurs(options.columns.get("account") or options.columns.get("follower"), sample):
+    if field_map.has_value_at(options.columns.get("account") or options.columns.get("follower"), sample):
         return "mapped"
     names = set(map(messages.recognise, sample)) - {None}
     if not names and (valid := next(filter(json_files.is_json, sample), None)):
@@ -157,7 +157,7 @@ def _guess_format(source: Source, sample: list[bytes], options: ReadOptions) -> 
 
 def _check_sample(source: Source, sample: list[bytes], options: ReadOptions, is_guess: bool) -> None:
     """Refuse a file whose sample gives no events because it is a list without an owner, or only resembles a format."""
-    trial = messages.read_messages(sample, options, lambda index: (source.place, index))
+    trial = messages.read_messages(sample, options, lambda index: (source.full_name, index))
     if trial.events.is_empty():
         for reason in trial.unreadable.values():
             if reason.startswith(collector.NO_OWNER):

@@ -53,7 +53,7 @@ class Table:
     def read(self, blocks: Iterable[Block], source: str) -> Iterator[RawEvents]:
         """Yield the events in the rows below the header. `source` is where their rejects say that they came from."""
         id_columns = ids.IdColumns()
-        for rows in tables.rows(blocks, replace(self.header, quoted=not self.options.unquoted)):
+        for rows in tables.split_rows(blocks, replace(self.header, quoted=not self.options.unquoted)):
             self.prepare(rows)
             reject = partial(rows.reject, source, options=self.options.to_json())
             part = to_events(rows.cells, self.header.shape, self.options, reject, id_columns)

@@ -76,10 +76,10 @@ def _read_records(block: Block, source: str) -> RawEvents:
         text=pl.when(has_words).then(pl.col("words").str.slice(2)),
     )
     # The lines after a record's third continue its text.
-    further = lines.filter(pl.col("record") == pl.col("record").shift(3))
-    if len(further):
-        further = further.group_by(row="record").agg(line.str.join("\n"))
-        records = records.join(further, on="row", how="left", maintain_order="left")
+    continued = lines.filter(pl.col("record") == pl.col("record").shift(3))
+    if len(continued):
+        continued = continued.group_by(row="record").agg(line.str.join("\n"))
+        records = records.join(continued, on="row", how="left", maintain_order="left")
         records = records.with_columns(text=pl.col("text") + ("\n" + line).fill_null("")).drop("line")
 
     broken = records.filter(pl.any_horizontal(pl.all().is_null()))["row"]

@@ -22,7 +22,7 @@ log = logging.getLogger("enwalk.live")
 
 _TIMELINES = {"public": {}, "public:local": {"local": "true"}, "public:remote": {"remote": "true"}}
 _PAGE_SIZE = 40
-_CLOSED = (401, 403, 404, 422)
+_NOT_OFFERED = (401, 403, 404, 422)
 """A server answers with one of these statuses if it does not offer an endpoint to this user."""
 
 
@@ -107,12 +107,12 @@ class Mastodon:
             if done.is_set():
                 raise EnwalkError(f"{self.name} was stopped while its timeline was being read.")
             with attempt:
-                response = self._api.call("GET", "/api/v1/timelines/public", _CLOSED, params=query)
+                response = self._api.call("GET", "/api/v1/timelines/public", _NOT_OFFERED, params=query)
         return self._api.decode(response, list[Raw]) if response.is_success else []
 
     def _stream_url(self) -> str:
         """Return the address of the stream, which may be on another host that the server names."""
-        response, host = self._api.call("GET", "/api/v2/instance", _CLOSED), None
+        response, host = self._api.call("GET", "/api/v2/instance", _NOT_OFFERED), None
         if response.is_success:
             with suppress(KeyError, TypeError):
                 host = self._api.decode(response, dict[str, Any])["configuration"]["urls"]["streaming"]

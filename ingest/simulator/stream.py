@@ -90,15 +90,15 @@ class Simulation:
             changed = changed[people.suspended[changed] > midnight]
             yield [*events, self._profiles(np.full(len(changed), midnight), changed, degrees)]
 
-    def _profiles(self, time: Ints, who: Ints, degrees: Ints) -> pl.DataFrame:
-        """Return profile events for the accounts `who`. The rows of `degrees` are followers and following."""
-        counts = {"followers": pl.Series(degrees[0, who]), "following": pl.Series(degrees[1, who])}
-        handle, created = self._handles.gather(who), _iso(self._people.created[who])
-        return self._events("profile", time, who, handle=handle, created=created, **counts)
+    def _profiles(self, time: Ints, accounts: Ints, degrees: Ints) -> pl.DataFrame:
+        """Return profile events for these accounts. The rows of `degrees` are followers and following."""
+        counts = {"followers": pl.Series(degrees[0, accounts]), "following": pl.Series(degrees[1, accounts])}
+        handle, created = self._handles.gather(accounts), _iso(self._people.created[accounts])
+        return self._events("profile", time, accounts, handle=handle, created=created, **counts)
 
-    def _events(self, kind: str, time: Ints, who: Ints, **fields: pl.Series | pl.Expr) -> pl.DataFrame:
-        """Return a table of events of one type by the accounts `who`, sorted by time."""
-        table = pl.DataFrame({"account": self._ids.gather(who), "time": time}).with_columns(**fields)
+    def _events(self, kind: str, time: Ints, accounts: Ints, **fields: pl.Series | pl.Expr) -> pl.DataFrame:
+        """Return a table of events of one type by these accounts, sorted by time."""
+        table = pl.DataFrame({"account": self._ids.gather(accounts), "time": time}).with_columns(**fields)
         return table.select(pl.lit(kind).alias("type"), pl.all()).sort("time", maintain_order=True)
 
 

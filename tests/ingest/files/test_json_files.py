@@ -30,7 +30,7 @@ def test_any_layout_of_json_is_split_into_the_values_that_were_written(layout, s
 
     values = [value(3) for _ in range(20)]
     text, size = LAYOUTS[layout](values).encode(), rng.randrange(1, 200)
-    found = list(json_files.splitter(text, "file")(text[at : at + size] for at in range(0, len(text), size)))
+    found = list(json_files.choose_splitter(text, "file")(text[at : at + size] for at in range(0, len(text), size)))
     assert [json.loads(value) for messages in found for value in messages.values] == values
     for messages in found:
         for value, line in zip(messages.values, messages.lines, strict=True):
