@@ -2,6 +2,7 @@
 
 import json
 
+import msgspec
 import pytest
 
 from graphstore.runtime.errors import UsageError
@@ -54,3 +55,12 @@ def test_sound_json_needs_no_repair():
 def test_an_array_that_is_not_json_is_refused_whole():
     with pytest.raises(UsageError, match="Nothing was stored"):
         over_http(b'[{"type": "follow"')
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [(b"[1]", [1]), (b"[NaN]", [None]), (b"[1", None), (b'["\xff"]', None), (b"[" * 100_000, None)],
+    ids=["valid", "repaired", "cut", "not text", "deep"],
+)
+def test_a_message_that_cannot_be_decoded_gives_none(message, expected):
+    assert json_repair.decode_or_none(msgspec.json.decode, message) == expected

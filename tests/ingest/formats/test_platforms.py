@@ -163,6 +163,10 @@ def test_twitter7_records_run_over_lines_and_a_broken_one_is_rejected_alone(read
     assert [reject.position for reject in found.rejects] == [7, 14, 21]
 
 
+def test_twitter7_text_is_unescaped_only_once(read):
+    assert read(p.twitter7("ann", "&lt;3 &gt; &amp;lt; &amp;amp;")).tweets["text"].to_list() == ["<3 > &lt; &amp;"]
+
+
 def test_twibot_keeps_repeated_texts_and_reads_printed_values(read):
     users = [p.twibot_user("1", ["same\n", "same\n"], ["2"], ["3"], label="1"), p.twibot_user("2", None, label="0")]
     users[1]["profile"] |= {"followers_count": "None ", "created_at": "None "}
