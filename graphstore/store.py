@@ -15,12 +15,11 @@ once for both back ends, by the reducer and the refresher. These terms are used 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Literal, Protocol, Self, TypeVar
 
 import polars as pl
 
-from graphstore.records.backend import RecordBackend
 from graphstore.runtime.errors import EnwalkError, TransactionTooLarge
 
 FORMAT_VERSION = 2
@@ -30,6 +29,8 @@ A back end migrates a store by writing this number. `records.lifecycle.build_ind
 """
 ACCOUNT_PAGE_SIZE = 10_000
 """One query reads at most this many accounts. Neo4j holds its result in the heap, and SQLite in one text of up to 1 GB."""
+PAGE_SIZE = 5_000
+"""How many records a scan returns by default."""
 Result = TypeVar("Result")
 IdFilter = Callable[[pl.Series], pl.Series]
 """A function that is given some account ids and returns those of them that pass."""
@@ -62,6 +63,25 @@ STALE_ACCOUNT = pl.Schema({"id": pl.String, "version": pl.Int64, "degree": pl.In
 
 class Conflict(Exception):
     """Something that a transaction read changed before it was locked, so the store runs the transaction again."""
+
+
+class RecordBackend(Protocol):
+    """Reads and writes the records of one transaction, which are text values under a kind and a key."""
+
+    def get(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
+        """Return the values of those keys that have one."""
+
+    def lock(self, kind: str, keys: Sequence[str]) -> dict[str, str]:
+        """Return what `get` does, and keep other transactions from these keys, present or not, until this one ends."""
+
+    def put(self, kind: str, values: Mapping[str, str | None]) -> None:
+        """Write each value, or remove the record where the value is None."""
+
+    def scan(self, kind: str, prefix: str = "", after: str | None = None, limit: int = PAGE_SIZE) -> dict[str, str]:
+        """Return the first records past the key `after` whose keys start with `prefix`, in the back end's order."""
+
+    def kinds(self) -> list[str]:
+        """Return every kind that has a record."""
 
 
 class Transaction(Protocol):
@@ -220,10 +240,10 @@ class Store(ABC):
             yield page
             last = page["id"][-1]
 
-    def record_pages(self, kind: str, size: int = 1_000, prefix: str = "") -> Iterator[dict[str, str]]:
-        """Yield the records of one kind whose keys start with `prefix`. Each page has a transaction of its own."""
+    def record_pages(self, kind: str, size: int = 1_000) -> Iterator[dict[str, str]]:
+        """Yield the records of one kind. Each page is read in a transaction of its own."""
         after = None
-        while page := self.read(lambda tx: tx.records.scan(kind, prefix, after, size)):  # noqa: B023
+        while page := self.read(lambda tx: tx.records.scan(kind, after=after, limit=size)):  # noqa: B023
             yield page
             after = next(reversed(page))
 

@@ -88,7 +88,14 @@ class Neo4jStore(Store):
         """Run a function in a transaction, and again after a deadlock or a short outage."""
         if self.batch_events < self._usual_batch and time.monotonic() - self._resized_at > _SECONDS_BEFORE_GROWING:
             self.batch_events, self._resized_at = min(2 * self.batch_events, self._usual_batch), time.monotonic()
-        return self._run(lambda tx: work(Neo4jTransaction(tx)))
+
+        def run(driver_tx: neo4j.Transaction) -> Result:
+            tx = Neo4jTransaction(driver_tx)
+            result = work(tx)
+            tx.records.remove_placeholders()
+            return result
+
+        return self._run(run)
 
     def shrink_batches(self, events: int, error: TransactionTooLarge) -> None:
         """Halve the batches. If other transactions may have been the cause, they grow back later."""

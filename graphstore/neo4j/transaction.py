@@ -51,7 +51,7 @@ class Neo4jTransaction(Transaction):
 
     def __init__(self, tx: neo4j.Transaction) -> None:
         self._tx = tx
-        self.records = Neo4jRecords(self._query)
+        self.records: Neo4jRecords = Neo4jRecords(self._query)
         self._locked_ids = self._element_ids = pl.Series(dtype=pl.String)
 
     def now(self) -> int:

@@ -12,13 +12,17 @@ from typing import Any, Generic, TypeVar, cast
 import msgspec
 
 from graphstore.records import tombstones
-from graphstore.records.backend import PAGE_SIZE
-from graphstore.store import Store, Transaction
+from graphstore.store import PAGE_SIZE, Store, Transaction
 
 Value = TypeVar("Value")
 
 COLLECTIONS: list["RecordCollection[Any]"] = []
 """Every collection that the imported modules have declared."""
+
+
+def account_key(account: str, name: str = "") -> str:
+    """Return a key that belongs to an account. Without a name, it is a prefix of that account's keys and no other's."""
+    return f"{len(account)}:{account}{name}"
 
 
 def in_key(key: str, value: object) -> list[str]:
@@ -114,9 +118,9 @@ class RecordCollection(Generic[Value]):
         """Return whether the collection has no record."""
         return not tx.records.scan(self.kind, limit=1)
 
-    def count(self, tx: Transaction) -> int:
-        """Return the number of records, from the counter that `counted_as` keeps."""
-        return COUNTERS.one(tx, f"{self.kind}/") or 0
+    def count(self, tx: Transaction, lock: bool = False) -> int:
+        """Return the number of records, from the counter that `counted_as` keeps. With `lock`, it cannot change."""
+        return COUNTERS.one(tx, f"{self.kind}/", lock) or 0
 
     def counts(self, tx: Transaction, groups: Iterable[str]) -> Counter[str]:
         """Return the number of records in each of these groups of `counted_as`."""
@@ -126,12 +130,15 @@ class RecordCollection(Generic[Value]):
     def put(self, tx: Transaction, values: Mapping[str, Value | None], check_erased: bool = True) -> None:
         """Write each value, or delete the record where the value is None.
 
-        Erased accounts are taken out first, since one may have been erased after the caller read it. A caller that
-        holds the accounts' locks knows better, and may turn that check off.
+        Erased accounts are taken out first, since one may have been erased after the caller read it. An erasure that
+        begins after that check waits for this transaction. A caller that holds the accounts' locks needs neither, and
+        may turn the check off.
         """
         if not values:
             return
-        values = {**values, **self.redactions(tx, values)} if check_erased else values
+        if check_erased and self.accounts:
+            tombstones.delay_erasure(tx)
+            values = {**values, **self.redactions(tx, values)}
         if self.indexes or self.counted_as:
             self.update_indexes(tx, self.get(tx, values, lock=True), values)
         tx.records.put(self.kind, {key: self._encoded(value) for key, value in values.items()})
@@ -158,12 +165,11 @@ class RecordCollection(Generic[Value]):
             added = {entry: key for key, value in present.items() for entry in index.keys(value)}
             tx.records.put(index.kind, {**removed, **added})
         if self.counted_as:
-            changes = Counter[str]()
-            for sign, values in ((-1, old), (1, present)):
-                for group in (group for value in values.values() for group in ("", *self.counted_as(value))):
-                    changes[f"{self.kind}/{group}"] += sign
-            before = COUNTERS.get(tx, [key for key, change in changes.items() if change], lock=True)
-            COUNTERS.put(tx, {key: before.get(key, 0) + change or None for key, change in changes.items() if change})
+            changes = Counter(group for value in present.values() for group in ("", *self.counted_as(value)))
+            changes.subtract(group for value in old.values() for group in ("", *self.counted_as(value)))
+            changed = {f"{self.kind}/{group}": change for group, change in changes.items() if change}
+            before = COUNTERS.get(tx, changed, lock=True)
+            COUNTERS.put(tx, {key: (before.get(key, 0) + change) or None for key, change in changed.items()})
 
     def _encoded(self, value: Value | None) -> str | None:
         return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 
-from graphstore.records.backend import account_key
-from graphstore.records.collection import COLLECTIONS, RecordCollection, Value, in_key, in_key_prefix
+from graphstore.records import tombstones
+from graphstore.records.collection import COLLECTIONS, RecordCollection, Value, account_key, in_key, in_key_prefix
 from graphstore.store import Store, Transaction
 
 Changes = Callable[[Transaction, dict[str, Value]], Mapping[str, Value | None]]
@@ -13,6 +13,7 @@ Changes = Callable[[Transaction, dict[str, Value]], Mapping[str, Value | None]]
 
 def erase(store: Store, accounts: Collection[str]) -> None:
     """Take these accounts, which must have tombstones, out of every declared collection."""
+    store.write(tombstones.wait_for_writers)
     for collection in COLLECTIONS:
         if collection.on_erase:
             store.write(collection.on_erase)
@@ -37,14 +38,14 @@ def expire(store: Store, cutoffs: Mapping[str, int], now: int) -> None:
             if keep := collection.retention.keep:
                 rewrite(store, collection, partial(_expired, keep=keep, cutoff=cutoff))
             else:
-                _expire_by_first_sight(store, collection, cutoff, now)
+                _expire_undated(store, collection, cutoff, now)
 
 
 def rewrite(store: Store, collection: RecordCollection[Value], changes: Changes[Value]) -> None:
     """Change some records of a collection, a page at a time. Only those that change are locked, and read again."""
 
     def write(tx: Transaction, keys: list[str]) -> None:
-        collection.put(tx, dict.fromkeys(keys) | (held := collection.get(tx, keys, lock=True)) | {**changes(tx, held)})
+        collection.put(tx, changes(tx, collection.get(tx, keys, lock=True)))
 
     for page in collection.pages(store, 200):
         if changed := store.read(lambda tx: changes(tx, page)):  # noqa: B023
@@ -57,12 +58,8 @@ def build_indexes(store: Store) -> list[str]:
     Each is done in one transaction, so an interruption leaves it to the next call.
     """
 
-    def is_missing(tx: Transaction, collection: RecordCollection[Value]) -> bool:
-        return bool(collection.counted_as) and not collection.is_empty(tx) and not collection.count(tx)
-
     def build(tx: Transaction, collection: RecordCollection[Value]) -> None:
-        collection.get(tx, collection.scan(tx, limit=1), lock=True)  # Another process may be building them too.
-        if is_missing(tx, collection):
+        if not collection.count(tx, lock=True):  # Another process may have built them meanwhile.
             for index in collection.indexes:
                 while entries := tx.records.scan(index.kind):
                     tx.records.put(index.kind, dict.fromkeys(entries))
@@ -71,7 +68,8 @@ def build_indexes(store: Store) -> list[str]:
                 collection.update_indexes(tx, {}, page)
                 after = next(reversed(page))
 
-    missing = store.read(lambda tx: [collection for collection in COLLECTIONS if is_missing(tx, collection)])
+    counted = [collection for collection in COLLECTIONS if collection.counted_as]
+    missing = store.read(lambda tx: [each for each in counted if not each.count(tx) and not each.is_empty(tx)])
     for collection in missing:
         store.write(partial(build, collection=collection))
     return [collection.kind for collection in missing]
@@ -80,10 +78,11 @@ def build_indexes(store: Store) -> list[str]:
 def _expired(
     tx: Transaction, page: dict[str, Value], keep: Callable[[Value, int], Value | None], cutoff: int
 ) -> dict[str, Value | None]:
+    """Return what is left of each record that holds something from before the cutoff."""
     return {key: kept for key, value in page.items() if (kept := keep(value, cutoff)) != value}
 
 
-def _expire_by_first_sight(store: Store, collection: RecordCollection[Value], cutoff: int, now: int) -> None:
+def _expire_undated(store: Store, collection: RecordCollection[Value], cutoff: int, now: int) -> None:
     """Note when each record is first seen, and delete those that were seen before the cutoff."""
     first_seen = f"{collection.kind} seen"
 

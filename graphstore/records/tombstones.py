@@ -1,5 +1,6 @@
 """This module keeps *tombstones*: hashes by which the ids of erased accounts are recognised without being stored."""
 
+import os
 import re
 from collections.abc import Iterable
 from hashlib import sha256
@@ -7,13 +8,14 @@ from hashlib import sha256
 import numpy as np
 
 from graphstore.columns import Array
-from graphstore.records.backend import PAGE_SIZE
-from graphstore.store import Store, Transaction
+from graphstore.store import PAGE_SIZE, Store, Transaction
 
 _IDS = "erased"
 """The kind of record that holds the hashes of erased ids. They stay, so that a replay cannot bring an account back."""
 _NAMES = "erased name"
 """The kind that holds the hashes of their ids and handles in lower case, as mentions and links are compared."""
+_WRITERS, _WRITER_KEYS = "writer", [str(number) for number in range(64)]
+"""These keys are only locked, never written. A writer takes one, so writers seldom wait for each other."""
 
 _MIN_DIGITS, _MIN_CHARACTERS = 7, 4
 _WORD_PATTERNS = (
@@ -42,6 +44,16 @@ def add_names(tx: Transaction, names: Iterable[str]) -> None:
 def exist(tx: Transaction) -> bool:
     """Return whether any account has ever been erased."""
     return bool(tx.records.scan(_IDS, limit=1))
+
+
+def delay_erasure(tx: Transaction) -> None:
+    """Make `wait_for_writers` wait for this transaction, which is about to look for tombstones and then write ids."""
+    tx.records.lock(_WRITERS, [_WRITER_KEYS[hash((os.getpid(), id(tx))) % len(_WRITER_KEYS)]])
+
+
+def wait_for_writers(tx: Transaction) -> None:
+    """Wait for the transactions that may have looked for tombstones before the newest were written."""
+    tx.records.lock(_WRITERS, _WRITER_KEYS)
 
 
 def read_all(store: Store) -> set[str]:

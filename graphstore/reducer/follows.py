@@ -20,8 +20,7 @@ from graphstore import dynamics
 from graphstore.accounts.state import widen_time_range
 from graphstore.batch import FOLLOW
 from graphstore.columns import UNDATED, Array
-from graphstore.records.backend import account_key
-from graphstore.records.collection import RecordCollection, in_key_prefix
+from graphstore.records.collection import RecordCollection, account_key, in_key_prefix
 from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import RELATIONSHIP, Conflict, Transaction
 

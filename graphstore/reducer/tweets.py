@@ -12,8 +12,7 @@ from graphstore.accounts.tweet_counts import add_tweets, count_marks
 from graphstore.batch import TWEET, Mark
 from graphstore.columns import UNDATED
 from graphstore.records import marking, watchlist
-from graphstore.records.backend import account_key
-from graphstore.records.collection import RecordCollection, in_key_prefix
+from graphstore.records.collection import RecordCollection, account_key, in_key_prefix
 from graphstore.records.totals import TotalsUpdate
 from graphstore.reducer.locked_accounts import LockedAccounts
 from graphstore.store import Transaction

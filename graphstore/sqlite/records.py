@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import msgspec
 
-from graphstore.records.backend import PAGE_SIZE, RecordBackend
+from graphstore.store import PAGE_SIZE, RecordBackend
 
 
 class SqliteRecords(RecordBackend):

@@ -2,15 +2,23 @@
 
 import random
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import msgspec
 import pytest
 
-from graphstore.records import lifecycle
-from graphstore.records.backend import account_key
-from graphstore.records.collection import COLLECTIONS, Index, RecordCollection, Retention, in_key, in_key_prefix
+from graphstore.records import lifecycle, tombstones
+from graphstore.records.collection import (
+    COLLECTIONS,
+    Index,
+    RecordCollection,
+    Retention,
+    account_key,
+    in_key,
+    in_key_prefix,
+)
 from tests.support.events import event, ingest
+from tests.support.waiting import until
 
 
 class Note(msgspec.Struct, frozen=True):
@@ -119,6 +127,27 @@ def test_an_erasure_reaches_a_new_collection_wherever_it_holds_the_id(store, dec
     assert_only_others_are_left()
     store.write(write)  # A writer that read the account before the erasure cannot bring it back.
     assert_only_others_are_left()
+
+
+def test_an_erasure_waits_for_a_writer_that_has_already_looked_for_tombstones(neo4j, declare, notes):
+    keyed, erasures = declare("keyed", int, accounts=in_key), []
+
+    def erase():
+        ingest(neo4j, event("erase", "ann"))
+        lifecycle.erase(neo4j, ["ann"])
+
+    def write(tx):
+        keyed.put(tx, {"ann": 1})
+        notes.put(tx, {"1": Note(1, "red", ["ann", "bob"])})
+        erasures.append(pool.submit(erase))
+        until(lambda: neo4j.read(tombstones.exist))
+        assert not wait(erasures, timeout=2).done
+
+    with ThreadPoolExecutor(1) as pool:
+        neo4j.write(write)
+    erasures[0].result()
+    assert neo4j.read(keyed.all) == {}
+    assert_holds(neo4j, notes, {"1": Note(1, "redacted", ["bob"])})
 
 
 def test_retention_applies_only_where_its_setting_is_set(store, declare, notes):
