@@ -1,1 +1,1 @@
-"""This package stores the graph of accounts, follows and tweets, in SQLite or in Neo4j."""
+"""Stores the graph of accounts, follows and tweets, in SQLite or in Neo4j."""

@@ -1,4 +1,4 @@
-"""This module defines a batch of validated events, in columns, which is what ingest hands to the reducer."""
+"""Defines a batch of validated events, in columns, which is what ingest hands to the reducer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields

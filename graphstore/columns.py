@@ -1,4 +1,4 @@
-"""This module holds the types, constants and operations on columns that every package shares."""
+"""Holds the types, constants and operations on columns that every package shares."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""This module updates the dynamics of the edges of stale accounts, and sweeps erased accounts out of the graph.
+"""Updates the dynamics of the edges of stale accounts, and sweeps erased accounts out of the graph.
 
 An edge's dynamics depend on both of its accounts, so one tweet can outdate thousands of edges. The reducer therefore
 only records that the account is stale. The refresher later reads the account's version and its edges, writes the

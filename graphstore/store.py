@@ -1,4 +1,4 @@
-"""This module defines the interface that SQLite and Neo4j both implement.
+"""Defines the interface that SQLite and Neo4j both implement.
 
 A `Store` runs functions in transactions, and hands each function a `Transaction`:
 
@@ -12,6 +12,7 @@ once for both back ends, by the reducer and the refresher. These terms are used 
 - An *edge* is a relationship that is a follow. Its *dynamics* say how alike its two accounts behave (dynamics.py).
 - An account is *stale* from when its behaviour changes until the refresher has updated the dynamics of its edges.
 - A *hub* is an account with very many edges.
+- A *record* is a text that is stored beside the graph, under a kind and a key. records/ gives records types and indexes.
 """
 
 from abc import ABC, abstractmethod

@@ -1,4 +1,4 @@
-"""This module copies a whole store into another, on the same back end or on the other.
+"""Copies a whole store into another, on the same back end or on the other.
 
 A copy takes many transactions. Until the last one, the target holds a record that says that it is unfinished, and enwalk
 refuses it for anything but another copy.

@@ -1,1 +1,1 @@
-"""This package holds an account's stored state and the sketches of its activity."""
+"""Holds an account's stored state and the sketches of its activity."""

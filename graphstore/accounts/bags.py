@@ -1,4 +1,4 @@
-"""This module keeps one bag for each account, such as of its active days, its mentions or its wordings.
+"""Keeps one bag for each account, such as of its active days, its mentions or its wordings.
 
 A *bag* is a multiset: a set of 32-bit values, each with a count. A bag with a cap keeps only its smallest values. If the
 values are hashes, that is a fair sample of them (a bottom-k sketch), whatever the order in which they arrived.

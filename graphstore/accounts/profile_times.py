@@ -1,4 +1,4 @@
-"""This module stores when each field of a profile was last given, so that its newest value wins in any order.
+"""Stores when each field of a profile was last given, so that its newest value wins in any order.
 
 Most profiles arrive with all their fields, so a field counts as given at the account's `profile_time`. Only the
 *exceptions* are stored, at the end of the account's state, after its bags. Each is the hash of the field's name and a

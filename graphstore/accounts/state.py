@@ -1,4 +1,4 @@
-"""This module holds what is known about each account, in columns, and encodes it for the store.
+"""Holds what is known about each account, in columns, and encodes it for the store.
 
 An account's *state* is one value of bytes: a fixed record of times and counts (`STATE`), then its three bags, and then
 its profile times. Everything that the dynamics and the features need is summed into it as events arrive, so that they

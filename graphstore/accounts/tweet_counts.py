@@ -1,4 +1,4 @@
-"""This module adds tweets to the counts and the bags of their authors."""
+"""Adds tweets to the counts and the bags of their authors."""
 
 import numpy as np
 import polars as pl

@@ -1,4 +1,4 @@
-"""This package is the production back end, which keeps a store on a Neo4j server."""
+"""Keeps a store on a Neo4j server. This is the production back end."""
 
 from graphstore.neo4j.store import Neo4jServer, Neo4jStore
 

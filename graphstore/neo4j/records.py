@@ -30,7 +30,7 @@ _SCAN = """MATCH (r:EnwalkRecord) USING INDEX SEEK r:EnwalkRecord(key)
 
 
 class Neo4jRecords(RecordBackend):
-    """This class reads and writes the records of a Neo4j transaction, as `RecordBackend` describes.
+    """Reads and writes the records of a Neo4j transaction, as `RecordBackend` describes.
 
     Keys are locked in sorted order, so that writers seldom deadlock.
     """

@@ -1,4 +1,4 @@
-"""This module connects to Neo4j, creates its schema, and runs each transaction again until it succeeds."""
+"""Connects to Neo4j, creates its schema, and runs each transaction again until it succeeds."""
 
 import logging
 import time

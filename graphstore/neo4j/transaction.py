@@ -1,4 +1,4 @@
-"""This module implements `Transaction` in Cypher. docs/neo4j.md describes the nodes and relationships.
+"""Implements `Transaction` in Cypher. docs/neo4j.md describes the nodes and relationships.
 
 The driver pays by the row, so data goes both ways as parallel lists. collect() drops nulls, which would shift such
 lists against each other, so a missing value comes back as false. A write reaches the accounts that are locked by their
@@ -44,7 +44,7 @@ _TWEETS = _collect(*(f"t.{name}" for name in TWEET))
 
 
 class Neo4jTransaction(Transaction):
-    """This class implements the methods that `Transaction` describes, on a Neo4j server.
+    """Implements the methods that `Transaction` describes, on a Neo4j server.
 
     Its reads see what other transactions commit meanwhile, except in the accounts that it has locked.
     """

@@ -1,1 +1,1 @@
-"""This package holds everything that is stored beside the graph, in typed collections of records."""
+"""Holds everything that is stored beside the graph, in typed collections of records."""

@@ -1,4 +1,4 @@
-"""A typed collection of records, which declares its indexes, its counters and the account ids that it holds.
+"""Defines a typed collection of records, which declares its indexes, its counters and the account ids that it holds.
 
 Everything that is stored beside the graph lives in such a collection. Indexes and counters are updated in the same
 transaction as the records. Erasure and retention (lifecycle.py) work from the declarations alone.

@@ -1,4 +1,4 @@
-"""This module lets one process at a time do a job.
+"""Lets one process at a time do a job.
 
 A *lease* is the right to do the job until a set time. Its holder keeps renewing it, so it lapses if the holder dies.
 """
@@ -19,7 +19,7 @@ class LeaseLost(Exception):
 
 
 class Lease:
-    """This is one process's handle on the lease for a job. Each renewal lasts for `seconds`."""
+    """Takes and renews the lease for a job, on behalf of one process. Each renewal lasts for `seconds`."""
 
     def __init__(self, job: str, seconds: float) -> None:
         self._job = job

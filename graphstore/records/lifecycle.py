@@ -1,4 +1,4 @@
-"""Erasure, retention and the building of indexes, for any collection, from what it declares."""
+"""Erases accounts, applies retention and builds indexes in any collection, from what it declares."""
 
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
@@ -8,7 +8,7 @@ from graphstore.records.collection import COLLECTIONS, RecordCollection, Value, 
 from graphstore.store import Store, Transaction
 
 Changes = Callable[[Transaction, dict[str, Value]], Mapping[str, Value | None]]
-"""Given some records, returns the new values of those that are to change."""
+"""A function that is given some records, and returns the new values of those that are to change."""
 
 
 def erase(store: Store, accounts: Collection[str]) -> None:

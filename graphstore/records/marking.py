@@ -1,4 +1,4 @@
-"""This module keeps the marks of stored tweets consistent with the lists in force, while writers go on writing.
+"""Keeps the marks of stored tweets consistent with the lists in force, while writers go on writing.
 
 A *mark* is a content flag that a word list or a blocklist gives to a tweet. The lists in force have a *version*, which
 changes only while no writer is at work. After a change, a *re-marking pass* visits every stored tweet. A writer may

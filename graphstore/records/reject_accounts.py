@@ -1,4 +1,4 @@
-"""This module finds the accounts that a rejected event names, so that an erasure can discard it and spare the others.
+"""Finds the accounts that a rejected event names, so that an erasure can discard it and spare the others.
 
 A reject may be in any format, and may be cut short, so it is taken apart into named fields as far as that is possible.
 In a field that names accounts, any value is an id. Elsewhere a small number is far more likely to be a count or a

@@ -1,4 +1,4 @@
-"""This module keeps the events that could not be stored, so that they can be exported and replayed."""
+"""Keeps the events that could not be stored, so that they can be exported and replayed."""
 
 from collections.abc import Iterable
 

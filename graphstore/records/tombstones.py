@@ -1,4 +1,4 @@
-"""This module keeps *tombstones*: hashes by which the ids of erased accounts are recognised without being stored."""
+"""Keeps *tombstones*: hashes by which the ids of erased accounts are recognised without being stored."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""This module keeps the store's totals, such as its number of accounts, so that reading them scans nothing.
+"""Keeps the store's totals, such as its number of accounts, so that reading them scans nothing.
 
 The totals are split over 16 records, the *shards*. A writer locks one at random, so writers seldom wait for each other.
 """
@@ -18,7 +18,7 @@ _rng = random.SystemRandom()
 
 
 class TotalsUpdate:
-    """This holds one transaction's changes to the totals, and the lock on a shard.
+    """Holds one transaction's changes to the totals, and the lock on a shard.
 
     Every writer of events holds a shard. So `exclusive`, which locks them all, shuts out every other writer.
     """

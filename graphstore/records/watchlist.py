@@ -1,4 +1,4 @@
-"""This module keeps the *watchlist*: the queue of new and changed accounts that wait for a detector to score them.
+"""Keeps the *watchlist*: the queue of new and changed accounts that wait for a detector to score them.
 
 Accounts are queued in the same transaction as their events. While a detector reads the list, each batch adds entries.
 While none does, the list holds an account at most once, and a backlog is not listed at all: the next detector scans the
@@ -18,6 +18,7 @@ from graphstore.store import Transaction
 _LEVEL_RATIO = 1.1
 _MAX_ACCOUNTS = 2_000
 _READ_UNTIL = Singleton(METADATA, "watched")
+"""The time until which a detector counts as reading the list. It is empty before the first, and absent with no list."""
 _SCANNED_WITH = Singleton(METADATA, "scanned with")
 _HEARTBEAT_MICROSECONDS = 60_000_000
 _SINGLE_PREFIX = "0 ~"

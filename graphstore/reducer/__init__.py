@@ -1,4 +1,4 @@
-"""This package folds batches of events into the store. Start at `apply`, in batches.py.
+"""Folds batches of events into the store. Start at `apply`, in batches.py.
 
 The stored graph depends only on the set of events, never on their order, batching or repetition, so a replay is always
 safe. To that end, each kind of event has a rule that picks one winner among those that disagree. The newest event wins,

@@ -1,4 +1,4 @@
-"""This module applies one batch of events: it locks the accounts, hands each kind of event to its module, and saves."""
+"""Applies one batch of events: it locks the accounts, hands each kind of event to its module, and saves."""
 
 from collections.abc import Sequence
 
@@ -46,9 +46,8 @@ def apply(tx: Transaction, batch: Batch, replayed: Sequence[Reject] = (), live: 
     follows.reduce(locked, batch.follows.filter(~pl.col("follower").is_in(erased)), keys)
 
     locked.save()
-    watchlist.add(
-        tx, locked.ids_to_rescore(), len(batch) < BACKLOG_EVENTS if live is None else live, check_erased=False
-    )
+    is_live = len(batch) < BACKLOG_EVENTS if live is None else live
+    watchlist.add(tx, locked.ids_to_rescore(), is_live, check_erased=False)
     rejects.replace(tx, replayed, batch.rejects)
     totals.save()
     return dropped

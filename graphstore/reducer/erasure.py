@@ -1,4 +1,4 @@
-"""This module erases accounts from the graph, in two steps.
+"""Erases accounts from the graph, in two steps.
 
 The batch that holds an erase event blanks the account and writes its tombstone. An account may have too many
 relationships and tweets for one transaction, so the refresher then *sweeps* them away in chunks. Any process can resume
@@ -25,7 +25,10 @@ _CHUNK_SIZE = 5_000
 
 
 def begin(locked: LockedAccounts, ids: pl.Series) -> None:
-    """Blank the accounts that are erased now, and those that were erased earlier and that locking has made anew."""
+    """Erase the accounts with these ids: write their tombstones, blank their state, and queue their sweeps.
+
+    Locking also gives a row to an id that was erased earlier. That row is marked as erased too, and is never stored.
+    """
     if ids.is_empty() and locked.erased_earlier.is_empty():
         return
     tx, accounts = locked.tx, locked.accounts

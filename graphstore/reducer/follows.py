@@ -1,4 +1,4 @@
-"""This module folds follows and unfollows into relationships.
+"""Folds follows and unfollows into relationships.
 
 Of all events from one account about another, the newest wins, and at equal times an unfollow wins.
 

@@ -1,4 +1,4 @@
-"""This module holds the accounts that a transaction has locked, from when it reads them until it writes them back."""
+"""Holds the accounts that a transaction has locked, from when it reads them until it writes them back."""
 
 import numpy as np
 import polars as pl

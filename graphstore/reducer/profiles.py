@@ -1,4 +1,4 @@
-"""This module folds profile events and labels into the accounts' state.
+"""Folds profile events and labels into the accounts' state.
 
 Each *source* of labels, such as a feed or a moderator, has one label for an account: the newest that it gave. The
 account's own label is chosen from those.

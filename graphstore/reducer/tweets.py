@@ -1,4 +1,4 @@
-"""This module stores tweets, their edits and their deletes, and keeps their authors' counts in step.
+"""Stores tweets, their edits and their deletes, and keeps their authors' counts in step.
 
 Of two versions of a tweet the later one wins, or at the same time the one with the larger digest, so their order of
 arrival does not matter. A deleted tweet loses its text, but stays in its author's counts.

@@ -1,1 +1,1 @@
-"""This package holds errors, retries, threads, progress and file handling. None of it knows about accounts or spam."""
+"""Holds errors, retries, threads, progress and file handling. None of it knows about accounts or spam."""

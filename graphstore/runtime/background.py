@@ -1,4 +1,4 @@
-"""This module runs jobs on threads beside a command's main work, for as long as that lasts."""
+"""Runs jobs on threads beside a command's main work, for as long as that lasts."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor

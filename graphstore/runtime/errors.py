@@ -1,4 +1,4 @@
-"""This module defines the failures that a user can act on."""
+"""Defines the failures that a user can act on."""
 
 
 class EnwalkError(Exception):

@@ -1,4 +1,4 @@
-"""This module creates private files and folders, locks them, and makes them durable.
+"""Creates private files and folders, locks them, and makes them durable.
 
 Whatever it creates only its owner can read, whatever the umask. A *draft* is a file or folder that is still being
 written. Its writer holds a lock on it, which tells it from a draft that a killed process left behind.

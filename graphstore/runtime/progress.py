@@ -1,4 +1,4 @@
-"""This module defines the callbacks by which long work reports its progress."""
+"""Defines the callbacks by which long work reports its progress."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,4 @@
-"""This module lets long-running work wait for a server that is down."""
+"""Lets long-running work wait for a server that is down."""
 
 import logging
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""This package is the embedded back end, which keeps a store in one SQLite file."""
+"""Keeps a store in one SQLite file. This is the embedded back end."""
 
 from graphstore.sqlite.store import SqliteStore
 

@@ -1,4 +1,4 @@
-"""This module stores records in SQLite, as the rows of one table."""
+"""Stores records in SQLite, as the rows of one table."""
 
 import sqlite3
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from graphstore.store import PAGE_SIZE, RecordBackend
 
 
 class SqliteRecords(RecordBackend):
-    """This class reads and writes the records of a SQLite transaction, as `RecordBackend` describes."""
+    """Reads and writes the records of a SQLite transaction, as `RecordBackend` describes."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db

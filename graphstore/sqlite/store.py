@@ -1,4 +1,4 @@
-"""This module opens a SQLite store, pools its connections, and lets one writer in at a time."""
+"""Opens a SQLite store, pools its connections, and lets one writer in at a time."""
 
 import fcntl
 import os

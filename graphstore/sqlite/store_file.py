@@ -1,4 +1,4 @@
-"""This module names the files of a SQLite store, and checks that a copy of one is undamaged."""
+"""Names the files of a SQLite store, and checks that a copy of one is undamaged."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""This module implements `Transaction` in SQL.
+"""Implements `Transaction` in SQL.
 
 Each account has an integer `number`, by which the tables of follows and tweets refer to it. Ids are turned into numbers
 when accounts are locked, and back when edges are read. Python's sqlite3 is slow per row, so a list of values is sent as
@@ -32,7 +32,7 @@ _ROWS_PER_STATEMENT = 500
 
 
 class SqliteTransaction(Transaction):
-    """This class implements the methods that `Transaction` describes, on a SQLite file.
+    """Implements the methods that `Transaction` describes, on a SQLite file.
 
     A writer holds the whole file, so locking an account only looks up its number.
     """
