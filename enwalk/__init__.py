@@ -221,11 +221,12 @@ class Enwalk:
             >>> print(project.consume(until_idle=True).stored)
         """
         from enwalk.operations.streaming import consume
+        from graphstore.runtime.retry import retry_unavailable
 
         stop = stop or Event()
         summary = consume(lambda: self.store, self.settings, stop, self.progress, until_idle, accept_gap, dry_run)
         if not dry_run and not stop.is_set():
-            self._finish_erasures()
+            retry_unavailable(self._finish_erasures, stop)
         return summary
 
     @checked_keywords
@@ -244,7 +245,7 @@ class Enwalk:
         from graphstore.runtime.retry import retry_unavailable
 
         stop = stop or Event()
-        return listen(self.settings, retry_unavailable(lambda: self.store, stop), platform, to, stop)
+        return listen(retry_unavailable(lambda: self.store, stop), self.settings, platform, to, stop)
 
     @checked_keywords
     def replay(self, *, discard: bool = False) -> IngestSummary:
@@ -559,19 +560,18 @@ def _open_store(settings: Settings, copy_target: str | None = None) -> Store:
     """Open the store that the settings name, or else the target of a copy, which may be an unfinished one."""
     from enwalk.operations import stores
     from enwalk.output import protected
-    from enwalk.settings.connections import is_neo4j, open_sqlite
 
     address = settings.store if copy_target is None else copy_target
-    protected.add(settings.home, settings, None if is_neo4j(address) or address.lower() == "sqlite" else Path(address))
+    is_neo4j = stores.is_neo4j(address)
+    protected.add(settings.home, settings, None if is_neo4j or address.lower() == "sqlite" else Path(address))
     store: Store
-    if is_neo4j(address):
+    if is_neo4j:
         from graphstore.neo4j import Neo4jServer, Neo4jStore
 
         password = settings.neo4j_password.get_secret_value() if settings.neo4j_password else None
-        store = Neo4jStore(
-            Neo4jServer(address, settings.neo4j_user, password, settings.neo4j_database, settings.neo4j_ca_file)
-        )
+        server = Neo4jServer(address, settings.neo4j_user, password, settings.neo4j_database, settings.neo4j_ca_file)
+        store = Neo4jStore(server)
     else:
-        store = open_sqlite(settings.home, address)
+        store = stores.open_sqlite(settings.home, address)
     stores.prepare(store, settings, is_copy_target=copy_target is not None)
     return store

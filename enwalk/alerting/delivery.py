@@ -4,7 +4,6 @@ A failed alert is not tried again in a loop, as a retry library would do it. Its
 other alerts go past it, and a restart forgets nothing.
 """
 
-import logging
 import time
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -14,12 +13,10 @@ from threading import Event
 from enwalk.alerting import alerts, outbox
 from enwalk.alerting.alerts import Alert
 from enwalk.alerting.outbox import Delivery
-from enwalk.alerting.sinks.base import Sink
+from enwalk.alerting.sinks.base import Sink, log
 from graphstore.records.collection import RecordCollection
 from graphstore.runtime.errors import EnwalkError, HttpError, RateLimited
 from graphstore.store import Store, Transaction
-
-log = logging.getLogger("enwalk.alerts")
 
 _SENT = RecordCollection("sent", list[int], accounts=None)
 """For each sink, when it took each alert of the last hour, in seconds."""
@@ -55,7 +52,7 @@ class DeliveryWorker:
         if delivery is None or (delivery.failures and delivery.due > _now()):
             return False
         cleared, disabled, sent = self.store.read(
-            lambda tx: (self._is_cleared(tx, delivery.alert), self._is_disabled(tx), self._sent_lately(tx))
+            lambda tx: (self._is_cleared(tx, delivery.alert), self._is_disabled(tx), self._sent_this_hour(tx))
         )
         if cleared or disabled:
             self.store.write(lambda tx: self._put_aside(tx, delivery))
@@ -98,14 +95,14 @@ class DeliveryWorker:
         is_wrong = status in _ALERT_IS_WRONG and failures >= _TRIES_IF_WRONG
         if is_wrong or self._overtaken.get(id, 0) >= _TRIES_IF_IN_DOUBT:
             log.error("%s Alert %s is set aside. To send it again, run: enwalk resend", error, id)
-            self.store.write(lambda tx: _move(tx, delivery, delivery, outbox.DEAD_LETTERS))
+            self.store.write(lambda tx: outbox.move(tx, delivery, delivery, outbox.DEAD_LETTERS))
             self._failed.discard(id)
             self._overtaken.pop(id, None)
         else:
             delay = min(0.25 * 2 ** min(failures, 20), _MAX_PAUSE if is_down else _MAX_DELAY)
             log.warning("%s Trying alert %s again in %.1f s.", error, id, delay)
             later = replace(delivery, due=_now() + int(delay * 1e6), failures=failures)
-            self.store.write(lambda tx: _move(tx, delivery, later, outbox.OUTBOX))
+            self.store.write(lambda tx: outbox.move(tx, delivery, later, outbox.OUTBOX))
         if not is_down:
             return _PAUSE_AFTER_REFUSAL
         if delivery.failures:  # This alert may itself be the cause, so only a first try says that the sink is down.
@@ -116,12 +113,11 @@ class DeliveryWorker:
     def _put_aside(self, tx: Transaction, delivery: Delivery) -> None:
         """Withhold the alert or make it a dead letter. The reason is checked again, since an undo may have come."""
         if self._is_cleared(tx, delivery.alert):
-            if outbox.take(tx, delivery):
-                outbox.withhold(tx, delivery)
+            outbox.withhold(tx, delivery)
         elif self._is_disabled(tx):
-            _move(tx, delivery, delivery, outbox.DEAD_LETTERS)
+            outbox.move(tx, delivery, delivery, outbox.DEAD_LETTERS)
 
-    def _sent_lately(self, tx: Transaction) -> list[int]:
+    def _sent_this_hour(self, tx: Transaction) -> list[int]:
         return [at for at in _SENT.one(tx, self.sink.name) or () if at > time.time() - _HOUR]
 
     def _is_disabled(self, tx: Transaction) -> bool:
@@ -134,12 +130,6 @@ class DeliveryWorker:
     def _is_cleared(self, tx: Transaction, alert: Alert) -> bool:
         current = alerts.with_current_status(tx, [alert])
         return alert.account in self.allowlist or any(each.status == "genuine" for each in current)
-
-
-def _move(tx: Transaction, old: Delivery, new: Delivery, target: RecordCollection[Alert]) -> None:
-    """Replace a delivery in the outbox with one in `target`, unless it has gone meanwhile."""
-    if outbox.take(tx, old):
-        target.put(tx, {new.key: new.alert})
 
 
 def _now() -> int:

@@ -55,17 +55,24 @@ def first(tx: Transaction, sink: str) -> Delivery | None:
     return next((Delivery.from_record(*each) for each in OUTBOX.scan(tx, f"{sink} ", limit=1).items()), None)
 
 
-def take(tx: Transaction, delivery: Delivery) -> bool:
+def _take(tx: Transaction, delivery: Delivery) -> bool:
     """Remove a delivery, and return whether it was still there. It is not if its account has been erased meanwhile."""
     found = OUTBOX.one(tx, delivery.key, lock=True)
     OUTBOX.delete(tx, [delivery.key])
     return found is not None
 
 
+def move(tx: Transaction, old: Delivery, new: Delivery, target: RecordCollection[Alert]) -> None:
+    """Replace a delivery in the outbox with one in `target`, unless it has gone meanwhile."""
+    if _take(tx, old):
+        target.put(tx, {new.key: new.alert})
+
+
 def withhold(tx: Transaction, delivery: Delivery) -> None:
-    """Keep an alert that will not be sent because its account was cleared, in case that verdict is undone."""
-    held = WITHHELD.one(tx, delivery.alert.account, lock=True) or {}
-    WITHHELD.put(tx, {delivery.alert.account: held | {delivery.sink: delivery.alert}})
+    """Take a cleared account's alert out of the outbox, and keep it in case that verdict is undone."""
+    if _take(tx, delivery):
+        held = WITHHELD.one(tx, delivery.alert.account, lock=True) or {}
+        WITHHELD.put(tx, {delivery.alert.account: held | {delivery.sink: delivery.alert}})
 
 
 def release(tx: Transaction, accounts: list[str]) -> None:

@@ -11,6 +11,7 @@ from enwalk.settings import Settings
 from graphstore.accounts.state import GENUINE, SPAMMER, Accounts
 from graphstore.columns import DAY, Array
 from graphstore.records.collection import RecordCollection, in_key
+from graphstore.records.tombstones import are_erased
 from graphstore.store import Transaction
 from ingest.edge_lists import read_ids
 
@@ -69,10 +70,14 @@ class AlertPolicy:
         eligible: Array = (outward | noteworthy) & (accounts.state["label"] != SPAMMER) & accounts.has_evidence
         eligible &= ~_still_cleared(tx, accounts)
         candidates = accounts.ids.filter(eligible).to_list()
-        statuses = {alert.account: alert.status for alert in alerts.find(tx, candidates)}
-        for row, account in zip(np.flatnonzero(eligible), candidates, strict=True):
-            is_waiting = statuses.get(account) in (["open"] if outward[row] else alerts.WAITING)
-            eligible[row] = not is_waiting and account not in self.allowlist
+        # The labels are those that were scored. With newer ones, a verdict given since would make room for a new alert.
+        standing, labels, label_times = alerts.ALERTS.get(tx, candidates), accounts.labels, accounts.state["label_time"]
+        for row, account in zip(np.flatnonzero(eligible).tolist(), candidates, strict=True):
+            alert = standing.get(account)
+            if alert and not alert.is_reviewed(labels[row], label_times[row]):
+                eligible[row] = outward[row] and not alert.outward
+            eligible[row] &= account not in self.allowlist
+        eligible[eligible] = ~are_erased(tx, accounts.ids.filter(eligible))  # One may have been erased since its score.
         return eligible
 
 

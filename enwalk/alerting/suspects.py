@@ -36,9 +36,8 @@ def ranked(model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers())
     undecided = (snapshot.accounts.state["label"] != SPAMMER) & snapshot.accounts.has_evidence
     scores = model.scores(*scoring.graph_view(model, snapshot), workers, undecided)
     suspects = pl.DataFrame({"account": snapshot.accounts.ids, "score": scores})
-    return suspects.filter(undecided & (scores >= model.review_threshold)).sort(
-        "score", descending=True, maintain_order=True
-    )
+    suspects = suspects.filter(undecided & (scores >= model.review_threshold))
+    return suspects.sort("score", descending=True, maintain_order=True)
 
 
 def is_scan_due(tx: Transaction, registry: Registry) -> bool:
@@ -69,11 +68,11 @@ def scan_after_training(
         return
     name, model = loaded
 
-    def note_scan(tx: Transaction) -> None:
+    def record_scan(tx: Transaction) -> None:
         if watchlist.has_reader(tx) or totals(tx)["writes"] == writes:
             watchlist.record_scan(tx, base_name(name))
 
-    store.write(note_scan)  # This comes first, or a running detector would begin the same work.
+    store.write(record_scan)  # This comes first, or a running detector would begin the same work.
     suspects, threshold = ranked(model, snapshot, workers), scorer.policy.threshold(model)
     urgent = []
     if threshold is not None and has_service:

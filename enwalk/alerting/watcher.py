@@ -32,7 +32,7 @@ class ScoredBatch:
     batch: AccountBatch
     scores: Array
     alerts: list[Alert]
-    queued_at: list[int]
+    stored_at: list[int]
     """When each batch of these accounts' events was stored."""
     queue_is_full: bool
     """Whether the review queue turned an account away."""
@@ -87,8 +87,8 @@ class LiveScorer:
         prediction = model.predict(batch, degree)
         accounts, scores = batch.accounts, prediction.scores
         threshold = None if self.policy.shadow else self.policy.threshold(model)
-        moved_live = accounts.ids.is_in(self._moved_live(entries)).to_numpy()
-        outward = moved_live & (scores >= (threshold or np.inf))
+        changed_live = accounts.ids.is_in(self._changed_live(entries)).to_numpy()
+        outward = changed_live & (scores >= (threshold or np.inf))
         label_times = accounts.state["label_time"].copy()
         table = scoring.score_table(model, batch, scores).with_columns(outward=outward, label_time=label_times)
 
@@ -96,13 +96,12 @@ class LiveScorer:
             self.fence(tx)
             now = self.clock(tx)
             eligible = self.policy.eligible(tx, accounts, outward, scores >= model.review_threshold)
-            offered = dict(
-                zip(accounts.ids.filter(eligible & ~outward), scores[eligible & ~outward].tolist(), strict=True)
-            )
+            only_queued = eligible & ~outward
+            offered = dict(zip(accounts.ids.filter(only_queued), scores[only_queued].tolist(), strict=True))
             queued = admit(tx, offered, self.policy.review_budget, now)
             rows = np.flatnonzero(eligible & (outward | accounts.ids.is_in(list(queued)).to_numpy()))
             if self.profiles and (dids := self.profiles.missing_profiles(accounts.take(rows))):
-                raise _ProfilesNeeded(dids, bool(moved_live.any()))
+                raise _ProfilesNeeded(dids, bool(changed_live.any()))
             raised = [
                 Alert(uuid.uuid4().hex, **row, reasons=reasons, model=name, time=now)
                 for row, reasons in zip(table[rows].iter_rows(named=True), prediction.reasons(rows), strict=True)
@@ -120,12 +119,12 @@ class LiveScorer:
         """Return the name of the model in use and that model, or None if there is none. It is loaded only once."""
         name = self.registry.current()
         if self._loaded and self._loaded[0] != name:
-            self._loaded = None
+            self._loaded = None  # Its memory is freed before the next model is loaded.
         if name and self._loaded is None:
             self._loaded = name, self.registry.load(name)
         return self._loaded
 
-    def _moved_live(self, entries: dict[str, watchlist.Entry]) -> list[str]:
+    def _changed_live(self, entries: dict[str, watchlist.Entry]) -> list[str]:
         """Return the accounts of the live entries. What came before there was any model to alert with is a backlog."""
         since = min((each.time for each in self.registry.stored_catalog().versions if each.verified), default=0) * 1e6
         return [account for each in entries.values() if each.live and each.time >= since for account in each.accounts]

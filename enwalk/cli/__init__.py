@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
-from enwalk.cli import copies, data, detection, embeddings, evaluation, live, review, service, simulation, streaming
+from enwalk.cli import data, detection, embeddings, evaluation, review, service, simulation, streaming
 from enwalk.output.terminal import log_to_stderr, printable
 from graphstore.runtime.errors import EnwalkError, UsageError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
-for module in (simulation, data, copies, streaming, live, embeddings, detection, evaluation, service, review):
+for module in (simulation, data, streaming, embeddings, detection, evaluation, service, review):
     for command in module.COMMANDS:
         app.command()(command)
     for name, group in getattr(module, "GROUPS", {}).items():
@@ -53,9 +53,8 @@ def main() -> None:
         print(printable(_cause(error)), file=sys.stderr)
         sys.exit(2 if isinstance(error, UsageError) else 1)
     finally:
-        signal.signal(
-            signal.SIGINT, signal.SIG_DFL
-        )  # From here on, Ctrl-C has no work to undo and no traceback to show.
+        # From here on, Ctrl-C has no work to undo and no traceback to show.
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def _cause(error: Exception) -> str:

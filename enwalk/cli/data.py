@@ -1,4 +1,4 @@
-"""The commands that fill the store and show what it holds."""
+"""Defines the commands that fill the store, show what it holds, and copy it."""
 
 import time
 from collections import Counter
@@ -14,6 +14,7 @@ from enwalk.output.terminal import printable
 if TYPE_CHECKING:
     from ingest.loader import FileSummary, IngestSummary
 
+Blocklists = Annotated[list[Path] | None, Option(help="A file of bad domains or URLs. May be repeated.")]
 WordList = Annotated[Path | None, Option(help="A word list to use in place of the built-in one.")]
 
 
@@ -22,7 +23,7 @@ def ingest(
     files: Files,
     reading: dict[str, Any],
     dry_run: Annotated[bool, Option("--dry-run", help="Show what is understood, and store nothing.")] = False,
-    blocklist: Annotated[list[Path] | None, Option(help="A file of bad domains or URLs. May be repeated.")] = None,
+    blocklist: Blocklists = None,
     promotional_words: WordList = None,
     adult_words: WordList = None,
     violent_words: WordList = None,
@@ -94,7 +95,8 @@ def status(as_json: Json = False, home: Home = None) -> None:
     if as_json:
         print_json(found)
     for name, value in () if as_json else found.items():
-        print(f"{name:<20}{'none' if value is None else f'{value:,}' if isinstance(value, int) else printable(value)}")
+        shown = f"{value:,}" if isinstance(value, int) else printable(value)
+        print(f"{name:<20}{'none' if value is None else shown}")
     if found["accounts"] and not found["follows"]:
         note(
             "The graph has no edges, so accounts can be judged by their behaviour only. Ingest follows too: "
@@ -123,4 +125,52 @@ def replay(
     print(f"Stored {counted(summary.stored, 'event')}; {summary.rejected:,} {fate}.")
 
 
-COMMANDS = (ingest, label, status, export, replay)
+def lists(
+    blocklist: Blocklists = None,
+    ask: Annotated[bool, Option("--ask", help="Ask URIBL and Safe Browsing, as far as they are turned on.")] = False,
+    reset: Annotated[bool, Option("--reset", help="Drop the lists that are not named now, and their marks.")] = False,
+    as_json: Json = False,
+    home: Home = None,
+) -> None:
+    """Put the word lists and blocklists in force, and mark stored tweets again."""
+    from enwalk.operations import list_jobs
+
+    with open_home(home, blocklists=blocklist) as project:
+        changed = list_jobs.update(project.store, project.settings, ask, reset, project.progress)
+        sizes = project.store.read(list_jobs.sizes)
+    if as_json:
+        print_json({"entries": sizes, "tweets_changed": changed})
+        return
+    for name, size in sizes.items():
+        unset = "none" if name == "blocklist" else "built-in"
+        print(f"{name:<20}{unset if size is None else f'{size:,}'}")
+    print(f"Changed the marks of {counted(changed, 'tweet')}.")
+
+
+def copy(
+    to: Annotated[str, Option(help='An empty store: neo4j://host:7687, "sqlite" for the home folder\'s, or FILE.db.')],
+    home: Home = None,
+) -> None:
+    """Copy the whole store, offsets and tombstones too, between SQLite and Neo4j."""
+    with open_home(home) as project:
+        project.copy(to)
+    print(printable(f"Copied the store. To use the copy, set ENWALK_STORE={to}"))
+
+
+def backup(folder: Annotated[Path, Argument(help="A new folder.")], home: Home = None) -> None:
+    """Save the store, the models and enwalk.toml. On Neo4j, stop the consumers first."""
+    with open_home(home) as project:
+        project.backup(folder)
+    print(printable(f"Saved a backup in {folder}."))
+
+
+def restore(folder: Annotated[Path, Argument(help="One that enwalk backup made.")], home: Home = None) -> None:
+    """Fill an empty store, and the home's models, from a backup."""
+    with open_home(home) as project:
+        project.restore(folder)
+    print(printable(f"Restored {folder}."))
+    if (folder / "enwalk.toml").exists() and not (project.settings.home / "enwalk.toml").exists():
+        note(f"Its settings may name the old servers, so check {folder / 'enwalk.toml'}, and copy it into the home.")
+
+
+COMMANDS = (ingest, label, status, export, replay, lists, copy, backup, restore)

@@ -1,24 +1,11 @@
-"""The commands that train the detector and score accounts."""
+"""Defines the commands that train the detector and score accounts."""
 
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from enwalk.cli.common import (
-    Home,
-    Json,
-    Out,
-    Seed,
-    Threads,
-    Weights,
-    counted,
-    note,
-    open_home,
-    open_output,
-    parse_weights,
-    print_json,
-)
+from enwalk.cli.common import Home, Json, Out, Seed, Threads, Weights, counted, note, open_home, open_output, print_json
 from enwalk.output.terminal import printable
 
 if TYPE_CHECKING:
@@ -28,7 +15,7 @@ if TYPE_CHECKING:
 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Ray cluster.")]
 
-_ON_SCREEN = 15
+_MAX_ON_SCREEN = 15
 
 
 def train(
@@ -45,7 +32,7 @@ def train(
     """Train a new model on the store, and say how good it is."""
     from msgspec.structs import asdict
 
-    with open_home(home, weights=parse_weights(weights)) as project:
+    with open_home(home, weights=weights) as project:
         trained = project.train(seed=seed, threads=threads, time=time, memory=memory, fresh=fresh, ray=ray)
     version = trained.version
     if as_json:
@@ -80,8 +67,8 @@ def score(
         if not on_screen:
             write_csv(file, [scores])
     if on_screen:
-        show_suspects(scores if accounts else scores.head(_ON_SCREEN))
-        if not accounts and len(scores) > _ON_SCREEN:
+        show_suspects(scores if accounts else scores.head(_MAX_ON_SCREEN))
+        if not accounts and len(scores) > _MAX_ON_SCREEN:
             note(f"For all {len(scores):,} accounts, run: enwalk score --out scores.csv")
     elif out:
         note(f"Wrote {counted(len(scores), 'score')} to {out}.")

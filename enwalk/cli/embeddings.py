@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import enwalk
-from enwalk.cli import progress
-from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, note, open_output, parse_weights
+from enwalk.cli.common import Home, Out, Seed, Threads, Weights, counted, note, open_output, show_progress
 
 Edges = Annotated[Path | None, Argument(help="A table of source,target[,weight]. [default: the store's follows]")]
 Method = Annotated[str | None, Option(help="enwalk, node2vec or deepwalk. [default: enwalk; node2vec with --p or --q]")]
@@ -71,14 +70,10 @@ def embed(
 
 
 @contextmanager
-def _arguments(edges: Path | None, home: Path | None, weights: str | None, **options: Any) -> Iterator[dict[str, Any]]:
+def _arguments(edges: Path | None, home: Path | None, **options: Any) -> Iterator[dict[str, Any]]:
     """Turn a command's options into the arguments of its Python function, opening the store if no edges are given."""
-    options["weights"] = parse_weights(weights)
-    with (
-        progress.show_progress() as shown,
-        nullcontext(edges) if edges else enwalk.Enwalk(home, progress=shown) as graph,
-    ):
-        yield {**options, "graph": graph, "progress": shown}
+    with show_progress() as progress, nullcontext(edges) if edges else enwalk.Enwalk(home, progress=progress) as graph:
+        yield {**options, "graph": graph, "progress": progress}
 
 
 COMMANDS = (walk, embed)

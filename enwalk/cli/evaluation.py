@@ -1,4 +1,4 @@
-"""This module holds the commands that measure detection and tune it."""
+"""Defines the commands that measure detection and tune it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,8 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option, Typer
 
-from enwalk.cli import progress
-from enwalk.cli.common import Home, Json, Seed, Threads, Weights, note, open_home, parse_weights
+from enwalk.cli.common import Home, Json, Seed, Threads, Weights, note, open_home, show_progress
 from enwalk.cli.reading import with_reading_options
 from graphstore.runtime.errors import UsageError
 
@@ -42,7 +41,7 @@ def spam(
     from enwalk.studies.reports.wording import cautions, format_spread
     from enwalk.studies.spam import evaluate_spam
 
-    with open_home(home, weights=parse_weights(weights)) as project:
+    with open_home(home, weights=weights) as project:
         study = evaluate_spam(
             project,
             out,
@@ -79,9 +78,9 @@ def classifiers(
     from enwalk.studies.classifiers import evaluate_classifiers
 
     ps, qs = _numbers("p", p), _numbers("q", q)
-    with progress.show_progress() as stage:
+    with show_progress() as progress:
         study = evaluate_classifiers(
-            edges, classes, out, p=ps, q=qs, walks=walks, length=length, seed=seed, threads=threads, progress=stage
+            edges, classes, out, p=ps, q=qs, walks=walks, length=length, seed=seed, threads=threads, progress=progress
         )
     rows = [
         [pair[0].classifier, *(f"{c.test.accuracy:.3f} / {c.test.macro_f1:.3f} at {c.p:g}, {c.q:g}" for c in pair)]

@@ -1,4 +1,4 @@
-"""Define the options of every command that reads files of events."""
+"""Defines the options of every command that reads files of events."""
 
 from collections.abc import Callable
 from functools import wraps

@@ -1,4 +1,4 @@
-"""The commands for moderators and for access to the console."""
+"""Defines the commands for moderators and for access to the console."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -23,7 +23,8 @@ def campaigns(
     from enwalk.web.formatting import defanged, name
 
     with open_home(home) as project:
-        found = search_campaigns(project.store, project.settings, project.progress)
+        search_campaigns(project.store, project.settings, project.progress)
+        found = project.store.read(lambda tx: campaigns.list_all(tx, with_texts=True))
     if out:
         with open_output(out) as file:
             write_csv(file, [campaigns.table(found)])

@@ -1,4 +1,4 @@
-"""The commands for the running service: the service itself, its alerts and its models."""
+"""Defines the commands for the running service: the service itself, its alerts and its models."""
 
 from datetime import UTC, datetime
 from pathlib import Path
@@ -26,7 +26,7 @@ def run(
 
 
 def alerts(
-    every: Annotated[bool, Option("--all", help="Also those that have been reviewed.")] = False,
+    reviewed: Annotated[bool, Option("--all", help="Also those that have been reviewed.")] = False,
     out: Annotated[Path | None, Option(help="Write them to this CSV file.")] = None,
     as_json: Json = False,
     home: Home = None,
@@ -35,7 +35,7 @@ def alerts(
     from enwalk.output.files import write_csv
 
     with open_home(home) as project:
-        found = project.alerts(reviewed=every)
+        found = project.alerts(reviewed=reviewed)
     if out:
         with open_output(out) as file:
             write_csv(file, [found])
@@ -85,9 +85,10 @@ def _list(context: Context, as_json: Json = False, home: Home = None) -> None:
     for each in catalog.versions:
         facts = ["ranks by behaviour" if each.auprc is None else f"AUPRC {each.auprc:.3f}"]
         facts += [] if each.verified else ["unverified"]
-        facts += (
-            ["in use"] if each == catalog.current else [f"not promoted: {each.objection}"] if each.objection else []
-        )
+        if each == catalog.current:
+            facts.append("in use")
+        elif each.objection:
+            facts.append(f"not promoted: {each.objection}")
         print(f"{each.name}  {datetime.fromtimestamp(each.time, UTC):%Y-%m-%d %H:%M} UTC  {', '.join(facts)}")
     if not catalog.versions:
         note("There is no model yet: run enwalk train.")

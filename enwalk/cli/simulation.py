@@ -1,4 +1,4 @@
-"""The commands that work on simulated networks."""
+"""Defines the commands that work on simulated networks."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,12 +7,11 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 import enwalk
-from enwalk.cli import progress
-from enwalk.cli.common import Seed, note, open_output, stop_signal
+from enwalk.cli.common import Seed, note, open_output, show_progress, stop_signal
 from enwalk.cli.detection import describe, show_suspects
 from graphstore.runtime.errors import UsageError
 
-_ALERTS = 8
+_SUSPECTS_SHOWN = 8
 _UNLABELLED: dict[str, Any] = {
     "both": {},
     "spammers": {"labelled_genuine": 0},
@@ -33,8 +32,8 @@ def demo(
     from enwalk.studies import simulation
 
     with ExitStack() as scratch:
-        with progress.show_progress() as on_stage:
-            store, settings, result = scratch.enter_context(simulation.demo_home(on_stage))
+        with show_progress() as progress:
+            store, settings, result = scratch.enter_context(simulation.demo_home(progress))
         _show(result)
         if serve:
             note("\nFilling the review queue…")
@@ -43,13 +42,13 @@ def demo(
             enwalk.Enwalk(settings).run(stop=stop)
 
 
-def _show(shown: "enwalk.DemoResult") -> None:
-    print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**shown.status))
-    print(describe(shown.report))
+def _show(result: "enwalk.DemoResult") -> None:
+    print("Simulated {accounts:,} accounts with {tweets:,} tweets and {follows:,} follows.".format(**result.status))
+    print(describe(result.report))
     print("\nAlerts\nThe most suspicious accounts that nobody has labelled yet:\n")
-    show_suspects(shown.suspects.head(_ALERTS))
-    hidden = int(shown.suspects["is_spammer"].sum())
-    found = int(shown.suspects.head(hidden)["is_spammer"].sum())
+    show_suspects(result.suspects.head(_SUSPECTS_SHOWN))
+    hidden = int(result.suspects["is_spammer"].sum())
+    found = int(result.suspects.head(hidden)["is_spammer"].sum())
     print(f"\nThe simulation hides {hidden} unlabelled spammers, and {found} of them are among the top {hidden}.")
     print(f"\n{_NEXT}")
 
@@ -77,9 +76,9 @@ def simulate(
         if truth.resolve() == out.resolve() and not out.is_char_device():
             raise UsageError(f"--out and --truth both name {out}: give each a file of its own.")
         protected.check(truth)
-    with progress.show_progress() as stage:
+    with show_progress() as progress:
         scenario: dict[str, Any] = {"accounts": accounts, "days": days, "seed": seed, "spammer_share": spammer_share}
-        roles = enwalk.simulate(out, evasions=evade or (), progress=stage, **scenario, **_UNLABELLED[labels])
+        roles = enwalk.simulate(out, evasions=evade or (), progress=progress, **scenario, **_UNLABELLED[labels])
     if truth:
         with open_output(truth) as file:
             write_csv(file, [roles])

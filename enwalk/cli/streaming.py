@@ -1,15 +1,16 @@
-"""The commands for Kafka, and for running Neo4j and Kafka on this machine."""
+"""Defines the commands for Kafka and the platforms' live streams, and for running local servers."""
 
 import shlex
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import Argument, Option
 
-from enwalk.cli.common import Home, counted, note, open_home, stop_signal
+from enwalk.cli.common import Home, Json, counted, note, open_home, print_json, stop_signal
 from enwalk.cli.data import summarise
 from enwalk.cli.reading import Files, with_reading_options
+from enwalk.output.terminal import printable
 
 
 @with_reading_options
@@ -54,4 +55,35 @@ def servers(
             time.sleep(0.2)
 
 
-COMMANDS = (publish, consume, servers)
+def listen(
+    platform: Literal["jetstream", "mastodon"],
+    url: Annotated[str | None, Argument(help="Its address. [default: jetstream_url or mastodon_url]")] = None,
+    to: Annotated[Literal["store", "kafka"], Option(help="Where the events go.")] = "store",
+    home: Home = None,
+) -> None:
+    """Follow Bluesky's Jetstream or a Mastodon server's public stream, from where it was left, until Ctrl-C."""
+    with open_home(home, **{f"{platform}_url": url}) as project:
+        summary = project.listen(platform, to=to, stop=stop_signal())
+    verb = "Stored" if to == "store" else "Delivered"
+    print(f"{verb} {counted(summary.stored, 'event')}; {summary.rejected:,} rejected.")
+
+
+def gaps(as_json: Json = False, home: Home = None) -> None:
+    """Show how far each live stream has been heard, and what was missed."""
+    from msgspec.structs import asdict
+
+    from ingest.live.listener import CURSORS, GAPS, format_time
+
+    with open_home(home) as project:
+        cursors, found = project.store.read(lambda tx: (CURSORS.all(tx), GAPS.all(tx).values()))
+    read_until = {name: format_time(cursor.time) for name, cursor in cursors.items()}
+    if as_json:
+        rows = [asdict(gap) | {"since": format_time(gap.since), "until": format_time(gap.until)} for gap in found]
+        print_json({"heard_until": read_until, "gaps": rows})
+        return
+    for line in (*(f"{name} has been heard until {until}." for name, until in read_until.items()), *found):
+        print(printable(line))
+    print(f"{counted(len(found), 'gap')}.")
+
+
+COMMANDS = (publish, consume, servers, listen, gaps)

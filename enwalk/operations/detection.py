@@ -75,9 +75,9 @@ def scan_for_suspects(store: Store, settings: Settings) -> None:
 
 
 def search_campaigns(store: Store, settings: Settings, progress: OnStage = ignore_stage) -> list[campaigns.Campaign]:
-    """Find the campaigns in the whole graph, store them in place of the last search's, and return them."""
+    """Find the campaigns in the whole graph, store them in place of the last search's, and list them."""
     registry = Registry(store, settings.models_folder)
     name, writes = registry.current(), store.read(totals)["writes"]
     groups = grouping.find_campaigns(read_snapshot(store, settings, progress), registry.load(name))
     store.write(lambda tx: campaigns.save(tx, groups, name or "", writes))
-    return store.read(lambda tx: campaigns.list_all(tx, with_texts=True))
+    return store.read(campaigns.list_all)

@@ -40,7 +40,7 @@ GraphSource: TypeAlias = "Project | Snapshot | FilePath | Any"
 
 
 class Walks(NamedTuple):
-    """A chunk of walks holds them as numbers, with the ids that the numbers stand for.
+    """Holds a chunk of walks as numbers, with the ids that the numbers stand for.
 
     Attributes:
         nodes: An int32 array with a row for each walk. A number is an index into `ids`, and -1 fills the rest of a

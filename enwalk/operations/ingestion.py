@@ -79,7 +79,7 @@ def recognise(
 
 def ingest(store: Store | None, settings: Settings, inputs: Inputs, progress: OnStage = ignore_stage) -> IngestSummary:
     """Store the events of these inputs, and leave nothing stale. With no store, only check them."""
-    in_force = lists.in_force(settings, store) if store else lists.configured(settings)
+    in_force = lists.in_force(store, settings) if store else lists.configured(settings)
     files = {each: FileSummary(str(each.source), each.format, each.columns) for each in inputs.files}
     undated_labels = [Batch().labels]
 
@@ -92,7 +92,7 @@ def ingest(store: Store | None, settings: Settings, inputs: Inputs, progress: On
 
     if store:
         summary = load_batches(store, batches())
-        settle(store, progress)
+        catch_up(store, progress)
     else:
         summary = IngestSummary()
         for batch in batches():
@@ -113,12 +113,12 @@ def require_stored(summary: IngestSummary) -> None:
 
 def replay_rejects(store: Store, settings: Settings, discard: bool, progress: OnStage) -> IngestSummary:
     """Read the stored rejects again, and leave nothing stale."""
-    summary = replay(store, lists.in_force(settings, store), discard, cache(partial(topic_options, settings)))
-    settle(store, progress)
+    summary = replay(store, lists.in_force(store, settings), discard, cache(partial(topic_options, settings)))
+    catch_up(store, progress)
     return summary
 
 
-def settle(store: Store, progress: OnStage) -> None:
+def catch_up(store: Store, progress: OnStage) -> None:
     """Bring the marks of stored tweets and the dynamics of all edges up to date."""
     lists.remark(store, progress)
     stale, _ = store.read(lambda tx: tx.staleness())

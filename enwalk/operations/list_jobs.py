@@ -36,15 +36,15 @@ def update(store: Store, settings: Settings, ask: bool, reset_others: bool, prog
 
     If a service fails, what it said until then counts, and its failure is raised at the end.
     """
-    to_ask = services(settings, store) if ask else []
+    to_ask = services(store, settings) if ask else []
     if ask and not to_ask:
         raise UsageError("No service is turned on: set ENWALK_URIBL=true or ENWALK_SAFE_BROWSING_KEY.")
-    (reset if reset_others else lists.in_force)(settings, store)
+    (reset if reset_others else lists.in_force)(store, settings)
     failure = None
-    for lookups in to_ask:
+    for checker in to_ask:
         try:
-            if not lookups.run_round(Event(), advance=progress(f"Asking {lookups.service.name}", 0)):
-                log.warning("Another process is asking %s.", lookups.service.name)
+            if not checker.run_round(Event(), advance=progress(f"Asking {checker.service.name}", 0)):
+                log.warning("Another process is asking %s.", checker.service.name)
         except EnwalkError as error:
             failure = failure or error
     changed = lists.remark(store, progress)
@@ -55,8 +55,9 @@ def update(store: Store, settings: Settings, ask: bool, reset_others: bool, prog
     return changed
 
 
-def reset(settings: Settings, store: Store) -> None:
+def reset(store: Store, settings: Settings) -> None:
     """Drop every list that the settings do not name, and all that the services have said."""
+    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     named, stored = lists.read_lists(settings), store.read(stored_lists.list_names)
     reputation.clear_cache(store)
     stored_lists.publish(store, dict.fromkeys([*WORD_LISTS, BLOCKLIST, *stored]) | named)
@@ -68,13 +69,13 @@ def sizes(tx: Transaction) -> dict[str, int | None]:
     return dict.fromkeys([*WORD_LISTS, BLOCKLIST]) | stored
 
 
-def services(settings: Settings, store: Store) -> list[ReputationChecker]:
+def services(store: Store, settings: Settings) -> list[ReputationChecker]:
     """Return the reputation services that the settings turn on."""
+    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     found = []
     if settings.uribl:
-        found.append(
-            ReputationChecker(store, Uribl(settings.uribl_zone, settings.uribl_resolver), settings.uribl_per_minute)
-        )
+        uribl = Uribl(settings.uribl_zone, settings.uribl_resolver)
+        found.append(ReputationChecker(store, uribl, settings.uribl_per_minute))
     if settings.safe_browsing_key:
         service = SafeBrowsing(settings.safe_browsing_url, settings.safe_browsing_key.get_secret_value())
         found.append(ReputationChecker(store, service, settings.safe_browsing_per_minute))
@@ -82,23 +83,24 @@ def services(settings: Settings, store: Store) -> list[ReputationChecker]:
 
 
 @contextmanager
-def kept_current(settings: Settings, store: Store, stop: Event) -> Iterator[Lists]:
-    """Give the lists to a writer that runs for long, and keep them current in the background.
+def kept_current(store: Store, settings: Settings, stop: Event) -> Iterator[Lists]:
+    """Yield the lists to a writer that runs for long, and keep them current in the background.
 
     If one of the background jobs fails, `stop` is set and the failure is raised.
     """
-    jobs: list[Job] = [partial(_reload_files, settings, store, _versions(settings)), partial(_keep_remarking, store)]
-    jobs += [partial(_keep_asking, lookups) for lookups in services(settings, store)]
-    in_force = retry_unavailable(partial(lists.in_force, settings, store), stop)
-    with in_background(stop, *(partial(_through_outages, job) for job in jobs)):
+    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
+    jobs: list[Job] = [partial(_reload_files, store, settings, _versions(settings)), partial(_keep_remarking, store)]
+    jobs += [partial(_keep_asking, checker) for checker in services(store, settings)]
+    in_force = retry_unavailable(partial(lists.in_force, store, settings), stop)
+    with in_background(stop, *(partial(_retry_job, job) for job in jobs)):
         yield in_force
 
 
-def _through_outages(job: Job, done: Event) -> None:
+def _retry_job(job: Job, done: Event) -> None:
     retry_unavailable(partial(job, done), done)
 
 
-def _reload_files(settings: Settings, store: Store, published: dict[str, list[object]], done: Event) -> None:
+def _reload_files(store: Store, settings: Settings, published: dict[str, list[object]], done: Event) -> None:
     """Put a list in force once its file has changed and then stopped changing. If it cannot be read, the old one stays.
 
     A process does that only when it starts and when its own file changes, so two whose files differ do not take turns.
@@ -135,12 +137,12 @@ def _keep_remarking(store: Store, done: Event) -> None:
             log.info("Stored tweets with new marks: %d.", total)
 
 
-def _keep_asking(lookups: ReputationChecker, done: Event) -> None:
+def _keep_asking(checker: ReputationChecker, done: Event) -> None:
     while not done.is_set():
         began = time.monotonic()
-        lookups.run_round(done, keep_going=True)
+        checker.run_round(done, keep_going=True)
         took = min(time.monotonic() - began, 10 * _SECONDS_BETWEEN_ROUNDS)
-        done.wait(max(_SECONDS_BETWEEN_ROUNDS, 60 / lookups.per_minute, took))
+        done.wait(max(_SECONDS_BETWEEN_ROUNDS, 60 / checker.per_minute, took))
 
 
 def _versions(settings: Settings) -> dict[str, list[object]]:

@@ -27,12 +27,13 @@ log = logging.getLogger("enwalk.live")
 Deliver = Callable[[RawEvents], None]
 
 
-def listen(settings: Settings, store: Store, platform: str, to: str, stop: Event) -> IngestSummary:
+def listen(store: Store, settings: Settings, platform: str, to: str, stop: Event) -> IngestSummary:
     """Listen until `stop` is set. The cursor is kept in the store, wherever the events go."""
+    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     require(platform in ("jetstream", "mastodon"), "The platform", "jetstream or mastodon", platform)
     require(to in ("store", "kafka"), "The destination", "store or kafka", to)
     source, summary = _source(settings, platform), IngestSummary()
-    into = _into_kafka(settings, store, summary, stop) if to == "kafka" else _into_store(settings, store, summary, stop)
+    into = _into_kafka(store, settings, summary, stop) if to == "kafka" else _into_store(store, settings, summary, stop)
     with into as deliver:
         listener.listen(store, source, ingestion.read_options(settings, {"format": platform}), deliver, stop)
     return summary
@@ -47,8 +48,8 @@ def _source(settings: Settings, platform: str) -> listener.Source:
 
 
 @contextmanager
-def _into_store(settings: Settings, store: Store, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
-    """Give a function that stores events, and adds them to the summary."""
+def _into_store(store: Store, settings: Settings, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
+    """Yield a function that stores events, and adds them to the summary."""
     last = IngestSummary()
 
     def deliver(events: RawEvents) -> None:
@@ -62,12 +63,11 @@ def _into_store(settings: Settings, store: Store, summary: IngestSummary, stop: 
 
 
 @contextmanager
-def _into_kafka(settings: Settings, store: Store, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
-
+def _into_kafka(store: Store, settings: Settings, summary: IngestSummary, stop: Event) -> Iterator[Deliver]:
+    """Yield a function that publishes events, and adds them to the summary."""
     servers, topics = brokers(settings), own_topics(settings)
 
-    def create() -> None:
-        """Give a function that publishes events, and adds them to the summary."""
+    def create_topics() -> None:
         with KafkaAdmin(servers) as admin:
             admin.create(topics)
 
@@ -75,9 +75,9 @@ def _into_kafka(settings: Settings, store: Store, summary: IngestSummary, stop: 
         publisher.publish(sender, [events], *topics, done := publisher.PublishSummary())
         summary.add(IngestSummary(done.delivered, len(done.too_large)))
         if done.too_large:  # A stream cannot be read again, and storing the other events twice does no harm.
-            load(store, [events], lists.in_force(settings, store))
+            load(store, [events], lists.in_force(store, settings))
             log.warning("The message at %s is too large for Kafka, and went straight to the store.", done.too_large[0])
 
-    retry_unavailable(create, stop)
+    retry_unavailable(create_topics, stop)
     with Sender(servers) as sender:
         yield deliver

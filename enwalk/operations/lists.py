@@ -21,8 +21,9 @@ def configured(settings: Settings) -> Lists:
     return stored_lists.build_lists(read_lists(settings))
 
 
-def in_force(settings: Settings, store: Store) -> Lists:
+def in_force(store: Store, settings: Settings) -> Lists:
     """Return the lists for a writer. Those that the settings name replace the store's, and its others stay."""
+    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     stored_lists.publish(store, read_lists(settings))
     return ListsCache(store).current()
 

@@ -1,6 +1,7 @@
-"""Readies a store that has just been opened, and reports what it holds. Nothing here imports a heavy library."""
+"""Opens and prepares a store, and reports what it holds. Nothing here imports a heavy library."""
 
 import time
+from pathlib import Path
 from typing import Any
 
 from detector.registry.catalog import CatalogReader
@@ -12,8 +13,9 @@ from graphstore.records import lifecycle
 from graphstore.records.collection import RecordCollection
 from graphstore.records.rejects import REJECTS
 from graphstore.records.totals import totals
-from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.files import make_private
+from graphstore.runtime.errors import EnwalkError, UsageError
+from graphstore.runtime.files import create_private_folder, make_private
+from graphstore.sqlite import SqliteStore
 from graphstore.store import Store, Transaction
 
 
@@ -67,3 +69,23 @@ def status(store: Store, settings: Settings, lag: int | None) -> dict[str, Any]:
         }
 
     return store.read(read)
+
+
+def is_neo4j(address: str) -> bool:
+    """Return whether a store's address is that of a Neo4j server."""
+    return address.lower().startswith(("neo4j", "bolt")) and "://" in address
+
+
+def open_sqlite(home: Path, address: str) -> SqliteStore:
+    """Open the home's own store if the address is "sqlite", and otherwise the file that it names."""
+    if address.lower() != "sqlite":
+        if not address.endswith(".db"):
+            raise UsageError(
+                'A store must be "sqlite", an address such as neo4j://host:7687, or a file that ends in .db.'
+            )
+        return SqliteStore(Path(address))
+    try:
+        create_private_folder(home)
+    except OSError as error:
+        raise EnwalkError(f"The home folder {home} cannot be made: {error.strerror}.") from error
+    return SqliteStore(home / "enwalk.db")

@@ -61,9 +61,8 @@ def consume(
 
     def create_consumer(group: str | None, in_force: Lists) -> Consumer:
         subscription = Subscription(tuple(options), group, accept_gap, options.__getitem__)
-        return Consumer(
-            store, servers, subscription, f"{settings.topic_prefix}rejects", in_force, stop, summary=summary
-        )
+        rejects_topic = f"{settings.topic_prefix}rejects"
+        return Consumer(store, servers, subscription, rejects_topic, in_force, stop, summary=summary)
 
     def committed(polled: PolledBatch) -> None:
         nonlocal behind
@@ -82,17 +81,17 @@ def consume(
             consumer.on_commit = committed
             consumer.run(until_idle)
         if not stop.is_set():
-            retry_unavailable(lambda: ingestion.settle(store, progress), stop)
+            retry_unavailable(lambda: ingestion.catch_up(store, progress), stop)
     return summary
 
 
 @contextmanager
 def maintained(store: Store, settings: Settings, stop: Event, is_catching_up: Callable[[], bool]) -> Iterator[Lists]:
-    """Give the lists to a writer that runs for long, and keep those and the edges' dynamics current beside it."""
+    """Yield the lists to a writer that runs for long, and keep those and the edges' dynamics current beside it."""
 
     def refresh(done: Event) -> None:
         with Refresher(store) as refresher:
             refresher.run(done, is_catching_up)
 
-    with list_jobs.kept_current(settings, store, stop) as in_force, in_background(stop, refresh):
+    with list_jobs.kept_current(store, settings, stop) as in_force, in_background(stop, refresh):
         yield in_force

@@ -26,7 +26,7 @@ def draft_beside(path: Path) -> Path:
 
 @contextmanager
 def noted_draft(home: Path, folder: Path) -> Iterator[Path]:
-    """Give a private draft of a backup's folder. It is deleted afterwards, unless it has been renamed."""
+    """Yield a private draft of a backup's folder. It is deleted afterwards, unless it has been renamed."""
     _remove_noted(home)
     _remove_drafts(list(folder.parent.glob(".*")))
     draft, note = draft_beside(folder), home / f".{secrets.token_hex(4)}{_NOTE_ENDING}"

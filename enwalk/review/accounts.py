@@ -41,12 +41,12 @@ def resolve(store: Store, typed: Iterable[str], unseen_too: bool = False) -> pl.
     """
     ids = typed if isinstance(typed, pl.Series) else as_ids(typed)
     lower = ids.str.strip_prefix("@").str.to_lowercase()
-    doubtful = ids.str.contains(_ADDRESS) & (lower != ids)
-    if not doubtful.any():
+    ambiguous = ids.str.contains(_ADDRESS) & (lower != ids)
+    if not ambiguous.any():
         return ids
-    spellings = pl.concat([ids.filter(doubtful), lower.filter(doubtful)]).unique()
+    spellings = pl.concat([ids.filter(ambiguous), lower.filter(ambiguous)]).unique()
     known = store.read(lambda tx: tx.accounts(spellings))["id"].implode()
-    return lower.zip_with(doubtful & ~ids.is_in(known) & (lower.is_in(known) | unseen_too), ids)
+    return lower.zip_with(ambiguous & ~ids.is_in(known) & (lower.is_in(known) | unseen_too), ids)
 
 
 def search(store: Store, text: str) -> list[Identity]:

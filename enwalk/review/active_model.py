@@ -61,9 +61,8 @@ class ActiveModel:
         """Score these accounts, and return them most suspicious first."""
         if ids.is_empty():
             return []
-        scored = scoring.score_accounts(store, self.model, ids).with_columns(
-            pl.col("reasons").str.split("; ").fill_null([])
-        )
+        scored = scoring.score_accounts(store, self.model, ids)
+        scored = scored.with_columns(pl.col("reasons").str.split("; ").fill_null([]))
         return msgspec.convert(scored.to_dicts(), list[Score])
 
     def lookalikes(self, tx: Transaction, account: str, neighbours: pl.Series) -> list[Lookalike]:

@@ -20,6 +20,8 @@ from graphstore.runtime.errors import NotFound
 from graphstore.store import Store, Transaction
 from ingest.content.checks import Lists
 
+Relation = Literal["follows", "follower", "mutual"]
+
 _MAX_TWEETS = 20
 _MAX_CANDIDATES = 100
 """The neighbours that are shown are chosen among so many follows in each direction."""
@@ -52,7 +54,7 @@ class Day:
 class Neighbour(Identity):
     """An account that it follows or is followed by, with the four dynamics of that edge."""
 
-    relation: Literal["follows", "follower", "mutual"]
+    relation: Relation
     ct: float
     sr: float
     fr: float
@@ -161,9 +163,9 @@ def _neighbours(tx: Transaction, own: pl.DataFrame, others: pl.Series) -> list[N
     ends = pl.DataFrame(pairs, schema={"follower": pl.String, "followed": pl.String}, orient="row")
     follows = set(tx.follows_among(ends)["follower", "followed"].rows())
     neighbours = []
-    for other, handle, label, four in zip(shown.ids, shown.handles, shown.labels, values[best].tolist(), strict=True):
-        relation: Literal["follows", "mutual"] = "mutual" if (other, account) in follows else "follows"
-        neighbours.append(
-            Neighbour(other, handle, label, relation if (account, other) in follows else "follower", *four)
-        )
+    for other, handle, label, edge in zip(shown.ids, shown.handles, shown.labels, values[best].tolist(), strict=True):
+        relation: Relation = "follower"
+        if (account, other) in follows:
+            relation = "mutual" if (other, account) in follows else "follows"
+        neighbours.append(Neighbour(other, handle, label, relation, *edge))
     return neighbours

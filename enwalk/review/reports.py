@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+from msgspec.structs import asdict
 
 from enwalk.alerting import alerts
 from graphstore.accounts.state import Accounts
@@ -23,24 +24,12 @@ _ALERT_COLUMNS = {
 def alert_table(store: Store, reviewed: bool) -> pl.DataFrame:
     """Return every alert that waits, and with `reviewed` the others too, most suspicious first."""
     rows = [
-        (
-            a.account,
-            a.score,
-            a.kind,
-            a.status,
-            a.handle,
-            a.evidence,
-            a.basis,
-            "; ".join(a.reasons),
-            a.model,
-            a.id,
-            a.time,
-        )
+        asdict(alert) | {"status": alert.status, "reasons": "; ".join(alert.reasons)}
         for page in alerts.ALERTS.pages(store)
-        for a in store.read(partial(alerts.with_current_status, alerts=page.values()))
-        if reviewed or a.status in alerts.WAITING
+        for alert in store.read(partial(alerts.with_current_status, alerts=page.values()))
+        if reviewed or alert.status in alerts.WAITING
     ]
-    return pl.DataFrame(rows, schema=_ALERT_COLUMNS, orient="row").sort("score", "account", descending=[True, False])
+    return pl.DataFrame(rows, schema=_ALERT_COLUMNS).sort("score", "account", descending=[True, False])
 
 
 def explanation(store: Store, scored: dict[str, Any], model: str | None) -> dict[str, Any]:

@@ -59,16 +59,16 @@ def is_due(tx: Transaction) -> bool:
 def draw(store: Store, model: ActiveModel, size: int, stop: Event) -> None:
     """Draw so many accounts. They replace those of the last draw that nobody has judged."""
     rng, population = np.random.default_rng(), 0
-    drawn = pl.DataFrame(schema={"id": pl.String, "lot": pl.Float64})
+    drawn = pl.DataFrame(schema={"id": pl.String, "draw": pl.Float64})
     flagged = [account for page in alerts.ALERTS.pages(store) for account in page]
     for page in store.account_pages(5_000):
         if stop.is_set():
             return
         accounts = Accounts.decode(page)
         unlabelled = accounts.observed & (accounts.state["label"] == UNLABELLED) & ~accounts.state["erased"]
-        lots = page.select("id", lot=rng.random(len(page))).filter(unlabelled, ~pl.col("id").is_in(flagged))
-        drawn = pl.concat([drawn, lots]).top_k(size, by="lot")
-        population += len(lots)
+        candidates = page.select("id", draw=rng.random(len(page))).filter(unlabelled, ~pl.col("id").is_in(flagged))
+        drawn = pl.concat([drawn, candidates]).top_k(size, by="draw")
+        population += len(candidates)
     scores = model.scores(store, drawn["id"])
 
     def write(tx: Transaction) -> None:

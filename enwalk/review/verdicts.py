@@ -9,7 +9,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 import msgspec
@@ -184,11 +183,10 @@ def _label_events(ids: pl.Series, label: str, source: str | pl.Series, time: dat
 
 def _withdrawals(tx: Transaction, ids: pl.Series, time: datetime) -> Batch:
     """Return the events that withdraw every moderator's label from these accounts."""
-    stored = tx.accounts(ids)["id", "sources"].iter_rows()
-    verdicts = (
-        (id, source) for id, sources in stored for source in _decode(sources) if source.startswith(_SOURCE_PREFIX)
-    )
-    accounts, sources = zip(*chain(((account, MODERATOR) for account in ids), verdicts), strict=True)
+    pairs = [(account, MODERATOR) for account in ids]
+    for account, stored in tx.accounts(ids)["id", "sources"].iter_rows():
+        pairs += [(account, source) for source in _decode(stored) if source.startswith(_SOURCE_PREFIX)]
+    accounts, sources = zip(*pairs, strict=True)
     return _label_events(pl.Series(accounts), "unknown", pl.Series(sources), time)
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -11,12 +10,11 @@ from enwalk.alerting import sinks, suspects
 from enwalk.alerting.delivery import DeliveryWorker
 from enwalk.alerting.watcher import LiveScorer
 from enwalk.operations.detection import scan_for_suspects
-from enwalk.service.context import ServiceContext
+from enwalk.service.context import Job, ServiceContext
 from enwalk.service.monitoring import Monitor
 from graphstore.records import watchlist
 from graphstore.records.lease import Lease, LeaseLost
 from graphstore.runtime.errors import EnwalkError
-from graphstore.runtime.retry import retry_unavailable
 from ingest.live.bluesky import ProfileFetcher
 
 log = logging.getLogger("enwalk.detector")
@@ -29,7 +27,7 @@ class DetectorRole:
     """Runs the live scorer and the delivery workers, for as long as this process holds the detector's lease."""
 
     def __init__(self, context: ServiceContext, monitor: Monitor) -> None:
-        self._context, self._store, self._stop, self._monitor = context, context.store, context.stop, monitor
+        self._context, self._store, self._monitor = context, context.store, monitor
         self._sinks = sinks.configured(context.settings)
         self._lease, self._held_until = Lease("detector", _LEASE_SECONDS), 0.0
         self._renewed = False
@@ -40,40 +38,33 @@ class DetectorRole:
         self._scorer.fence = self._lease.fence
         self._scorer.profiles = ProfileFetcher(url) if (url := context.settings.bluesky_url) else None
 
-    def jobs(self) -> list[Callable[[], object]]:
+    def jobs(self) -> list[Job]:
         """Return the role's jobs. Each sink has its own, so that one that is down holds up nothing else."""
-        settings = self._context.settings
-        scan = partial(self._context.in_subprocess, scan_for_suspects)
+        context, settings = self._context, self._context.settings
+        scan = partial(context.in_subprocess, scan_for_suspects)
         is_due = partial(suspects.is_scan_due, registry=self._scorer.registry)
-        jobs: list[Callable[[], object]] = [
-            self._keep_scoring,
-            self._context.periodic("Queueing suspects", scan, 1, is_due),
-        ]
+        jobs: list[Job] = [self._keep_scoring, context.periodic("Queueing suspects", scan, 1, is_due)]
         for sink in [] if settings.shadow else self._sinks:
             worker = DeliveryWorker(self._store, sink, settings.alerts_per_hour, self._scorer.policy.allowlist)
-            jobs.append(partial(self._repeat, partial(self._deliver, worker)))
+            jobs.append(partial(context.repeat, partial(self._deliver, worker)))
         return jobs
 
     def _keep_scoring(self) -> None:
         try:
-            self._repeat(self._score)
+            self._context.repeat(self._score)
         finally:
             with suppress(EnwalkError):
                 self._store.write(self._lease.release)
 
-    def _repeat(self, step: Callable[[], bool]) -> None:
-        """Call `step` until the service stops, with a short rest whenever it says that there was nothing to do."""
-        while not self._stop.is_set():
-            if not retry_unavailable(step, self._stop):
-                self._stop.wait(_IDLE_SECONDS)
+    def _deliver(self, worker: DeliveryWorker) -> float:
+        """Deliver one alert if this process holds the lease, and return the seconds until the next try."""
+        return 0 if time.monotonic() < self._held_until and worker.step(self._context.stop) else _IDLE_SECONDS
 
-    def _deliver(self, worker: DeliveryWorker) -> bool:
-        return time.monotonic() < self._held_until and worker.step(self._stop)
-
-    def _score(self) -> bool:
+    def _score(self) -> float:
+        """Renew the lease if that is due, score one batch, and return the seconds until the next try."""
         if (now := time.monotonic()) > self._held_until - _LEASE_SECONDS * 0.7:
             if not self._store.write(self._lease.acquire):
-                return self._stop.wait(1)
+                return 1
             self._held_until = now + _LEASE_SECONDS
             self._renewed = True
         try:
@@ -81,18 +72,18 @@ class DetectorRole:
                 self._store.write(watchlist.record_reader)
                 self._announce(loaded[0], self._scorer.policy.threshold(loaded[1]))
                 self._renewed = False
-            scored = self._scorer.step()
+            if not (scored := self._scorer.step()):
+                return _IDLE_SECONDS
         except LeaseLost:
             self._held_until = 0
-            return False
+            return _IDLE_SECONDS
         except UnusableModel as error:  # An erasure or a training may replace it, so the other roles go on.
             log.error("Scoring waits for a model: %s", error)
-            return self._stop.wait(_LEASE_SECONDS / 2)
-        if scored:
-            self._monitor.record(scored)
-            for alert in filter(lambda alert: alert.outward, scored.alerts):
-                log.info("Alert %s: a score of %.3f.", alert.id, alert.score)
-        return scored is not None
+            return _LEASE_SECONDS / 2
+        self._monitor.record(scored)
+        for alert in filter(lambda alert: alert.outward, scored.alerts):
+            log.info("Alert %s: a score of %.3f.", alert.id, alert.score)
+        return 0
 
     def _announce(self, model: str, threshold: float | None) -> None:
         """Log a model's threshold, once."""

@@ -5,11 +5,11 @@ import os
 import secrets
 import shutil
 import socket
-import subprocess
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from pathlib import Path
+from subprocess import DEVNULL, Popen, run
 from tempfile import TemporaryDirectory
 from typing import Self
 
@@ -24,7 +24,7 @@ _START_SECONDS = 180
 
 def missing_tools() -> list[str]:
     """Return the names of the programs that the servers need and that cannot be found."""
-    return [tool for tool in (_java(), "mvn") if not shutil.which(tool)]
+    return [tool for tool in (_java_program(), "mvn") if not shutil.which(tool)]
 
 
 def free_port() -> int:
@@ -41,7 +41,7 @@ class LocalServer(ABC):
         self.folder, self.port = folder.absolute(), port or free_port()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._library = _download(artifacts)
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Popen[bytes] | None = None
 
     def __enter__(self) -> Self:
         self.start()
@@ -54,7 +54,7 @@ class LocalServer(ABC):
         """Start the server, and return once it answers."""
         if _is_listening(self.port):
             raise EnwalkError(f"Port {self.port} is in use.")
-        self._process = self._java(*self._prepare())
+        self._process = self._start_java(*self._prepare())
         try:
             deadline = time.monotonic() + _START_SECONDS
             while not self._is_ready():
@@ -80,17 +80,15 @@ class LocalServer(ABC):
     def _is_ready(self) -> bool:
         """Return whether the server has finished starting."""
 
-    def _java(self, *arguments: str) -> subprocess.Popen[bytes]:
+    def _start_java(self, *arguments: str) -> Popen[bytes]:
         with (self.folder / "server.log").open("ab") as log:
-            command = [_java(), "-cp", f"{self._library}/*", *arguments]
+            command = [_java_program(), "-cp", f"{self._library}/*", *arguments]
             environment = {**os.environ, "NEO4J_HOME": str(self.folder)}
-            return subprocess.Popen(
-                command, cwd=self.folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-            )
+            return Popen(command, cwd=self.folder, env=environment, stdin=DEVNULL, stdout=log, stderr=log)
 
     def _run_tool(self, *arguments: str) -> None:
         """Run one of the server's own tools to its end."""
-        if self._java(*arguments).wait():
+        if self._start_java(*arguments).wait():
             raise EnwalkError(f"The server could not be set up: see {self.folder / 'server.log'}.")
 
 
@@ -156,7 +154,7 @@ class LocalKafka(LocalServer):
         return False
 
 
-def _java() -> str:
+def _java_program() -> str:
     return str(Path(os.environ["JAVA_HOME"], "bin", "java")) if os.environ.get("JAVA_HOME") else "java"
 
 
@@ -181,7 +179,7 @@ def _download(artifacts: tuple[str, ...]) -> Path:
         with TemporaryDirectory(dir=cache) as scratch:
             Path(scratch, "pom.xml").write_text(f"<project>{pom}</project>")
             command = ["mvn", "--quiet", "--batch-mode", "dependency:copy-dependencies", "-DoutputDirectory=lib"]
-            done = subprocess.run(command, cwd=scratch, capture_output=True, text=True)
+            done = run(command, cwd=scratch, capture_output=True, text=True)
             if done.returncode:
                 raise EnwalkError(f"Maven could not fetch {artifacts[0]}: {(done.stdout + done.stderr).strip()[:300]}")
             with suppress(OSError):  # Another process may have been first.

@@ -75,7 +75,7 @@ class Monitor(Collector):
     def record(self, scored: ScoredBatch) -> None:
         """Count a batch's scores and alerts, and note how long its events waited."""
         self._scored.inc(len(scored.scores))
-        for time_stored in scored.queued_at:
+        for time_stored in scored.stored_at:
             self._latency.observe(time.time() - time_stored / 1e6)
         for alert in scored.alerts:
             self._alerts.labels("sinks" if alert.outward else "review_queue").inc()

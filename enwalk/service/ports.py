@@ -5,14 +5,14 @@ import socket
 from graphstore.runtime.errors import EnwalkError
 
 
-def listen(what: str, host: str, port: int | None, usual: int) -> socket.socket:
-    """Listen on `port`. With none given, take the `usual` one or else any, since several roles may share a machine."""
+def listen(what: str, host: str, port: int | None, default: int) -> socket.socket:
+    """Listen on `port`. With none given, take the `default` one or else any, since several roles may share a machine."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, usual if port is None else port), family=family)
+        listener = socket.create_server((host, default if port is None else port), family=family)
     except OSError as error:
         if port is None:
-            return listen(what, host, 0, usual)
+            return listen(what, host, 0, default)
         cause = str(error.strerror).partition(" (")[0]
         raise EnwalkError(f"{what} cannot listen on {host}:{port}: {cause}.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Without it, a body waits 40 ms for its headers.

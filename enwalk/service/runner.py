@@ -12,11 +12,11 @@ from threading import Event
 from enwalk.operations import erasure, streaming
 from enwalk.operations.ingestion import has_unfinished_erasure
 from enwalk.review import times
-from enwalk.service.context import ServiceContext
+from enwalk.service.context import Job, ServiceContext
 from enwalk.service.detection import DetectorRole
 from enwalk.service.monitoring import Monitor
-from enwalk.service.schedule import WalkerRole
-from enwalk.service.web import WebRole
+from enwalk.service.schedule import walker_job
+from enwalk.service.web import web_jobs
 from enwalk.settings import Settings
 from graphstore.records import watchlist
 from graphstore.runtime.errors import Unavailable, require
@@ -39,15 +39,19 @@ def run(open_store: Callable[[], Store], settings: Settings, roles: Collection[s
         store = stack.enter_context(retry_unavailable(open_store, stop))
         retry_unavailable(lambda: store.write(watchlist.enable), stop)
         context = ServiceContext(store, settings, stop, open_store)
-        jobs = _maintenance_jobs(context)
+        jobs: list[Job] = [
+            partial(_trim_memory, stop),
+            context.periodic("Erasing", partial(erasure.finish, store, settings, stop), 1, has_unfinished_erasure),
+            context.periodic("Ageing out", lambda: erasure.apply_retention(store, settings, times.now(), stop), 3_600),
+        ]
         if "consumer" in roles:
             jobs.append(partial(_consume, store, settings, stop))
         if "walker" in roles:
-            jobs.append(WalkerRole(context).run)
+            jobs.append(walker_job(context))
         if "detector" in roles:
             jobs += DetectorRole(context, monitor).jobs()
         if "web" in roles:
-            jobs += stack.enter_context(WebRole(context)).jobs()
+            jobs += stack.enter_context(web_jobs(context))
         pool = stack.enter_context(ThreadPoolExecutor(len(jobs)))
         running = [pool.submit(job) for job in jobs]
         stack.callback(stop.set)
@@ -62,16 +66,6 @@ def run(open_store: Callable[[], Store], settings: Settings, roles: Collection[s
         with suppress(Unavailable):  # Any other failure is that of a job that set `stop` itself.
             job.result()
     log.info("Stopped.")
-
-
-def _maintenance_jobs(context: ServiceContext) -> list[Callable[[], object]]:
-    """Return the jobs that every process runs, whatever its roles."""
-    store, settings, stop = context.store, context.settings, context.stop
-    return [
-        partial(_trim_memory, stop),
-        context.periodic("Erasing", partial(erasure.finish, store, settings, stop), 1, has_unfinished_erasure),
-        context.periodic("Ageing out", lambda: erasure.apply_retention(store, settings, times.now(), stop), 3_600),
-    ]
 
 
 def _consume(store: Store, settings: Settings, stop: Event) -> None:

@@ -3,19 +3,19 @@
 import logging
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from cronsim import CronSim, CronSimError
 
 from detector.registry.last_training import LAST_TRAINING, TRAINING_LEASE, LastTraining
 from enwalk.operations import detection
 from enwalk.review import times
-from enwalk.service.context import ServiceContext
+from enwalk.service.context import Job, ServiceContext
 from enwalk.settings import Settings
 from enwalk.settings.parsing import parse_seconds
 from graphstore.records.lease import Lease, LeaseLost
 from graphstore.records.totals import totals
 from graphstore.runtime.errors import EnwalkError, Unavailable, UsageError
-from graphstore.runtime.retry import retry_unavailable
 from graphstore.runtime.threads import cpu_count
 from graphstore.store import Store, Transaction
 
@@ -58,36 +58,23 @@ class Schedule:
         return on_time or now.labels - last.labels >= enough or now.accounts >= 2 * last.accounts + 100
 
 
-class WalkerRole:
-    """Looks every second whether a training is due, and runs it under a lease."""
+def walker_job(context: ServiceContext) -> Job:
+    """Return the job that checks every second whether a training is due, and runs it under a lease."""
+    store, schedule = context.store, Schedule(context.settings.retrain, context.settings.retrain_labels)
+    lease = Lease(TRAINING_LEASE, _LEASE_SECONDS)
 
-    def __init__(self, context: ServiceContext) -> None:
-        self._context = context
-        self._schedule = Schedule(context.settings.retrain, context.settings.retrain_labels)
-        self._lease = Lease(TRAINING_LEASE, _LEASE_SECONDS)
-
-    def run(self) -> None:
-        """Keep to the schedule until the service stops."""
-        stop = self._context.stop
-        while not stop.is_set():
-            stop.wait(retry_unavailable(self._step, stop))
-
-    def _is_due(self, tx: Transaction) -> bool:
+    def is_due(tx: Transaction) -> bool:
         counts = totals(tx)
-        return (
-            self._schedule.is_due(LAST_TRAINING.get(tx), LastTraining.now(tx))
-            and counts["follows"] + counts["tweets"] > 0
-        )
+        return schedule.is_due(LAST_TRAINING.get(tx), LastTraining.now(tx)) and counts["follows"] + counts["tweets"] > 0
 
-    def _step(self) -> float:
-        """Train if that is due, and return the seconds until the next look."""
-        store, pause = self._context.store, 1
-        if not store.read(self._is_due) or not store.write(self._lease.acquire):
+    def step() -> float:
+        pause = 1
+        if not store.read(is_due) or not store.write(lease.acquire):
             return pause
         try:
-            if store.read(self._is_due):  # Another walker may have finished one while this one asked for the lease.
+            if store.read(is_due):  # Another walker may have finished one while this one asked for the lease.
                 log.info("Retraining.")
-                if outcome := self._context.in_subprocess(_retrain, lambda: store.write(self._lease.fence)):
+                if outcome := context.in_subprocess(_retrain, lambda: store.write(lease.fence)):
                     log.info("%s", outcome)
         except LeaseLost:
             return pause
@@ -96,8 +83,10 @@ class WalkerRole:
         except EnwalkError as error:
             log.error("Retraining failed: %s", error)
             pause = _SECONDS_AFTER_FAILURE
-        store.write(self._lease.release)
+        store.write(lease.release)
         return pause
+
+    return partial(context.repeat, step)
 
 
 def _retrain(store: Store, settings: Settings) -> str:

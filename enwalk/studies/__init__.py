@@ -1,1 +1,1 @@
-"""This package runs the two papers' studies, the tuning of the walk, replays and simulations for a user."""
+"""Runs the two papers' studies, the tuning of the walk, replays and simulations for a user."""

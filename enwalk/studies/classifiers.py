@@ -1,4 +1,4 @@
-"""This module runs the study of classifiers on node2vec's vectors, with a checkpoint so that it can be resumed."""
+"""Runs the study of classifiers on node2vec's vectors, with a checkpoint so that it can be resumed."""
 
 import os
 from collections.abc import Iterable, Mapping

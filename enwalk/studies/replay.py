@@ -88,19 +88,16 @@ def play(
     ends = range(int(times.min()) + max(step, int(plan.warm_up_days * DAY)), int(times.max()) + step + 1, step)
     require(len(ends) > 0, "warm_up_days", "less than the stream lasts", plan.warm_up_days)
     frames = {name: frame.sort("time") for name, frame in frames.items()}
-    bounds = {
-        name: frame["time"].fill_null(UNDATED).to_numpy().searchsorted([UNDATED, *ends])
-        for name, frame in frames.items()
-    }
+    event_times = {name: frame["time"].fill_null(UNDATED).to_numpy() for name, frame in frames.items()}
+    bounds = {name: event_times[name].searchsorted([UNDATED, *ends]).tolist() for name in frames}
 
-    advance, observations, trainings, trained_at, now = progress("Replaying", len(ends)), [], 0, int(times.min()), 0
+    advance, observations = progress("Replaying", len(ends)), []
+    trainings, trained_at, now = 0, int(times.min()), 0
     with TemporaryDirectory(prefix="enwalk-replay-") as home, SqliteStore(Path(home, "replay.db")) as store:
         registry = Registry(store, Path(home, "models"))
         scorer = LiveScorer(store, registry, policy, clock=lambda _: now)
         for number, now in enumerate(ends):
-            parts = {
-                name: frame[int(bounds[name][number]) : int(bounds[name][number + 1])] for name, frame in frames.items()
-            }
+            parts = {name: frame[bounds[name][number] : bounds[name][number + 1]] for name, frame in frames.items()}
             store.write(partial(reducer.apply, batch=Batch(**parts), live=True))  # type: ignore[arg-type]
             store.write(watchlist.record_reader)
             if now - trained_at >= plan.retrain_days * DAY:
@@ -108,39 +105,35 @@ def play(
                 if version.objection is None:
                     suspects.scan_after_training(scorer, snapshot, store.read(totals)["writes"])
                 trainings, trained_at = trainings + 1, now
-            while done := scorer.step():
+            while scored := scorer.step():
                 if (loaded := scorer.model()) and loaded[1].report.beats_chance:
-                    observations.append(_observed(done, now))
+                    observations.append(_observed(scored, now))
             advance(1)
     if not observations:
         raise EnwalkError("No model could learn from this stream: it is too short, or its labels too few or too late.")
-    record = (
-        pl.concat(observations)
-        .group_by("account")
-        .agg(pl.col("since", "alerted").min(), pl.exclude("since", "alerted").max())
-    )
+    earliest = "since", "alerted"
+    record = pl.concat(observations).group_by("account").agg(pl.col(earliest).min(), pl.exclude(earliest).max())
     record = record.with_columns(spammer=pl.col("account").is_in(spammers.implode()))
     return _outcome(record, stream.tweets, trainings, policy.target_precision), record
 
 
-def _observed(done: ScoredBatch, now: int) -> pl.DataFrame:
+def _observed(scored: ScoredBatch, now: int) -> pl.DataFrame:
     """Return each account's score and its value under each rule.
 
-    Each rule is given every chance: it is tried with several least amounts of evidence, and its best counts.
+    Each rule is tried with several minimum amounts of evidence, and its best result counts.
     """
-    accounts = done.batch.accounts
-    days = np.nan_to_num(done.batch.age) + 1
+    accounts = scored.batch.accounts
+    days = np.nan_to_num(scored.batch.age) + 1
     values = accounts.state["out_degree"] / days, 1 / (accounts.success_rate + 0.01), accounts.fraudulence
     amounts = accounts.state["out_degree"], accounts.following, accounts.state["tweets"]
     rules = {
-        f"{rule}/{least}": value * (amount >= least)
+        f"{rule}/{minimum}": value * (amount >= minimum)
         for rule, value, amount in zip(RULES, values, amounts, strict=True)
-        for least in (1, 5, 10, 20, 50)
+        for minimum in (1, 5, 10, 20, 50)
     }
-    alerted = pl.col("account").is_in([alert.account for alert in done.alerts if alert.outward])
-    table = pl.DataFrame({"account": accounts.ids, "enwalk/": done.scores, **rules}).filter(
-        accounts.state["label"] != SPAMMER
-    )
+    alerted = pl.col("account").is_in([alert.account for alert in scored.alerts if alert.outward])
+    table = pl.DataFrame({"account": accounts.ids, "enwalk/": scored.scores, **rules})
+    table = table.filter(accounts.state["label"] != SPAMMER)
     return table.with_columns(since=pl.lit(now, pl.Int64), alerted=pl.when(alerted).then(pl.lit(now, pl.Int64)))
 
 
@@ -161,6 +154,7 @@ def _outcome(record: pl.DataFrame, tweets: pl.DataFrame, trainings: int, target:
         median_days_to_alert=caught.select(((pl.col("alerted") - pl.col("since")) / DAY).median()).item(),
         tweets_after_alert=theirs.select((pl.col("time") >= pl.col("alerted")).mean()).item(),
         recall_at_target={
-            way: max(v for name, v in recalls.items() if name.startswith(f"{way}/")) for way in ("enwalk", *RULES)
+            method: max(v for name, v in recalls.items() if name.startswith(f"{method}/"))
+            for method in ("enwalk", *RULES)
         },
     )

@@ -15,7 +15,6 @@ from enwalk.alerting.watcher import LiveScorer
 from enwalk.operations import detection, ingestion, stores
 from enwalk.operations.project import read_snapshot
 from enwalk.settings import Settings
-from enwalk.settings.connections import open_sqlite
 from graphstore.records import watchlist
 from graphstore.runtime.keywords import checked_keywords
 from graphstore.runtime.progress import OnStage, ignore_stage
@@ -63,7 +62,7 @@ def demo_home(progress: OnStage) -> Iterator[tuple[Store, Settings, DemoResult]]
 @contextmanager
 def scratch_store(lines: Iterable[bytes], progress: OnStage = ignore_stage) -> Iterator[tuple[Store, Settings]]:
     """Ingest these JSON lines into a new home, and give its store and settings. The home is deleted afterwards."""
-    with TemporaryDirectory(prefix="enwalk-scratch-") as home, open_sqlite(Path(home), "sqlite") as store:
+    with TemporaryDirectory(prefix="enwalk-scratch-") as home, stores.open_sqlite(Path(home), "sqlite") as store:
         settings, events = Settings.defaults(Path(home)), Path(home, "events.jsonl")
         with events.open("wb") as file:
             file.writelines(lines)

@@ -1,4 +1,4 @@
-"""This module runs the ENWalk paper's study on a project's store or on a simulated network."""
+"""Runs the ENWalk paper's study on a project's store or on a simulated network."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

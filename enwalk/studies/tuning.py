@@ -1,4 +1,4 @@
-"""This module tunes a project's walk weights, and saves them in its settings file."""
+"""Tunes a project's walk weights, and saves them in its settings file."""
 
 import math
 import os
@@ -28,7 +28,7 @@ from walker.plans import WalkPlan
 _WEIGHTS_SETTING = re.compile(
     r"""^([ \t]*["']?weights["']?[ \t]*=[ \t]*)(?:\[(?:[^\]#]|#.*)*+\]|"[^"]*"|'[^']*')""", re.IGNORECASE | re.MULTILINE
 )
-"""This matches `weights = `, which is group 1, and its value: a string, or an array that may hold comments."""
+"""Matches `weights = `, which is group 1, and its value: a string, or an array that may hold comments."""
 
 
 @checked_keywords

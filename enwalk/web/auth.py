@@ -37,28 +37,24 @@ class AuthMiddleware:
 
     def __init__(self, app: ASGIApp, state: AppState, error_response: Callable[[Request, Exception], Response]) -> None:
         self._app, self._store, self._error_response = app, state.store, error_response
-        self._host_names, self._public = (
-            _host_names(state.settings),
-            urlsplit(state.settings.web_url or "").netloc,
-        )
+        self._host_names = _host_names(state.settings)
+        self._public = urlsplit(state.settings.web_url or "").netloc
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         is_static = scope["path"].startswith("/static/")
+        is_open = is_static or scope["path"] == "/login"
+        headers = _HEADERS | {"cache-control": "no-cache" if is_static else "no-store"}
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(
-                    _HEADERS | {"cache-control": "no-cache" if is_static else "no-store"}
-                )
+                MutableHeaders(scope=message).update(headers)
             await send(message)
 
         answer: ASGIApp = self._app
         try:
             self._check_host(request)
-            token = (
-                None if is_static or scope["path"] == "/login" else await run_in_threadpool(self._authenticate, request)
-            )
+            token = None if is_open else await run_in_threadpool(self._authenticate, request)
             request.state.token = token
             receive = await _buffered(request, MAX_BODY_BYTES if token else _MAX_ANONYMOUS_BODY_BYTES)
         except HTTPException as error:
@@ -94,9 +90,8 @@ class AuthMiddleware:
             if token and not _only_reads(request) and not has_csrf_token:
                 raise HTTPException(403, "The CSRF token is missing or out of date: load the page again.")
         if token is None:
-            raise HTTPException(
-                401, "Sign in, or send a valid token as Authorization: Bearer.", {"www-authenticate": "Bearer"}
-            )
+            problem = "Sign in, or send a valid token as Authorization: Bearer."
+            raise HTTPException(401, problem, {"www-authenticate": "Bearer"})
         return token
 
 

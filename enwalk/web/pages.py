@@ -66,9 +66,8 @@ def show_account(request: Request, state: State, id: api.Id, beside_queue: bool 
 @router.get("/campaigns", dependencies=READ)
 def show_campaigns(request: Request, state: State) -> Response:
     """List the campaigns."""
-    return page(
-        request, "campaigns", campaigns=api.get_campaigns(state), searched=state.store.read(campaigns.last_search_time)
-    )
+    searched = state.store.read(campaigns.last_search_time)
+    return page(request, "campaigns", campaigns=api.get_campaigns(state), searched=searched)
 
 
 @router.get("/campaigns/{id}", dependencies=READ)

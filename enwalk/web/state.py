@@ -17,7 +17,7 @@ class AppState:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.registry = Registry(store, settings.models_folder)
-        self.lists = lists.in_force(settings, store)
+        self.lists = lists.in_force(store, settings)
         self._lock = Lock()
         self._model: ActiveModel | None = None
         self._labels, self._next_refresh = -1, 0.0

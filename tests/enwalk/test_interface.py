@@ -5,6 +5,8 @@ import inspect
 import pytest
 
 import enwalk
+from enwalk.operations import ingestion, streaming
+from graphstore.runtime.errors import Unavailable
 
 METHODS = [each for name, each in vars(enwalk.Enwalk).items() if inspect.isfunction(each) and name[0] != "_"]
 FUNCTIONS = [each for each in (getattr(enwalk, name) for name in enwalk.__all__) if inspect.isfunction(each)]
@@ -35,3 +37,16 @@ def test_results_have_types_that_enwalk_exports(project, tmp_path):
     assert isinstance(project.erase(["ann"]), enwalk.ErasureResult)
     assert isinstance(project.snapshot(), enwalk.Snapshot)
     assert isinstance(next(enwalk.walk_arrays(project, walks=1)), enwalk.Walks)
+
+
+def test_consume_waits_out_an_outage_while_it_finishes_erasures(project, monkeypatch):
+    outages = [Unavailable("The store is down.")]
+
+    def has_unfinished_erasure(tx):
+        if outages:
+            raise outages.pop()
+        return False
+
+    monkeypatch.setattr(streaming, "consume", lambda *_: enwalk.IngestSummary(stored=3))
+    monkeypatch.setattr(ingestion, "has_unfinished_erasure", has_unfinished_erasure)
+    assert (project.consume(until_idle=True).stored, outages) == (3, [])

@@ -1,13 +1,24 @@
 """The interface of a sink, and the forms in which sinks pass an alert on."""
 
+import logging
 from abc import ABC, abstractmethod
 from datetime import UTC, datetime
 from typing import Any
 
+import msgspec
+
 from enwalk.alerting.alerts import Alert
+
+log = logging.getLogger("enwalk.alerts")
 
 _PUBLIC_FIELDS = ("id", "account", "handle", "score", "basis", "kind", "evidence", "reasons", "model")
 _MAX_COMMENT_LENGTH = 1_000
+
+
+class ErrorBody(msgspec.Struct):
+    """The JSON with which Mastodon and Ozone refuse a request."""
+
+    error: str
 
 
 class Sink(ABC):

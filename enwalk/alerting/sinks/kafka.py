@@ -18,18 +18,19 @@ class KafkaSink(Sink):
     name = "kafka"
 
     def __init__(self, brokers: Brokers, topic: str) -> None:
-        self._brokers, self._topic, self._sender, self._exists = brokers, topic, Sender(brokers), False
+        self._brokers, self._topic, self._sender = brokers, topic, Sender(brokers)
+        self._topic_exists = False
 
     def send(self, alert: Alert) -> None:
         """Write the alert, and wait until the brokers have it."""
-        existed, self._exists = self._exists, False
+        existed, self._topic_exists = self._topic_exists, False
         if not existed:
             with KafkaAdmin(self._brokers) as admin:
                 admin.create([self._topic], partitions=1)
         if self._sender.send([Message(self._topic, json.dumps(payload(alert)).encode(), alert.account.encode())]):
             problem = f"The topic {self._topic} refuses an alert as too large."
             raise HttpError(problem, HTTPStatus.REQUEST_ENTITY_TOO_LARGE)
-        self._exists = True
+        self._topic_exists = True
 
 
 def from_settings(settings: Settings) -> Sink | None:

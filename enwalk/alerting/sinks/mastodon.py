@@ -1,22 +1,14 @@
 """The sink that files a report on a Mastodon server, where its moderators work."""
 
-import logging
-
 import msgspec
 
 from enwalk.alerting.alerts import Alert
-from enwalk.alerting.sinks.base import Sink, comment, title
+from enwalk.alerting.sinks.base import ErrorBody, Sink, comment, log, title
 from enwalk.settings import Settings
 from graphstore.runtime.errors import UsageError
 from ingest.formats.mastodon import account_id
 from ingest.http_client import HttpClient
 from ingest.live import mastodon
-
-log = logging.getLogger("enwalk.alerts")
-
-
-class _Error(msgspec.Struct):
-    error: str
 
 
 class _Account(msgspec.Struct):
@@ -57,7 +49,7 @@ class MastodonSink(Sink):
         for acct in (account, account.partition("@")[0]) if "@" in account else ():
             answer = self._client.call("GET", "/api/v1/accounts/lookup", (404, 410), params={"acct": acct})
             if not answer.is_success:
-                self._client.decode(answer, _Error)  # Any other 404 is a wrong address, and must not drop the alert.
+                self._client.decode(answer, ErrorBody)  # Any other 404 is a wrong address, and must not drop the alert.
             elif account_id((found := self._client.decode(answer, _Account)).acct, found.url) == account:
                 return found.id
         return None

@@ -1,23 +1,16 @@
 """The sink that files a report in Ozone, where Bluesky's moderators work."""
 
-import logging
 import re
 from base64 import b64encode
 
 import msgspec
 
 from enwalk.alerting.alerts import Alert
-from enwalk.alerting.sinks.base import Sink, comment, title
+from enwalk.alerting.sinks.base import ErrorBody, Sink, comment, log, title
 from enwalk.settings import Settings
 from graphstore.runtime.errors import UsageError
 from ingest.http_client import HttpClient, http_error
 from ingest.live.bluesky import DID
-
-log = logging.getLogger("enwalk.alerts")
-
-
-class _Error(msgspec.Struct):
-    error: str
 
 
 class _Event(msgspec.Struct):
@@ -54,7 +47,7 @@ class OzoneSink(Sink):
         answer = self._client.call("POST", "/xrpc/tools.ozone.moderation.emitEvent", (400,), json=report)
         if answer.is_success:
             self._client.decode(answer, _Event)
-        elif (error := self._client.decode(answer, _Error).error) != "DuplicateExternalId":
+        elif (error := self._client.decode(answer, ErrorBody).error) != "DuplicateExternalId":
             raise http_error(f"Ozone ({error[:60]})", 400)
 
 

@@ -1,1 +1,1 @@
-"""This package turns a study into a report: one self-contained HTML page, and a JSON file beside it."""
+"""Turns a study into a report: one self-contained HTML page, and a JSON file beside it."""

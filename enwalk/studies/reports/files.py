@@ -1,4 +1,4 @@
-"""This module checks where a report is to go, and writes its HTML and JSON files."""
+"""Checks where a report is to go, and writes its HTML and JSON files."""
 
 import re
 from importlib.metadata import version

@@ -1,4 +1,4 @@
-"""This module draws the reports' plots, each small enough to read on a phone."""
+"""Draws the reports' plots, each small enough to read on a phone."""
 
 from base64 import b64encode
 from io import BytesIO

@@ -1,4 +1,4 @@
-"""This module puts a study's figures into the words that its page and the terminal share."""
+"""Puts a study's figures into the words that its page and the terminal share."""
 
 from statistics import fmean
 
@@ -10,7 +10,7 @@ from walker.graph import DynamicsWeights
 
 DYNAMICS = {"ct": "common days", "sr": "success rate", "fr": "fraudulence", "me": "common mentions"}
 FEATURE_GROUPS = {"behaviour": "own behaviour", "neighbours": "neighbours' behaviour", "labels": "neighbours' labels"}
-"""These are the descriptions of the feature groups whose names do not explain themselves."""
+"""Describes the feature groups whose names do not explain themselves."""
 
 _SILENCE_WARNING_AUC = 0.6
 _RATIO_WARNING_AUC = 0.95

@@ -15,7 +15,7 @@ from enwalk.review import verdicts
 from enwalk.service.schedule import Schedule
 from graphstore import reducer
 from graphstore.records import watchlist
-from tests.enwalk.service.test_run import SECRET, logged
+from tests.enwalk.service.test_runner import SECRET, logged
 from tests.support.events import apply, batch, label, tweet
 from tests.support.waiting import until
 
