@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from detector import scoring
 from detector.training import pipeline
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array, as_ids, checked_positions
@@ -74,8 +73,7 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Iterable[Any]) -> Array:
         """Return for each id the probabilities of genuine and of spammer, in two columns."""
         check_is_fitted(self)
-        graph, mean_degree = scoring.graph_view(self.model_, self.snapshot)
-        spammer = self.model_.scores(graph.take(self._rows(X)), mean_degree)
+        spammer = self.model_.predict(self.model_.view(self.snapshot).take(self._rows(X))).scores
         return np.column_stack([1 - spammer, spammer])
 
     def predict(self, X: Iterable[Any]) -> Array:

@@ -1,4 +1,4 @@
-"""The classifiers that the ensemble blends, and that a family of features may fit for itself.
+"""Holds the classifiers that the ensemble blends, and that a family of features may fit for itself.
 
 Each keeps only plain arrays or xgboost's own format, so that a saved model holds no pickle and outlives a library's
 version. A *margin* is a learner's output in log odds. Its *contributions* say how much each column adds to the margin.

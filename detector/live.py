@@ -8,6 +8,7 @@ from detector.model import Model
 from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array, offsets_from_lengths, positions
 from graphstore.records.totals import totals
+from graphstore.runtime.workers import ThreadWorkers
 from graphstore.store import Transaction
 
 MAX_EDGES = 1_000
@@ -19,8 +20,13 @@ def is_hub(accounts: Accounts) -> Array:
     return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MAX_EDGES)
 
 
-def read_batch(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, float]:
-    """Return those of these accounts that exist, numbered for a model, and the graph's mean degree."""
+def read_batch(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, ThreadWorkers]:  # TRANSITION
+    """Return the arguments of `Model.predict`."""
+    return read_account_batch(tx, model, ids), ThreadWorkers()
+
+
+def read_account_batch(tx: Transaction, model: Model, ids: pl.Series) -> AccountBatch:
+    """Return those of these accounts that exist, numbered for a model."""
     accounts = Accounts.decode(tx.accounts(ids))
     accounts = accounts.take(np.flatnonzero(~accounts.state["erased"]))
     made, received = (tx.follows_of(accounts.ids, incoming, MAX_EDGES) for incoming in (False, True))
@@ -37,7 +43,7 @@ def read_batch(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBa
     offsets = offsets_from_lengths(np.bincount(follows["row"].to_numpy(), minlength=len(accounts)))
     graph_rows, counts = model.graph_rows(accounts.ids), totals(tx)
     mean_degree = 2 * counts["follows"] / max(1, counts["linked"])
-    return AccountBatch(accounts, offsets, edges, graph_rows, graph_rows < 0), mean_degree
+    return AccountBatch(accounts, offsets, edges, graph_rows, graph_rows < 0, mean_degree)
 
 
 def _match_samples(tx: Transaction, hubs: pl.Series, made: pl.DataFrame, received: pl.DataFrame) -> pl.DataFrame:

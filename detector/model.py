@@ -18,6 +18,7 @@ from detector.features.tables import PerAccount
 from detector.reasons import top_reasons
 from graphstore.columns import Array
 from graphstore.runtime.workers import ThreadWorkers, Workers
+from graphstore.snapshot import Snapshot
 
 Basis = Literal["probability", "lower bound", "rank"]
 
@@ -120,6 +121,10 @@ class Model:
         rows = self.learned.ids.search_sorted(ids).clip(0, len(self.learned.ids) - 1)
         return np.where(self.learned.ids.gather(rows) == ids, rows.cast(pl.Int64), -1)
 
+    def view(self, snapshot: Snapshot) -> GraphView:
+        """Return all accounts of a snapshot, numbered for this model."""
+        return GraphView.from_snapshot(snapshot, self.graph_rows(snapshot.accounts.ids))
+
     @property
     def review_threshold(self) -> float:
         """Return the lowest score worth a moderator's time: more than one sign alone, or than any account's prior."""
@@ -131,11 +136,7 @@ class Model:
         return self.report.prevalence or self.report.base_rate
 
     def predict(
-        self,
-        source: AccountBatch | GraphView,
-        mean_degree: float,
-        workers: Workers = ThreadWorkers(),
-        only: Array | bool = True,
+        self, source: AccountBatch | GraphView, workers: Workers = ThreadWorkers(), only: Array | bool = True
     ) -> Prediction:
         """Score accounts. Those outside the mask `only` get no score that means anything.
 
@@ -149,28 +150,22 @@ class Model:
         scored, scores = np.flatnonzero(has_data & only), np.full(len(source), self._prior)
         if 0 < len(source) <= CHUNK_SIZE:
             all_rows = source if isinstance(source, AccountBatch) else source.take(np.arange(len(source)))
-            cached = stack.features(all_rows, folds, mean_degree)
+            cached = stack.features(all_rows, folds)
             scores[scored] = calibration(stack.margins(cached)[scored])
         else:
             cached = None
-            scores[scored] = calibration(stack.margins_in_chunks(source, scored, folds, mean_degree, workers))
+            scores[scored] = calibration(stack.margins_in_chunks(source, scored, folds, workers))
 
         def reasons(rows: Array) -> list[list[str]]:
             if not len(rows):
                 return []
             batch = source.take(rows)
-            features = cached.take(rows) if cached else stack.features(batch, folds[rows], mean_degree)
+            features = cached.take(rows) if cached else stack.features(batch, folds[rows])
             contributions = stack.contributions(features) * calibration.slope * has_data[rows, None]
             return top_reasons(batch, stack.families, features.topics, contributions)
 
         return Prediction(scores, reasons)
 
-    def scores(
-        self,
-        source: AccountBatch | GraphView,
-        mean_degree: float,
-        workers: Workers = ThreadWorkers(),
-        only: Array | bool = True,
-    ) -> Array:
+    def scores(self, graph: GraphView, workers: Workers = ThreadWorkers(), only: Array | bool = True) -> Array:
         """Return only the scores of `predict`."""
-        return self.predict(source, mean_degree, workers, only).scores
+        return self.predict(graph, workers, only).scores  # TRANSITION

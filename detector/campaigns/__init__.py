@@ -1,1 +1,1 @@
-"""This package finds campaigns, which are groups of suspects that work together."""
+"""Finds campaigns, which are groups of suspects that work together."""

@@ -1,4 +1,4 @@
-"""This module clusters suspects into campaigns, and finds the evidence for each.
+"""Clusters suspects into campaigns, and finds the evidence for each.
 
 A *suspect* is a labelled spammer, or an unlabelled account with a high score. A *token* is a link, site, text, hashtag
 or mention that an account has posted. Two suspects are similar by the rare tokens that they share, by their vectors,
@@ -15,7 +15,6 @@ import polars as pl
 from scipy import sparse
 from scipy.cluster.hierarchy import fcluster, linkage
 
-from detector import scoring
 from detector.model import Model
 from graphstore.accounts.state import GENUINE, SPAMMER
 from graphstore.columns import Array, positions
@@ -71,7 +70,7 @@ class _Features(NamedTuple):
 def find_campaigns(snapshot: Snapshot, model: Model) -> list[Group]:
     """Return the campaigns among a snapshot's suspects, largest first."""
     accounts = snapshot.accounts
-    scores = model.scores(*scoring.graph_view(model, snapshot))
+    scores = model.predict(model.view(snapshot)).scores
     rows = _suspects(snapshot, scores)
     if len(rows) < _MIN_MEMBERS:
         return []
@@ -150,8 +149,8 @@ def _vectors(model: Model, ids: pl.Series) -> Array:
     """Return the accounts' centred unit vectors, which are zero for accounts that the model has not embedded."""
     if model.learned is None:
         return np.zeros((len(ids), 1), np.float32)
-    numbers = model.graph_rows(ids)
-    return unit_vectors(model.learned.vectors[numbers], model.learned.vectors.mean(axis=0)) * (numbers >= 0)[:, None]
+    rows = model.graph_rows(ids)
+    return unit_vectors(model.learned.vectors[rows], model.learned.vectors.mean(axis=0)) * (rows >= 0)[:, None]
 
 
 def unit_vectors(vectors: Array, centre: Array) -> Array:

@@ -25,10 +25,8 @@ class Calibration:
         target = np.where(spammer, 1 - 1 / (spammer.sum() + 2), 1 / ((~spammer).sum() + 2))
         weights = np.concatenate([weight * target, weight * (1 - target)]) / weight.mean()
         line = Linear.fit(np.tile(margins, 2)[:, None], np.repeat([True, False], len(margins)), weights, penalty=1e-3)
-        slope = line.slopes.item()
-        return (
-            cls(slope, line.intercept.item() - slope * line.centre.item()) if slope > 0 else cls.flat(spammer, weight)
-        )
+        slope, centre = line.slopes.item(), line.centre.item()
+        return cls(slope, line.intercept.item() - slope * centre) if slope > 0 else cls.flat(spammer, weight)
 
     @classmethod
     def flat(cls, spammer: Array, weight: Array) -> Self:

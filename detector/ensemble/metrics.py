@@ -49,10 +49,10 @@ def cdf(spammer: Array, score: Array, percentiles: Array) -> Array:
     return np.asarray(np.interp(percentiles, ranks, recall))
 
 
-def reliability(spammer: Array, probability: Array, bins: int = 10) -> Array:
-    """Return three rows over equal bins of probability: the accounts, the spammers expected and the spammers found."""
-    step = np.minimum((probability * bins).astype(int), bins - 1)
-    return np.array([np.bincount(step, each, bins) for each in (None, probability, spammer)])
+def reliability(spammer: Array, probability: Array) -> Array:
+    """Return three rows by tenth of probability: the accounts, the spammers expected and the spammers found."""
+    step = np.minimum((probability * 10).astype(int), 9)
+    return np.array([np.bincount(step, each, 10) for each in (None, probability, spammer)])
 
 
 def calibration_error(spammer: Array, probability: Array) -> float:

@@ -59,9 +59,9 @@ class Stack:
     """These are the family and the name of each feature that the models use. Those that need no label come first."""
     graph_size: int
 
-    def features(self, batch: AccountBatch, folds: Array, mean_degree: float) -> FoldFeatures:
+    def features(self, batch: AccountBatch, folds: Array) -> FoldFeatures:
         """Compute the features of a batch that is not empty, and whose accounts are in these folds."""
-        inputs = FeatureInputs.from_batch(batch, self.graph_size, mean_degree)
+        inputs = FeatureInputs.from_batch(batch, self.graph_size)
         features, matrices = compute_features(self.families, inputs), {}
         label_free = self._matrix(features, len(batch))
         for fold, model in enumerate(self.fold_models):
@@ -86,12 +86,10 @@ class Stack:
             total[_scored_by(fold, features.folds)] += self.fold_models[fold].contributions(x)
         return np.where(features.folds[:, None] == ALL_FOLDS, total / FOLDS, total)
 
-    def margins_in_chunks(
-        self, source: AccountBatch | GraphView, rows: Array, folds: Array, mean_degree: float, workers: Workers
-    ) -> Array:
+    def margins_in_chunks(self, source: AccountBatch | GraphView, rows: Array, folds: Array, workers: Workers) -> Array:
         """Return the margins of any number of rows of `source`. `folds` has the fold of each of its accounts."""
         row_sets = (rows[chunk] for chunk in row_chunks(len(rows), CHUNK_SIZE))
-        chunks = ((source.take(each), folds[each], mean_degree) for each in row_sets)
+        chunks = ((source.take(each), folds[each]) for each in row_sets)
         if len(rows) <= CHUNK_SIZE:  # One chunk is not worth sending to the workers.
             return _chunk_margins(self, next(chunks)) if len(rows) else np.zeros(0)
         return np.concatenate(list(workers.map(_chunk_margins, self, chunks)))
@@ -121,5 +119,5 @@ def _scored_by(fold: int, folds: Array) -> Array:
     return np.flatnonzero((folds == fold) | (folds == ALL_FOLDS))
 
 
-def _chunk_margins(stack: Stack, chunk: tuple[AccountBatch, Array, float]) -> Array:
+def _chunk_margins(stack: Stack, chunk: tuple[AccountBatch, Array]) -> Array:
     return stack.margins(stack.features(*chunk))

@@ -1,1 +1,1 @@
-"""This package runs the studies of the ENWalk paper and of Pozek et al., and tunes the walk weights."""
+"""Runs the studies of the ENWalk paper and of Pozek et al., and tunes the walk weights."""

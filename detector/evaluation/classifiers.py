@@ -1,4 +1,4 @@
-"""This module holds the six classifiers of Pozek et al.
+"""Holds the six classifiers of Pozek et al.
 
 A classifier takes a `Fold` and some penalties. For each penalty it yields a matrix of scores, with a row for each test
 node and a column for each class.

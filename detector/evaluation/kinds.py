@@ -1,4 +1,4 @@
-"""This module describes the ENWalk paper's two kinds of spammer, and the genuine accounts, in a snapshot."""
+"""Describes the ENWalk paper's two kinds of spammer, and the genuine accounts, in a snapshot."""
 
 import math
 

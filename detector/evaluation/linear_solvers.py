@@ -1,4 +1,4 @@
-"""This module fits three linear classifiers by Newton's method, each from the coefficients of an earlier fit.
+"""Fits three linear classifiers by Newton's method, each from the coefficients of an earlier fit.
 
 They minimise the same objectives as scikit-learn's, with C = 1 / penalty and an intercept that is not penalised. A
 study needs thousands of fits with few columns and weak penalties, on which scikit-learn's solvers are slow. Over the

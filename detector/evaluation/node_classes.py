@@ -1,4 +1,4 @@
-"""This module runs the study of Pozek et al.: which classifier to put on node2vec's vectors, and with which p and q."""
+"""Runs the study of Pozek et al.: which classifier to put on node2vec's vectors, and with which p and q."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

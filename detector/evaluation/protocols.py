@@ -1,4 +1,4 @@
-"""This module measures one model of the spam study on a split, and summarises its figures over several seeds.
+"""Measures one model of the spam study on a split, and summarises its figures over several seeds.
 
 It follows the ENWalk paper's two protocols, ranking and classification, and adds AUPRC and calibration.
 """

@@ -1,4 +1,4 @@
-"""This module corrects the spam study for the silence of suspended accounts.
+"""Corrects the spam study for the silence of suspended accounts.
 
 Labelled spammers fall silent because they were suspended. That is strong evidence in a study, and none on a live
 platform. An account's *age* is the days from its first event to its last, and its *silence* is the days from its last

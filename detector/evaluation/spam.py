@@ -1,4 +1,4 @@
-"""This module runs the ENWalk paper's study, with today's detectors beside the paper's six models.
+"""Runs the ENWalk paper's study, with today's detectors beside the paper's six models.
 
 For each seed it splits the labelled accounts, trains every model on one side and tests it on the other. An *ablation*
 repeats that with one part of a model left out. An *evasion* repeats it on a simulated network whose spammers hide.
@@ -107,7 +107,7 @@ class SpamStudy(msgspec.Struct, frozen=True, tag_field="report", tag="spam"):
         kinds: The statistics of follow-flood spammers, vigilant spammers and genuine accounts.
         models: The figures of each model, by its name, such as "ENWalk" or "default detector".
         without_dynamic: ENWalk's AUPRC without each dynamic. It is empty without the ablation.
-        without_part: The default detector's AUPRC without each group of features. It is empty without the ablation.
+        without_part: The default detector's AUPRC without each family of features. It is empty without the ablation.
         evasions: What each evasion costs. It is empty unless the network was simulated.
     """
 
@@ -156,7 +156,7 @@ def run_study(
             measurements.append(run.measure(models, activity_spans(snapshot.accounts)))
             if plan.ablation:
                 without_dynamic.append(run.auprcs(models.without_each_dynamic(constant), "without each dynamic"))
-                without_part.append(run.auprcs(models.without_each_group(), "without each part of the detector"))
+                without_part.append(run.auprcs(models.without_each_family(), "without each part of the detector"))
         results = {model: protocols.summarise([each[model] for each in measurements]) for model in measurements[0]}
         evaded = {evasion: _evaluate_evasion(evasion, evasions[evasion], ids, runs, results) for evasion in evasions}
     split = runs[0].split

@@ -1,4 +1,4 @@
-"""This module lists the models that the spam study compares, and runs them on one graph with one set of labels."""
+"""Lists the models that the spam study compares, and runs them on one graph with one set of labels."""
 
 from collections.abc import Callable, Collection
 from dataclasses import replace
@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from detector import scoring
 from detector.ensemble import stack
 from detector.evaluation.baselines import mrf, neighbours, pagerank, vectors
 from detector.evaluation.silence import activity_spans
@@ -72,15 +71,15 @@ class SpamModels:
             if name not in constant and weights[name]
         }
 
-    def without_each_group(self) -> Scorers:
-        """Return the default detector without each group of features in turn."""
-        return {group: partial(self._default_detector, [group]) for group in stack.FAMILY_NAMES}
+    def without_each_family(self) -> Scorers:
+        """Return the default detector without each family of features in turn."""
+        return {name: partial(self._default_detector, [name]) for name in stack.FAMILY_NAMES}
 
     def _default_detector(self, without: Collection[str] = ()) -> Scores:
-        """Train and score as `enwalk train` and `enwalk score` do, without these groups of features."""
+        """Train and score as `enwalk train` and `enwalk score` do, without these families of features."""
         plan = WalkPlan(weights=self._plan.weights, seed=self._plan.seed, threads=self._plan.threads)
         model, _ = pipeline.train(self._snapshot, self._labels, plan, without=without)
-        scores = model.scores(*scoring.graph_view(model, self._snapshot))
+        scores = model.predict(model.view(self._snapshot)).scores
         return Scores(scores) if model.report.basis == "rank" else _from_probability(scores)
 
     def _on_vectors(self, **plan_changes: Any) -> Scores:

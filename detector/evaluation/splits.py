@@ -1,4 +1,4 @@
-"""This module divides accounts into those that a model trains on and those that it is tested on."""
+"""Divides accounts into those that a model trains on and those that it is tested on."""
 
 from dataclasses import dataclass
 

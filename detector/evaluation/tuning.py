@@ -1,4 +1,4 @@
-"""This module searches for the walk weights under which the default detector does best.
+"""Searches for the walk weights under which the default detector does best.
 
 A *trial* trains the detector with one set of weights and one seed. The search tries many weights on the same seed. The
 best of many trials is partly luck, so its weights are then compared with the present ones on fresh seeds. Each such

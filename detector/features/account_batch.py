@@ -33,6 +33,8 @@ class AccountBatch:
     """This is each account's own row of the training graph, or -1."""
     newcomer: Array
     """This says whether each account came after the training graph, or stands for one that did."""
+    mean_degree: float
+    """This is the mean degree of the graph as it stands now."""
 
     def __len__(self) -> int:
         return len(self.accounts)
@@ -47,7 +49,8 @@ class AccountBatch:
         """Return the accounts at these rows of the batch."""
         sizes = self.offsets[1:][rows] - self.offsets[rows]
         edges, accounts = self.edges[concat_ranges(self.offsets[rows], sizes)], self.accounts.take(rows)
-        return type(self)(accounts, offsets_from_lengths(sizes), edges, self.graph_rows[rows], self.newcomer[rows])
+        offsets = offsets_from_lengths(sizes)
+        return type(self)(accounts, offsets, edges, self.graph_rows[rows], self.newcomer[rows], self.mean_degree)
 
     def count(self, mask: Array) -> Array:
         """Count each account's edges that are in a mask."""

@@ -57,7 +57,7 @@ class Behaviour(Family):
         # An undated account that training never saw may be young, whereas one that it saw is as old as the rest.
         age = np.where(np.isnan(batch.age), np.where(batch.newcomer, -1, np.nan), np.log1p(batch.age))
         features = []
-        for name, column in (activity(batch, inputs.mean_degree) | {"age": age} | smoothed_rates(batch)).items():
+        for name, column in (activity(batch) | {"age": age} | smoothed_rates(batch)).items():
             seen_by = SeenBy.ALL | SeenBy.ENABLES_NARROW if name in _BEYOND_UNDATED_FOLLOWS else SeenBy.ALL
             features.append(Feature(name, column, _TOPIC_BY_FEATURE.get(name, name), seen_by))
         return features
@@ -75,10 +75,10 @@ class Behaviour(Family):
         return [_sentences(dict(zip(columns, row, strict=True))) for row in rows]
 
 
-def activity(batch: AccountBatch, mean_degree: float) -> Columns:
-    """Return the figures on following, profile and tweeting. `mean_degree` is that of the graph as it stands now."""
+def activity(batch: AccountBatch) -> Columns:
+    """Return the figures on following, profile and tweeting."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return _following(batch, mean_degree) | _profile(batch) | _tweeting(batch)
+        return _following(batch) | _profile(batch) | _tweeting(batch)
 
 
 def smoothed_rates(batch: AccountBatch) -> Columns:
@@ -135,7 +135,7 @@ def _repetition(bags: Bags, prior: float, prior_pairs: float) -> Array:
     return np.asarray(np.log((equal_pairs + prior * prior_pairs) / (total * (total - 1) + prior_pairs)))
 
 
-def _following(batch: AccountBatch, mean_degree: float) -> Columns:
+def _following(batch: AccountBatch) -> Columns:
     state = batch.accounts.state
     following, followers = state["out_degree"].astype(float), state["in_degree"].astype(float)
     _, sampled_mutual, scale = _outgoing_counts(batch)
@@ -143,7 +143,7 @@ def _following(batch: AccountBatch, mean_degree: float) -> Columns:
     # Dated follows count by the day. Undated ones count against the graph's mean, which rises as accounts join.
     dated = np.nan_to_num(batch.count(batch.edges["time"] != UNDATED) / np.diff(batch.offsets))
     dated[np.isnan(batch.age)] = 0
-    unit = dated / (np.nan_to_num(batch.age) + _GRACE_DAYS) + (1 - dated) / max(mean_degree, 1)
+    unit = dated / (np.nan_to_num(batch.age) + _GRACE_DAYS) + (1 - dated) / max(batch.mean_degree, 1)
     counts = {
         "following": following,
         "followers": followers,
@@ -169,9 +169,8 @@ def _profile(batch: AccountBatch) -> Columns:
     # The larger of the profile's count and the degree is current up to the later of the profile and the last event.
     followers = np.where(state["profile_followers"] < 0, np.nan, accounts.followers)
     following = np.where(state["profile_following"] < 0, np.nan, accounts.following)
-    counted = np.where(
-        state["profile_time"] == UNDATED, UNDATED, np.maximum(state["profile_time"], last_event_time(accounts))
-    )
+    fetched = state["profile_time"]
+    counted = np.where(fetched == UNDATED, UNDATED, np.maximum(fetched, last_event_time(accounts)))
     days = np.nan_to_num(days_since_created(counted) + _GRACE_DAYS, nan=1)
     return {
         "profile_followers": np.log(followers / days + 0.01),

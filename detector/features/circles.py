@@ -97,9 +97,8 @@ class Circles(Family):
         rates = Table.from_columns(columns, len(accounts), graph.view.snapshot.folder)
         np.subtract(rates.values, rates.values.mean(axis=0, dtype=float), out=rates.values, casting="same_kind")
         names = Lexicon.from_bags(accounts.names, _regulars(accounts.names, rates, np.arange(len(accounts))))
-        return cls(
-            rates, first_event_time(accounts), names, Lexicon.from_bags(accounts.wordings, _empty(accounts.wordings))
-        )
+        wordings = Lexicon.from_bags(accounts.wordings, _no_columns(accounts.wordings))
+        return cls(rates, first_event_time(accounts), names, wordings)
 
     def compute(self, inputs: FeatureInputs) -> list[Feature]:
         """Return the features that come from an account's follows, from its names and from its wordings."""
@@ -140,7 +139,7 @@ class Circles(Family):
 
     def _by_wordings(self, batch: AccountBatch) -> list[Feature]:
         bags = batch.accounts.wordings
-        is_shared = self.wordings.sums_of_others(bags, batch.graph_rows >= 0, _empty(bags))[:, 0] > 0
+        is_shared = self.wordings.sums_of_others(bags, batch.graph_rows >= 0, _no_columns(bags))[:, 0] > 0
         shared, total = bags.total(bags.entries["count"] * is_shared), bags.total(bags.entries["count"])
         return _features("shared_wordings", {"rate": smoothed_log_odds(shared, total, 0.03, 5)}, total > 0)
 
@@ -163,6 +162,6 @@ def _regulars(names: Bags, rates: Table, graph_rows: Array) -> Array:
     return np.column_stack([is_regular, is_regular[:, None] * own_rates[names.rows]])
 
 
-def _empty(bags: Bags) -> Array:
+def _no_columns(bags: Bags) -> Array:
     """Return a matrix with a row for each entry and no column."""
     return np.zeros((len(bags.entries), 0))

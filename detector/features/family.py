@@ -55,7 +55,6 @@ class TrainingGraph:
     view: GraphView
     neighbours: Neighbourhoods
     vectors: Array
-    mean_degree: float
     threads: int
 
 
@@ -65,13 +64,11 @@ class FeatureInputs:
 
     get_batch: Callable[[], AccountBatch]
     neighbours: Neighbourhoods
-    mean_degree: float
-    """This is the mean degree of the graph as it stands now."""
 
     @classmethod
-    def from_batch(cls, batch: AccountBatch, graph_size: int, mean_degree: float) -> Self:
+    def from_batch(cls, batch: AccountBatch, graph_size: int) -> Self:
         """Prepare a batch for a model whose training graph has `graph_size` accounts."""
-        return cls(lambda: batch, Neighbourhoods(batch.relations, graph_size), mean_degree)
+        return cls(lambda: batch, Neighbourhoods(batch.relations, graph_size))
 
     @cached_property
     def batch(self) -> AccountBatch:
@@ -80,7 +77,7 @@ class FeatureInputs:
 
     def take(self, rows: Array) -> Self:
         """Return the inputs of the accounts at these rows."""
-        return type(self)(lambda: self.batch.take(rows), self.neighbours.take(rows), self.mean_degree)
+        return type(self)(lambda: self.batch.take(rows), self.neighbours.take(rows))
 
 
 @dataclass(frozen=True)

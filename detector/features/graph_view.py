@@ -29,15 +29,15 @@ class GraphView:
     incoming_offsets: Array
     graph_rows: Array
     """This is each account's row of the graph that the model was trained on, or -1."""
+    mean_degree: float
 
     @classmethod
     def from_snapshot(cls, snapshot: Snapshot, graph_rows: Array | None = None) -> Self:
         """Index a snapshot. Without `graph_rows`, it is itself the training graph."""
         transposed = snapshot.matrix(np.arange(len(snapshot.follower), dtype=np.uint32)).tocsc()
         graph_rows = np.arange(len(snapshot.accounts)) if graph_rows is None else graph_rows
-        return cls(
-            snapshot, map_if_large(transposed.data, snapshot.folder), transposed.indptr.astype(np.int64), graph_rows
-        )
+        incoming = map_if_large(transposed.data, snapshot.folder)
+        return cls(snapshot, incoming, transposed.indptr.astype(np.int64), graph_rows, snapshot.mean_degree)
 
     def __len__(self) -> int:
         return len(self.graph_rows)
@@ -60,7 +60,7 @@ class GraphView:
         follows = self.incoming[concat_ranges(self.incoming_offsets[rows], received)]
         edges["other"][places], edges["time"][places] = snapshot.follower[follows], snapshot.time[follows]
         edges["other"] = renumber_neighbours(edges["other"], self.graph_rows)
-        return AccountBatch(self.accounts.take(rows), offsets, edges, graph_rows, graph_rows < 0)
+        return AccountBatch(self.accounts.take(rows), offsets, edges, graph_rows, graph_rows < 0, self.mean_degree)
 
     def map_batches(self, compute: Callable[[AccountBatch], Columns], threads: int) -> Columns:
         """Return the columns that a function of a batch gives, for all accounts."""

@@ -37,7 +37,7 @@ class Neighbours(Family):
     @classmethod
     def fit(cls, graph: TrainingGraph) -> Self:
         """Freeze each account's activity, the means of some of it over its neighbours, and its inverse degree."""
-        columns = impute(graph.view.map_batches(lambda batch: activity(batch, graph.mean_degree), graph.threads))
+        columns = impute(graph.view.map_batches(activity, graph.threads))
         averaged = {_TWO_STEPS[name]: column for name, column in columns.items() if name in _TWO_STEPS}
         means = np.nan_to_num(graph.neighbours.mean(stack_columns(averaged.values(), len(graph.view))))
         columns |= dict(zip(averaged, means.T, strict=True))

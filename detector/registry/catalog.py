@@ -12,7 +12,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from detector.registry.packed import DamagedModel, Manifest, UnusableModel, read_manifest, read_packed
 from graphstore.records.collection import RecordCollection, Singleton
@@ -91,13 +90,10 @@ class CatalogReader:
     def catalog(self) -> Catalog:
         """Return the catalog, in which a damaged version gives way to the one that was promoted before it."""
         catalog, damaged = self._inspect()
-        versions = [
-            replace(each, objection=f"its files cannot be used ({damaged[each.name]})")
-            if each.name in damaged
-            else each
-            for each in catalog.versions
-        ]
-        return Catalog(versions, [name for name in catalog.promoted if name not in damaged])
+        for version in catalog.versions:
+            if version.name in damaged:
+                version.objection = f"its files cannot be used ({damaged[version.name]})"
+        return Catalog(catalog.versions, [name for name in catalog.promoted if name not in damaged])
 
     def current(self) -> str | None:
         """Return the name of the version that is in use, if there is one."""

@@ -1,4 +1,4 @@
-"""The store's note of the last training, from which the schedule tells when the next one is due."""
+"""Keeps the store's note of the last training, from which the schedule tells when the next one is due."""
 
 from typing import Self
 
@@ -10,11 +10,11 @@ from graphstore.records.totals import totals
 from graphstore.store import Transaction
 
 TRAINING_LEASE = "walker"
-"""The name of the lease that a scheduled training holds."""
+"""A scheduled training holds the lease of this name."""
 
 
 class LastTraining(msgspec.Struct):
-    """When a training began, and how many labels and accounts the store held then."""
+    """This notes when a training began, and how many labels and accounts the store held then."""
 
     time: int
     labels: int

@@ -53,12 +53,17 @@ class Checksum(msgspec.Struct, array_like=True):
     digest: str
 
 
-class Manifest(msgspec.Struct):
-    """The manifest is the content of model.json. Its two main parts stay JSON until the model is loaded."""
+class _Header(msgspec.Struct):
+    """The header is the part of model.json that every format has, so it is read before the rest."""
 
     format: int
-    report: msgspec.Raw = msgspec.Raw()
-    layout: msgspec.Raw = msgspec.Raw()
+
+
+class Manifest(_Header):
+    """The manifest is the content of model.json. Its two main parts stay JSON until the model is loaded."""
+
+    report: msgspec.Raw
+    layout: msgspec.Raw
     checksums: dict[str, Checksum] | None = None
     """They are listed by file name. A model of format 2 has none."""
 
@@ -94,9 +99,8 @@ def write_packed(folder: Path, report: msgspec.Struct, packed: PackedState | Non
         write_private_file(folder / IDS, msgspec.json.encode(packed.ids))
     parts = [msgspec.Raw(msgspec.json.encode(part)) for part in (report, packed and packed.layout)]
     manifest = Manifest(FORMAT_VERSION, parts[0], parts[1])
-    manifest.checksums = {MANIFEST: manifest.checksum()} | {
-        path.name: _file_checksum(path) for path in folder.iterdir()
-    }
+    files = {path.name: _file_checksum(path) for path in sorted(folder.iterdir())}
+    manifest.checksums = {MANIFEST: manifest.checksum()} | files
     write_private_file(folder / MANIFEST, msgspec.json.format(msgspec.json.encode(manifest)))
     sync_folder(folder)
 
@@ -104,12 +108,14 @@ def write_packed(folder: Path, report: msgspec.Struct, packed: PackedState | Non
 def read_manifest(folder: Path, thorough: bool = False) -> Manifest:
     """Return a model's manifest after checking its checksums. Large files are read only if it is to be `thorough`."""
     with reading(folder):
-        manifest = msgspec.json.decode((folder / MANIFEST).read_bytes(), type=Manifest)
-        if manifest.format > FORMAT_VERSION:
-            formats = f"format {manifest.format}, but this enwalk reads up to {FORMAT_VERSION}"
+        text = (folder / MANIFEST).read_bytes()
+        version = msgspec.json.decode(text, type=_Header).format
+        if version > FORMAT_VERSION:
+            formats = f"format {version}, but this enwalk reads up to {FORMAT_VERSION}"
             raise UnusableModel(f"The model {folder} has {formats}: upgrade enwalk.")
-        if manifest.format < 2:
-            raise DamagedModel(folder, f"it has format {manifest.format}, which this enwalk no longer reads")
+        if version < 2:
+            raise DamagedModel(folder, f"it has format {version}, which this enwalk no longer reads")
+        manifest = msgspec.json.decode(text, type=Manifest)
         for name, expected in (manifest.checksums or {}).items():
             if name == MANIFEST:
                 actual = manifest.checksum()

@@ -21,7 +21,7 @@ class Comparison:
     high: float
 
 
-def compare(validation: ValidationSet, first: Model, second: Model) -> Comparison:
+def paired_bootstrap(validation: ValidationSet, first: Model, second: Model) -> Comparison:
     """Compare two models by a paired bootstrap, in which both are measured on the same resamples of the accounts."""
     y, weight = validation.examples.spammer, validation.examples.population
     first_scores, second_scores = validation.scores(first), validation.scores(second)
@@ -34,11 +34,13 @@ def compare(validation: ValidationSet, first: Model, second: Model) -> Compariso
 
 def objection(new: Model, current: Model | None, validation: ValidationSet | None) -> str | None:
     """Return why the new model must not be promoted, or None if it may be. Any model is better than none."""
-    if current is None or not current.report.beats_chance:
-        return None if current is None or new.report.beats_chance or new.learned is None else "it does not beat chance"
+    if current is None:
+        return None
+    if not current.report.beats_chance and (new.report.beats_chance or new.learned is None):
+        return None
     if not new.report.beats_chance or validation is None:
         return "it does not beat chance"
-    result = compare(validation, new, current)
+    result = paired_bootstrap(validation, new, current)
     if result.high < 0:
         return f"its AUPRC of {result.first:.3f} is significantly below the current model's {result.second:.3f}"
     return None

@@ -66,4 +66,4 @@ def compare(first: Model, second: Model, snapshot: Snapshot, flagged: Collection
     labels = snapshot.accounts.state["label"]
     if not 0 < (labels == SPAMMER).sum() < len(labels):
         raise EnwalkError("Models cannot be compared until some accounts, but not all, are labelled spammer.")
-    return promotion.compare(ValidationSet.from_labels(snapshot, labels, flagged=flagged), first, second)
+    return promotion.paired_bootstrap(ValidationSet.from_labels(snapshot, labels, flagged=flagged), first, second)

@@ -84,17 +84,14 @@ class Calibrator:
             return known
         margins = self._margins(graph, unlabelled[:: 1 + len(unlabelled) // _MAX_UNLABELLED])
         sample = used[_one_per_group(groups[examples.rows[used]], ~examples.selected[examples.rows[used]])]
-        hidden = len(unlabelled) * thresholds.estimate_prevalence(
-            margins, self.margins[sample], examples.spammer[sample]
-        )
+        share = thresholds.estimate_prevalence(margins, self.margins[sample], examples.spammer[sample])
         # The suspects that were judged came out of the unlabelled accounts.
         suspects = labels[_one_per_group(groups, examples.selected)]
-        estimate = (hidden + (suspects == SPAMMER).sum()) / (len(unlabelled) + len(suspects))
+        estimate = (len(unlabelled) * share + (suspects == SPAMMER).sum()) / (len(unlabelled) + len(suspects))
         return max(known / 3, float(estimate))  # More spammers will join, even if none is left to find.
 
     def _margins(self, source: AccountBatch | GraphView, rows: Array) -> Array:
-        folds, mean_degree = self.folds[source.graph_rows], self._validation.mean_degree
-        return self._fitted.stack.margins_in_chunks(source, rows, folds, mean_degree, self._workers)
+        return self._fitted.stack.margins_in_chunks(source, rows, self.folds[source.graph_rows], self._workers)
 
 
 def _scoring_folds(examples: Examples) -> Array:

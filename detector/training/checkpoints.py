@@ -58,9 +58,9 @@ class Checkpoints:
     erased: Callable[[], set[str]]
     """This returns the tombstones of all erased accounts."""
     interval: float = 300
-    """A training saves a checkpoint at this interval."""
+    """A training saves a checkpoint every so many seconds."""
 
-    def save(self, ids: pl.Series, progress: CheckpointInfo, vectors: Array, contexts: Array) -> None:
+    def save(self, ids: pl.Series, info: CheckpointInfo, vectors: Array, contexts: Array) -> None:
         """Write a checkpoint in place of the earlier ones. If that fails, log a warning and keep those."""
         checkpoint = self.folder / f"{time.time_ns()}-{secrets.token_hex(2)}"
         try:
@@ -69,7 +69,7 @@ class Checkpoints:
             for name, table in (("vectors", vectors), ("contexts", contexts)):
                 memory_maps.save(checkpoint / f"{name}.npy", table[: len(ids)], np.float16)
             sync_folder(checkpoint)
-            write_private_file(checkpoint / "progress.json", msgspec.json.encode(progress))
+            write_private_file(checkpoint / "progress.json", msgspec.json.encode(info))
         except OSError as error:  # The disk is full, or an erasure has removed the folder.
             log.warning("The training goes on without this checkpoint: %s.", error.strerror)
             shutil.rmtree(checkpoint, ignore_errors=True)
@@ -81,17 +81,15 @@ class Checkpoints:
         """Return the newest intact checkpoint of this recipe, if it knows nearly all of these accounts."""
         for path in sorted(self.folder.glob("*/progress.json"), reverse=True):
             with suppress(OSError, ValueError, EOFError, msgspec.DecodeError):
-                progress = msgspec.json.decode(path.read_bytes(), type=CheckpointInfo)
-                if progress.recipe != recipe:
+                info = msgspec.json.decode(path.read_bytes(), type=CheckpointInfo)
+                if info.recipe != recipe:
                     continue
                 tables = [memory_maps.open_read_only(path.parent / f"{name}.npy") for name in _TABLES]
                 # Every training that resumed from NaN would end in a model that is refused.
                 if all(np.isfinite(table[chunk]).all() for table in tables for chunk in row_chunks(len(table))):
                     keys, wanted = memory_maps.load(path.parent / "keys.npy"), pl.Series(_keys(map(tombstone, ids)))
                     rows = wanted.replace_strict(keys, np.arange(len(keys)), default=-1).to_numpy()
-                    return (
-                        SavedVectors(progress.done, rows, *tables) if (rows >= 0).mean() >= _MIN_KNOWN_SHARE else None
-                    )
+                    return SavedVectors(info.done, rows, *tables) if (rows >= 0).mean() >= _MIN_KNOWN_SHARE else None
         return None
 
     def erase(self, tombstones: set[str]) -> None:

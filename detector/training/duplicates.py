@@ -67,9 +67,8 @@ def _in_burst(pattern: Array, start: Array) -> Array:
     for length in _WINDOWS:
         starts = pl.DataFrame({"pattern": pattern[dated], "window": start[dated] // length})
         cells = starts.group_by("pattern", "window").len("together")
-        bursts = (
-            cells.with_columns(in_window=together.sum().over("window")).sort(share, descending=True).filter(is_burst)
-        )
+        cells = cells.with_columns(in_window=together.sum().over("window"))
+        bursts = cells.sort(share, descending=True).filter(is_burst)
         bursting[np.flatnonzero(dated)[starts.with_row_index().join(bursts, on=starts.columns)["index"]]] = True
     return bursting
 

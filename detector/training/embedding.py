@@ -62,10 +62,11 @@ class _EmbeddingJob:
         self._snapshot, self._plan, self._resources = snapshot, plan, resources
         self._workers = resources.workers or ThreadWorkers(plan.threads)
         accounts, size = snapshot.accounts, GraphSize.from_totals(snapshot.totals())
-        self._skip_gram = SkipGramPlan(resources.budget.dimensions(size))
+        self._dimensions = resources.budget.dimensions(size)
+        self._skip_gram = SkipGramPlan(self._dimensions)
         self._linked = np.flatnonzero(accounts.degree)
         self._activity = np.column_stack([accounts.degree, accounts.state["tweets"]]).astype(np.int32)
-        self._recipe = f"{tuple(map(float, plan.weights))} {plan.seed} {self._skip_gram.dimensions}"
+        self._recipe = f"{tuple(map(float, plan.weights))} {plan.seed} {self._dimensions}"
         self._started_at = self._saved_at = time.monotonic()
         seconds = resources.budget.seconds_to_embed(size, plan.threads)
         self._deadline = self._started_at + seconds
@@ -81,7 +82,7 @@ class _EmbeddingJob:
         if last.learned is None or (warm_start := last.learned.warm_start) is None:
             return None
         same_weights = tuple(last.report.weights) == tuple(self._plan.weights)
-        same_kind = same_weights and last.learned.vectors.shape[1] == self._skip_gram.dimensions
+        same_kind = same_weights and last.learned.vectors.shape[1] == self._dimensions
         if not same_kind or 2 * warm_start.steps <= self._affordable_plan(len(self._linked)).steps:
             return None
         rows = last.graph_rows(self._snapshot.accounts.ids)
@@ -95,7 +96,7 @@ class _EmbeddingJob:
 
         walks = math.ceil(self._affordable_plan(len(starts)).steps / _UPDATE_WALK_LENGTH)
         plan = replace(self._plan, walks=walks, length=_UPDATE_WALK_LENGTH)
-        summary = WalkSummary("updated", len(starts), plan.walks, plan.length, self._skip_gram.dimensions)
+        summary = WalkSummary("updated", len(starts), plan.walks, plan.length, self._dimensions)
         saved = SavedVectors(0, rows, last.learned.vectors, warm_start.contexts)
         parameters, summary = self._run(summary, saved, partial(self._train_changed, plan, saved, starts, known))
         return self._result(parameters, np.where(changed[:, None], self._activity, before), warm_start.steps, summary)
@@ -105,9 +106,7 @@ class _EmbeddingJob:
         checkpoints, count = self._resources.checkpoints, len(self._linked)
         saved = checkpoints.load(self._snapshot.accounts.ids, self._recipe) if checkpoints else None
         plan = self._affordable_plan(count * (1 - saved.done) if saved else count)
-        summary = WalkSummary(
-            "resumed" if saved else "whole", count, plan.walks, plan.length, self._skip_gram.dimensions
-        )
+        summary = WalkSummary("resumed" if saved else "whole", count, plan.walks, plan.length, self._dimensions)
         train = partial(self._train_here, plan, saved)
         if self._workers.machines > 1 and count and not saved:
             summary, train = msgspec.structs.replace(summary, way="sharded"), partial(self._train_sharded, plan)
@@ -167,7 +166,7 @@ class _EmbeddingJob:
     def _initial_parameters(self, saved: SavedVectors | None) -> Parameters:
         """Return the saved parameters of the accounts that have any, and random ones for the others."""
         memory_maps.release_pages()
-        count, dimensions = len(self._activity), self._skip_gram.dimensions
+        count, dimensions = len(self._activity), self._dimensions
         if saved is None:
             return Parameters.random(count, dimensions, self._plan.seed)
         parameters, new = Parameters.zeros(count, dimensions), np.flatnonzero(saved.rows < 0)
@@ -186,8 +185,8 @@ class _EmbeddingJob:
 
     def _result(self, parameters: Parameters, activity: Array, steps: int, summary: WalkSummary) -> Embedded:
         """Drop the spare row, store the contexts at half precision, and map what is large from files."""
-        folder, width = self._snapshot.folder, parameters.vectors.shape[1]
+        folder = self._snapshot.folder
         chunks = (parameters.contexts[rows[0] : rows[-1] + 1] for rows in row_chunks(len(activity)))
-        contexts = memory_maps.concatenate_mapped(chunks, np.float16, folder).reshape(-1, width)
+        contexts = memory_maps.concatenate_mapped(chunks, np.float16, folder).reshape(-1, self._dimensions)
         vectors = memory_maps.map_if_large(parameters.vectors[:-1], folder)
         return Embedded(vectors, WarmStart(contexts, activity, steps), summary)

@@ -62,20 +62,19 @@ class ValidationSet:
     examples: Examples
     batch: AccountBatch
     """These are the examples' accounts, numbered by `graph`."""
-    mean_degree: float
 
     @classmethod
     def from_labels(cls, snapshot: Snapshot, labels: Array, seed: int = 0, flagged: Collection[str] = ()) -> Self:
         """Choose the examples. `flagged` names the accounts that were labelled because they were suspects."""
-        graph, mean_degree = GraphView.from_snapshot(snapshot), snapshot.mean_degree
+        graph = GraphView.from_snapshot(snapshot)
         suspects = snapshot.accounts.ids.is_in(as_ids(flagged).implode()).to_numpy()
-        examples = choose_examples(graph, labels, mean_degree, np.random.default_rng(seed), suspects)
-        return cls(graph, examples, graph.take(examples.rows), mean_degree)
+        examples = choose_examples(graph, labels, np.random.default_rng(seed), suspects)
+        return cls(graph, examples, graph.take(examples.rows))
 
     def scores(self, model: Model) -> Array:
         """Return the examples' scores by any model, also one that was trained on another snapshot."""
         memory_maps.release_pages()
-        return model.scores(self.batch.renumber(model.graph_rows(self.graph.accounts.ids)), self.mean_degree)
+        return model.predict(self.batch.renumber(model.graph_rows(self.graph.accounts.ids))).scores
 
 
 def max_examples(accounts: int, labels: int) -> int:
@@ -84,7 +83,7 @@ def max_examples(accounts: int, labels: int) -> int:
 
 
 def choose_examples(
-    graph: GraphView, labels: Array, mean_degree: float, rng: np.random.Generator, flagged: Array | bool = False
+    graph: GraphView, labels: Array, rng: np.random.Generator, flagged: Array | bool = False
 ) -> Examples:
     """Choose the examples and their weights. The mask `flagged` has the accounts that were judged as suspects.
 
@@ -96,7 +95,7 @@ def choose_examples(
     # A spammer's copies are not presumed genuine.
     strata[2] = strata[2][~np.isin(groups[strata[2]], groups[strata[0]])]
     limits = _MAX_PER_CLASS, _MAX_PER_CLASS, min(_MAX_PER_CLASS, max(3_000, _PRESUMED_PER_SPAMMER * len(strata[0])))
-    trust = 1.0, 1.0, _unlabelled_weight(graph, strata, mean_degree, rng)
+    trust = 1.0, 1.0, _unlabelled_weight(graph, strata, rng)
     drawn = [_sample(rows, size if share else 0, rng) for rows, size, share in zip(strata, limits, trust, strict=True)]
     rows, stratum = np.concatenate(drawn), np.repeat(range(3), [len(each) for each in drawn])
 
@@ -126,7 +125,7 @@ def _selected(labels: Array, flagged: Array, groups: Array) -> Array:
     return np.asarray(flagged & np.isin(labels, [each for each in counts if counts[each] >= ENOUGH_TO_MEASURE]))
 
 
-def _unlabelled_weight(graph: GraphView, strata: list[Array], mean_degree: float, rng: np.random.Generator) -> float:
+def _unlabelled_weight(graph: GraphView, strata: list[Array], rng: np.random.Generator) -> float:
     """Return the weight of an unlabelled account as a genuine example.
 
     It falls from 1, with no genuine label, to 0, where the genuine labels are many or a fair sample of everyone. Bans
@@ -140,16 +139,14 @@ def _unlabelled_weight(graph: GraphView, strata: list[Array], mean_degree: float
     if few <= 0 or not len(genuine):
         return max(0.0, few)
     labelled = np.concatenate([spammers, genuine])
-    return max(0.0, hardly_any, few * _selection_bias(graph, labelled, unlabelled, mean_degree, rng))
+    return max(0.0, hardly_any, few * _selection_bias(graph, labelled, unlabelled, rng))
 
 
-def _selection_bias(
-    graph: GraphView, labelled: Array, unlabelled: Array, mean_degree: float, rng: np.random.Generator
-) -> float:
+def _selection_bias(graph: GraphView, labelled: Array, unlabelled: Array, rng: np.random.Generator) -> float:
     """Return from 0 to 1 how well behaviour tells labelled accounts from the rest, beyond what luck explains."""
     labelled, unlabelled = _sample(labelled, 2_000, rng), _sample(unlabelled, 4_000, rng)
     rows = np.concatenate([labelled, unlabelled])
-    x = np.column_stack(list(behaviour.activity(graph.take(rows), mean_degree).values()))
+    x = np.column_stack(list(behaviour.activity(graph.take(rows)).values()))
     y, half, margin = np.arange(len(rows)) < len(labelled), np.arange(len(rows)) % 2 == 0, np.zeros(len(rows))
     for test in (half, ~half):
         margin[test] = Linear.fit(x[~test], y[~test], np.ones((~test).sum()), penalty=10).margin(x[test])

@@ -75,12 +75,12 @@ def fit_stack(
     """Fit all families but those in `without`, and then each fold's learners and their blend."""
     view, examples, seed = validation.graph, validation.examples, plan.seed % 2**31
     neighbours, threads = Neighbourhoods(view.relations(), len(view)), min(plan.threads, _MAX_TABLE_THREADS)
-    graph = TrainingGraph(view, neighbours, vectors, validation.mean_degree, threads)
+    graph = TrainingGraph(view, neighbours, vectors, threads)
     families = {family.name: family.fit(graph) for family in FAMILIES if family.name not in without}
     memory_maps.release_pages()
 
     batches, landmark_weights = truncation.training_views(validation.batch, examples, view.snapshot, seed)
-    views = [FeatureInputs.from_batch(batch, len(view), graph.mean_degree) for batch in batches]
+    views = [FeatureInputs.from_batch(batch, len(view)) for batch in batches]
     seen_by, label_free = _label_free_columns(families, views)
     memory_maps.release_pages()
     more_seen_by, with_labels, fold_families = _label_columns(families, graph, examples, views)

@@ -41,9 +41,8 @@ def _spammers_end_sooner(batch: AccountBatch, spammer: Array, weight: Array) -> 
     if spammer.all() or not spammer.any():
         return False
     bound = roc_auc_bound(spammer, 2, weight)
-    return any(
-        roc_auc(spammer, -days[dated], weight) > bound for days in (batch.age, last_event_time(batch.accounts) // DAY)
-    )
+    last_day = last_event_time(batch.accounts) // DAY
+    return any(roc_auc(spammer, -days[dated], weight) > bound for days in (batch.age, last_day))
 
 
 def as_grown(batch: AccountBatch, snapshot: Snapshot, rng: np.random.Generator) -> tuple[AccountBatch, Array]:

@@ -4,7 +4,6 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import enwalk
-from detector import scoring
 from detector.ensemble.metrics import precision_at
 from detector.features.graph_view import GraphView
 from detector.training import pipeline
@@ -17,7 +16,7 @@ from walker.plans import WalkPlan
 
 def trained(snapshot, labels):
     model, _ = pipeline.train(snapshot, labels, WalkPlan(walks=3, threads=1))
-    return model.report, model.scores(*scoring.graph_view(model, snapshot))
+    return model.report, model.predict(model.view(snapshot)).scores
 
 
 @pytest.fixture
@@ -53,7 +52,7 @@ def test_the_unlabelled_give_way_to_genuine_labels_gradually(simulated):
     def presumed(verdicts):
         labels = np.where(spammer, SPAMMER, 0)
         labels[np.flatnonzero(~spammer)[:verdicts]] = GENUINE
-        found = choose_examples(graph, labels, snapshot.mean_degree, np.random.default_rng(0))
+        found = choose_examples(graph, labels, np.random.default_rng(0))
         return found.weight[found.presumed].max(initial=0)
 
     assert 1 == presumed(0) > presumed(3) > 0.98 > presumed(40) > presumed(200) > presumed(500) == 0

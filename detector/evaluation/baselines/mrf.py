@@ -1,4 +1,4 @@
-"""This module implements the ENWalk paper's Markov random field (MRF) baseline.
+"""Implements the ENWalk paper's Markov random field (MRF) baseline.
 
 Each account is in one of three states: spammer, mixed or non-spammer. Each follow makes some pairs of states likelier
 than others, and loopy belief propagation estimates the probability of each account's states, its *belief*.

@@ -1,4 +1,4 @@
-"""This module holds two baselines that learn from neighbours: boosted trees and label propagation."""
+"""Holds two baselines that learn from neighbours: boosted trees and label propagation."""
 
 import numpy as np
 from scipy import sparse

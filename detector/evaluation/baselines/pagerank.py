@@ -1,4 +1,4 @@
-"""This module holds the ENWalk paper's two PageRank baselines, in which a low rank is suspicious."""
+"""Holds the ENWalk paper's two PageRank baselines, in which a low rank is suspicious."""
 
 import numpy as np
 from scipy import sparse

@@ -1,4 +1,4 @@
-"""This module holds the ENWalk paper's baselines that rank accounts by a logistic regression on their vectors."""
+"""Holds the ENWalk paper's baselines that rank accounts by a logistic regression on their vectors."""
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression

@@ -50,7 +50,7 @@ def test_a_circle_describes_its_other_members_and_never_the_account_itself(sqlit
 
     events = [*posts("a", "hello #ring"), *posts("b", "buy now #ring"), *posts("c", "buy now #alone")]
     graph = graph_of(sqlite, *events, *(tweet(f"d{n}", "1", f"hello {n}", day=0) for n in range(9)))
-    circles = Circles.fit(TrainingGraph(GraphView.from_snapshot(Snapshot.read(sqlite)), None, None, 0, threads=1))
-    columns = {each.name: each.values for each in circles.compute(FeatureInputs.from_batch(graph, len(graph), 0))}
+    circles = Circles.fit(TrainingGraph(GraphView.from_snapshot(Snapshot.read(sqlite)), None, None, threads=1))
+    columns = {each.name: each.values for each in circles.compute(FeatureInputs.from_batch(graph, len(graph)))}
     quiet_member, loud_member, loner = columns["circle/fraud_rate"][:3]
     assert loud_member < loner == 0 < quiet_member

@@ -12,7 +12,7 @@ import xgboost
 from sklearn.metrics import average_precision_score
 
 import enwalk
-from detector import live, scoring
+from detector import live
 from detector.ensemble.metrics import auprc
 from detector.features import behaviour
 from detector.learners import BoostedTrees
@@ -43,7 +43,7 @@ def test_a_hub_is_judged_by_a_bounded_and_fair_sample(project, monkeypatch):
     hubs = accounts.ids.filter(accounts.state["out_degree"] > 30)
 
     def mutual_share():
-        batch, _ = project.store.read(lambda tx: live.read_batch(tx, model, hubs))
+        batch = project.store.read(lambda tx: live.read_account_batch(tx, model, hubs))
         only_out, _, both = (np.diff(relation.indptr) for relation in batch.relations)
         return np.mean(both / (only_out + both)), np.diff(batch.offsets).max(), behaviour.smoothed_rates(batch)
 
@@ -223,6 +223,14 @@ def test_the_model_promoted_before_a_damaged_one_takes_its_place(project, run, d
     assert project.models.roll_back() == first
 
 
+def test_a_model_of_a_newer_format_is_not_taken_for_damaged_whatever_its_manifest_holds(project):
+    name = project.models.current()
+    (folder_of(project, name) / "model.json").write_text('{"format": 99, "checksums": ["of another shape"]}')
+    assert project.models.current() == name
+    with pytest.raises(enwalk.EnwalkError, match=r"format 99.*upgrade enwalk"):
+        project.score()
+
+
 def test_a_training_replaces_the_only_model_if_that_is_damaged(project):
     folder = folder_of(project, project.models.current())
     (folder / "model.json").write_text("{")
@@ -236,13 +244,13 @@ def test_a_training_replaces_the_only_model_if_that_is_damaged(project):
 
 def test_scores_and_reasons_do_not_depend_on_the_batch(project, monkeypatch):
     model = project.models.load()
-    graph, mean_degree = scoring.graph_view(model, project.snapshot())
+    graph = model.view(project.snapshot())
     rows = np.random.default_rng(0).permutation(len(graph))[:30]
-    whole = model.predict(graph, mean_degree)
-    alone = [model.predict(graph.take(row[None]), mean_degree) for row in rows]
+    whole = model.predict(graph)
+    alone = [model.predict(graph.take(row[None])) for row in rows]
     monkeypatch.setattr("detector.model.CHUNK_SIZE", 0)
     monkeypatch.setattr("detector.ensemble.stack.CHUNK_SIZE", 77)
-    in_chunks = model.predict(graph, mean_degree)
+    in_chunks = model.predict(graph)
     assert [each.scores.item() for each in alone] == pytest.approx(whole.scores[rows], rel=1e-11)
     assert in_chunks.scores == pytest.approx(whole.scores, rel=1e-11)
     assert [each.reasons(np.arange(1))[0] for each in alone] == whole.reasons(rows) == in_chunks.reasons(rows)

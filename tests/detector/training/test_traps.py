@@ -82,9 +82,7 @@ def test_features_do_not_drift_as_the_graph_grows(simulated):
     def following(edges):
         graph = Snapshot.from_follows(ids, snapshot.follower[edges], snapshot.followed[edges])
         return np.exp(
-            behaviour.activity(GraphView.from_snapshot(graph).take(np.flatnonzero(early)), graph.mean_degree)[
-                "following"
-            ]
+            behaviour.activity(GraphView.from_snapshot(graph).take(np.flatnonzero(early)))["following"]
         ).mean()
 
     assert following(among) == pytest.approx(following(slice(None)), rel=0.05)

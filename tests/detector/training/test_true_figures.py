@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from sklearn.metrics import average_precision_score
 
-from detector import scoring
 from detector.features.graph_view import GraphView
 from detector.training import pipeline, truncation
 from detector.training.duplicates import duplicate_groups
@@ -46,7 +45,7 @@ def trained(store, spammers=(), genuine=(), flagged=()):
     labels = np.where(table["given"], np.where(table["spammer"].fill_null(False), SPAMMER, GENUINE), 0)
     labels[table["id"].is_in(spammers).to_numpy()], labels[table["id"].is_in(genuine).to_numpy()] = SPAMMER, GENUINE
     model, _ = pipeline.train(snapshot, labels, WalkPlan(walks=1, threads=1), flagged=flagged)
-    return model, table.with_columns(score=model.scores(*scoring.graph_view(model, snapshot)))
+    return model, table.with_columns(score=model.predict(model.view(snapshot)).scores)
 
 
 def withheld(table):
@@ -77,7 +76,7 @@ def test_the_reported_figure_is_that_of_the_scores_where_spammers_live_longer(be
 def test_a_first_post_is_no_sign_of_a_spammer(before, sqlite):
     apply(sqlite, tweet("new", "1", "good morning", 31))
     model = before[1]
-    assert model.scores(*scoring.graph_view(model, Snapshot.read(sqlite))).item() < 0.2
+    assert model.predict(model.view(Snapshot.read(sqlite))).scores.item() < 0.2
 
 
 @pytest.mark.parametrize("reworded", [False, True])
