@@ -139,12 +139,12 @@ class Kernel(Learner):
 
     def margin(self, x: Array) -> Array:
         """Sum over the landmarks in double precision, since the rounding of a matrix product depends on the batch."""
-        z, landmarks = self._scale(x).astype(float), self.landmarks.astype(float)
+        landmarks = self.landmarks.astype(float)
         # exp(-|z - l|²) is exp(2 z·l) exp(-|l|²) exp(-|z|²), and only the first factor needs the whole matrix.
         doubled, slopes = 2 * landmarks.T, self.slopes * np.exp(-np.vecdot(landmarks, landmarks))
-        blocks = np.array_split(z, 1 + len(z) // _ROWS_IN_CACHE)
-        total = np.concatenate([np.exp(block @ doubled) @ slopes for block in blocks])
-        return np.asarray(total * np.exp(-np.vecdot(z, z)) + self.intercept)
+        blocks = (z.astype(float) for z in np.array_split(self._scale(x), 1 + len(x) // _ROWS_IN_CACHE))
+        sums = [np.exp(z @ doubled) @ slopes * np.exp(-np.vecdot(z, z)) for z in blocks]
+        return np.asarray(np.concatenate(sums) + self.intercept)
 
     def _scale(self, x: Array) -> Array:
         return np.asarray(np.clip(np.where(np.isnan(x), 0, x - self.centre) * self.scale, -self.limit, self.limit))

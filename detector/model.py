@@ -140,7 +140,7 @@ class Model:
     ) -> Prediction:
         """Score accounts. Those outside the mask `only` get no score that means anything.
 
-        The features of up to CHUNK_SIZE accounts are kept, so that their reasons need not compute them again.
+        The features of a batch of up to CHUNK_SIZE accounts are kept, so that their reasons need not compute them again.
         """
         if self.learned is None:
             return Prediction(heuristic.scores(source.accounts), lambda rows: heuristic.reasons(source.take(rows)))
@@ -148,21 +148,20 @@ class Model:
         folds = np.where(source.graph_rows >= 0, self.learned.folds[source.graph_rows], ALL_FOLDS)
         has_data = source.accounts.observed if self.report.learned_empty else ~source.accounts.is_empty
         scored, scores = np.flatnonzero(has_data & only), np.full(len(source), self._prior)
-        if 0 < len(source) <= CHUNK_SIZE:
-            all_rows = source if isinstance(source, AccountBatch) else source.take(np.arange(len(source)))
-            cached = stack.features(all_rows, folds)
-            scores[scored] = calibration(stack.margins(cached)[scored])
+        cached = []
+        if isinstance(source, AccountBatch) and 0 < len(source) <= CHUNK_SIZE:
+            cached = list(stack.features(source, folds))
+            scores[scored] = calibration(stack.margins(cached, folds)[scored])
         else:
-            cached = None
             scores[scored] = calibration(stack.margins_in_chunks(source, scored, folds, workers))
 
         def reasons(rows: Array) -> list[list[str]]:
             if not len(rows):
                 return []
             batch = source.take(rows)
-            features = cached.take(rows) if cached else stack.features(batch, folds[rows])
-            contributions = stack.contributions(features) * calibration.slope * has_data[rows, None]
-            return top_reasons(batch, stack.families, features.topics, contributions)
+            features = [each.take(rows) for each in cached] or list(stack.features(batch, folds[rows]))
+            contributions = stack.contributions(features, folds[rows]) * calibration.slope * has_data[rows, None]
+            return top_reasons(batch, stack.families, features[0].topics, contributions)
 
         return Prediction(scores, reasons)
 

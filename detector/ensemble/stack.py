@@ -5,6 +5,7 @@ through a neighbour, and not through a model on vectors. So every account that w
 can score it fairly, and all the labels serve both to train and to test. Other accounts get the mean of all five.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -32,21 +33,19 @@ Features = dict[tuple[str, str], Feature]
 
 @dataclass(frozen=True)
 class FoldFeatures:
-    """These are a batch's features, as each of the models that score it sees them."""
+    """These are the features of those accounts of a batch that one fold's model scores, as that model sees them."""
 
-    folds: Array
-    matrices: dict[int, Array]
-    """For each fold, this has a row for each account that the fold's model scores."""
+    model: FoldModel
+    rows: Array
+    """These are the accounts' rows of the batch. `x` has a row for each."""
+    x: Array
     topics: list[tuple[str, str]]
-    """This is the family and the topic of each column."""
+    """This is the family and the topic of each column of `x`."""
 
     def take(self, rows: Array) -> Self:
-        """Return the features of the accounts at these rows."""
-        matrices = {}
-        for fold, matrix in self.matrices.items():
-            if len(scored := _scored_by(fold, self.folds[rows])):
-                matrices[fold] = matrix[np.searchsorted(_scored_by(fold, self.folds), rows[scored])]
-        return replace(self, folds=self.folds[rows], matrices=matrices)
+        """Return the features for a smaller batch, which is made of these rows of the whole one."""
+        scored = np.flatnonzero(np.isin(rows, self.rows))
+        return replace(self, rows=scored, x=self.x[np.searchsorted(self.rows, rows[scored])])
 
 
 @dataclass(frozen=True)
@@ -59,32 +58,34 @@ class Stack:
     """These are the family and the name of each feature that the models use. Those that need no label come first."""
     graph_size: int
 
-    def features(self, batch: AccountBatch, folds: Array) -> FoldFeatures:
-        """Compute the features of a batch that is not empty, and whose accounts are in these folds."""
+    def features(self, batch: AccountBatch, folds: Array) -> Iterator[FoldFeatures]:
+        """Yield the features of a batch whose accounts are in these folds, for each model that scores any of them."""
         inputs = FeatureInputs.from_batch(batch, self.graph_size)
-        features, matrices = compute_features(self.families, inputs), {}
+        features = compute_features(self.families, inputs)
         label_free = self._matrix(features, len(batch))
         for fold, model in enumerate(self.fold_models):
-            if len(rows := _scored_by(fold, folds)):
+            if len(rows := np.flatnonzero((folds == fold) | (folds == ALL_FOLDS))):
                 scored = inputs if len(rows) == len(batch) else inputs.take(rows)
                 with_labels = compute_features(model.families, scored, with_labels=True)
-                matrices[fold] = np.hstack([label_free[rows], self._matrix(with_labels, len(rows))])
                 features |= with_labels
-        return FoldFeatures(folds, matrices, [(family, features[family, name].topic) for family, name in self.columns])
+                topics = [(key[0], features[key].topic) for key in self.columns]
+                x = np.hstack([label_free[rows], self._matrix(with_labels, len(rows))])
+                yield FoldFeatures(model, rows, x, topics)
 
-    def margins(self, features: FoldFeatures) -> Array:
+    def margins(self, features: Iterable[FoldFeatures], folds: Array) -> Array:
         """Return each account's log odds before calibration."""
-        total = np.zeros(len(features.folds))
-        for fold, x in features.matrices.items():
-            total[_scored_by(fold, features.folds)] += self.fold_models[fold].margin(x)
-        return np.where(features.folds == ALL_FOLDS, total / FOLDS, total)
+        total = np.zeros(len(folds))
+        for each in features:
+            total[each.rows] += each.model.margin(each.x)
+        return np.where(folds == ALL_FOLDS, total / FOLDS, total)
 
-    def contributions(self, features: FoldFeatures) -> Array:
+    def contributions(self, features: Iterable[FoldFeatures], folds: Array) -> Array:
         """Return how much each feature adds to each account's margin."""
-        total = np.zeros((len(features.folds), len(self.columns)))
-        for fold, x in features.matrices.items():
-            total[_scored_by(fold, features.folds)] += self.fold_models[fold].contributions(x)
-        return np.where(features.folds[:, None] == ALL_FOLDS, total / FOLDS, total)
+        total = np.zeros((len(folds), len(self.columns)))
+        for each in features:
+            if len(each.rows):
+                total[each.rows] += each.model.contributions(each.x)
+        return np.where(folds[:, None] == ALL_FOLDS, total / FOLDS, total)
 
     def margins_in_chunks(self, source: AccountBatch | GraphView, rows: Array, folds: Array, workers: Workers) -> Array:
         """Return the margins of any number of rows of `source`. `folds` has the fold of each of its accounts."""
@@ -114,10 +115,7 @@ def folds_of(ids: pl.Series) -> Array:
     return (hashes(ids) % np.uint64(FOLDS)).astype(np.int8)
 
 
-def _scored_by(fold: int, folds: Array) -> Array:
-    """Return the rows that a fold's model scores."""
-    return np.flatnonzero((folds == fold) | (folds == ALL_FOLDS))
-
-
 def _chunk_margins(stack: Stack, chunk: tuple[AccountBatch, Array]) -> Array:
-    return stack.margins(stack.features(*chunk))
+    """Return the margins of one chunk, while holding the features of only one fold's model at a time."""
+    batch, folds = chunk
+    return stack.margins(stack.features(batch, folds), folds)

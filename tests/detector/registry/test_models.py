@@ -246,9 +246,8 @@ def test_scores_and_reasons_do_not_depend_on_the_batch(project, monkeypatch):
     model = project.models.load()
     graph = model.view(project.snapshot())
     rows = np.random.default_rng(0).permutation(len(graph))[:30]
-    whole = model.predict(graph)
+    whole = model.predict(graph.take(np.arange(len(graph))))
     alone = [model.predict(graph.take(row[None])) for row in rows]
-    monkeypatch.setattr("detector.model.CHUNK_SIZE", 0)
     monkeypatch.setattr("detector.ensemble.stack.CHUNK_SIZE", 77)
     in_chunks = model.predict(graph)
     assert [each.scores.item() for each in alone] == pytest.approx(whole.scores[rows], rel=1e-11)
