@@ -47,7 +47,7 @@ class Examples:
     labels: Array
     """This and the fields below have an entry for every account of the graph."""
     selected: Array
-    """This mask has the labels that are set apart as no random sample."""
+    """This mask has the accounts that were labelled for being suspects, and so are kept out of the random sample."""
     groups: Array
     """This is the first row of each account's group of near-identical accounts."""
     folds: Array

@@ -49,7 +49,7 @@ class FittedStack:
     """Each comes from the model that never saw the example."""
     ages: Array
     weights: Array
-    """These landmark weights only test the model. Learning with them is no better on real data, and is noisier."""
+    """These weights of the cuts serve only to test the model. Learning with them is noisier, and no better."""
 
 
 @dataclass(frozen=True)
@@ -73,14 +73,14 @@ def fit_stack(
     progress: OnStage,
 ) -> FittedStack:
     """Fit all families but those in `without`, and then each fold's learners and their blend."""
-    view, examples, seed = validation.graph, validation.examples, plan.seed % 2**31
-    neighbours, threads = Neighbourhoods(view.relations(), len(view)), min(plan.threads, _MAX_TABLE_THREADS)
-    graph = TrainingGraph(view, neighbours, vectors, threads)
+    examples, graph_size, seed = validation.examples, len(validation.graph), plan.seed % 2**31
+    neighbours = Neighbourhoods(validation.graph.relations(), graph_size)
+    graph = TrainingGraph(validation.graph, neighbours, vectors, min(plan.threads, _MAX_TABLE_THREADS))
     families = {family.name: family.fit(graph) for family in FAMILIES if family.name not in without}
     memory_maps.release_pages()
 
-    batches, landmark_weights = truncation.training_views(validation.batch, examples, view.snapshot, seed)
-    views = [FeatureInputs.from_batch(batch, len(view)) for batch in batches]
+    batches, landmark_weights = truncation.training_views(validation.batch, examples, graph.view.snapshot, seed)
+    views = [FeatureInputs.from_batch(batch, graph_size) for batch in batches]
     seen_by, label_free = _label_free_columns(families, views)
     memory_maps.release_pages()
     more_seen_by, with_labels, fold_families = _label_columns(families, graph, examples, views)
@@ -101,7 +101,7 @@ def fit_stack(
         used = [BaseLearner(learner, each.columns, share) for learner, each, share in blend if share > 0]
         models.append(FoldModel(fold_families[fold], used, intercept))
         margins[own] = held_out[own] @ shares + intercept
-    stack, ages = Stack(families, models, list(seen_by), len(view)), np.array([batch.age for batch in batches])
+    stack, ages = Stack(families, models, list(seen_by), graph_size), np.array([batch.age for batch in batches])
     return FittedStack(stack, margins.reshape(2, -1), ages, landmark_weights * distinct)
 
 
