@@ -73,7 +73,7 @@ class Detector(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Iterable[Any]) -> Array:
         """Return for each id the probabilities of genuine and of spammer, in two columns."""
         check_is_fitted(self)
-        spammer = self.model_.predict(self.model_.view(self.snapshot).take(self._rows(X))).scores
+        spammer = self.model_.predict(self.model_.graph_view(self.snapshot).take(self._rows(X))).scores
         return np.column_stack([1 - spammer, spammer])
 
     def predict(self, X: Iterable[Any]) -> Array:

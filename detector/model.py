@@ -121,7 +121,7 @@ class Model:
         rows = self.learned.ids.search_sorted(ids).clip(0, len(self.learned.ids) - 1)
         return np.where(self.learned.ids.gather(rows) == ids, rows.cast(pl.Int64), -1)
 
-    def view(self, snapshot: Snapshot) -> GraphView:
+    def graph_view(self, snapshot: Snapshot) -> GraphView:
         """Return all accounts of a snapshot, numbered for this model."""
         return GraphView.from_snapshot(snapshot, self.graph_rows(snapshot.accounts.ids))
 

@@ -22,7 +22,7 @@ _HUB_CHUNK_SIZE = 100
 
 def graph_view(model: Model, snapshot: Snapshot) -> tuple[GraphView]:  # TRANSITION
     """Return all accounts of a snapshot, numbered for a model."""
-    return (model.view(snapshot),)
+    return (model.graph_view(snapshot),)
 
 
 def score_accounts(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
@@ -34,7 +34,7 @@ def score_accounts(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
 
 def score_snapshot(store: Store, model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
     """Score every account. Hubs are scored by the store's sample of their edges, so that `score_accounts` agrees."""
-    graph, is_hub = model.view(snapshot), live.is_hub(snapshot.accounts)
+    graph, is_hub = model.graph_view(snapshot), live.is_hub(snapshot.accounts)
     prediction, hubs = model.predict(graph, workers, ~is_hub), np.flatnonzero(is_hub)
 
     def score_hubs(places: Array) -> None:

@@ -70,7 +70,7 @@ class _Features(NamedTuple):
 def find_campaigns(snapshot: Snapshot, model: Model) -> list[Group]:
     """Return the campaigns among a snapshot's suspects, largest first."""
     accounts = snapshot.accounts
-    scores = model.predict(model.view(snapshot)).scores
+    scores = model.predict(model.graph_view(snapshot)).scores
     rows = _suspects(snapshot, scores)
     if len(rows) < _MIN_MEMBERS:
         return []

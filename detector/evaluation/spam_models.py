@@ -79,7 +79,7 @@ class SpamModels:
         """Train and score as `enwalk train` and `enwalk score` do, without these families of features."""
         plan = WalkPlan(weights=self._plan.weights, seed=self._plan.seed, threads=self._plan.threads)
         model, _ = pipeline.train(self._snapshot, self._labels, plan, without=without)
-        scores = model.predict(model.view(self._snapshot)).scores
+        scores = model.predict(model.graph_view(self._snapshot)).scores
         return Scores(scores) if model.report.basis == "rank" else _from_probability(scores)
 
     def _on_vectors(self, **plan_changes: Any) -> Scores:

@@ -16,7 +16,7 @@ from walker.plans import WalkPlan
 
 def trained(snapshot, labels):
     model, _ = pipeline.train(snapshot, labels, WalkPlan(walks=3, threads=1))
-    return model.report, model.predict(model.view(snapshot)).scores
+    return model.report, model.predict(model.graph_view(snapshot)).scores
 
 
 @pytest.fixture

@@ -244,7 +244,7 @@ def test_a_training_replaces_the_only_model_if_that_is_damaged(project):
 
 def test_scores_and_reasons_do_not_depend_on_the_batch(project, monkeypatch):
     model = project.models.load()
-    graph = model.view(project.snapshot())
+    graph = model.graph_view(project.snapshot())
     rows = np.random.default_rng(0).permutation(len(graph))[:30]
     whole = model.predict(graph.take(np.arange(len(graph))))
     alone = [model.predict(graph.take(row[None])) for row in rows]

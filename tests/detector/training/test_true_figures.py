@@ -45,7 +45,7 @@ def trained(store, spammers=(), genuine=(), flagged=()):
     labels = np.where(table["given"], np.where(table["spammer"].fill_null(False), SPAMMER, GENUINE), 0)
     labels[table["id"].is_in(spammers).to_numpy()], labels[table["id"].is_in(genuine).to_numpy()] = SPAMMER, GENUINE
     model, _ = pipeline.train(snapshot, labels, WalkPlan(walks=1, threads=1), flagged=flagged)
-    return model, table.with_columns(score=model.predict(model.view(snapshot)).scores)
+    return model, table.with_columns(score=model.predict(model.graph_view(snapshot)).scores)
 
 
 def withheld(table):
@@ -76,7 +76,7 @@ def test_the_reported_figure_is_that_of_the_scores_where_spammers_live_longer(be
 def test_a_first_post_is_no_sign_of_a_spammer(before, sqlite):
     apply(sqlite, tweet("new", "1", "good morning", 31))
     model = before[1]
-    assert model.predict(model.view(Snapshot.read(sqlite))).scores.item() < 0.2
+    assert model.predict(model.graph_view(Snapshot.read(sqlite))).scores.item() < 0.2
 
 
 @pytest.mark.parametrize("reworded", [False, True])
