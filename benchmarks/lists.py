@@ -48,12 +48,12 @@ def main():
     with TemporaryDirectory() as folder, Enwalk(folder) as project:
         store, hosts, words = project.store, Path(folder, "hosts"), Path(folder, "words")
         posts = jsonl.read(list(tweets(ENGLISH, given.tweets, links=True)), None)
-        load(store, [posts], lists.in_force(project.settings, store))
+        load(store, [posts], lists.in_force(store, project.settings))
         hosts.write_text("".join(f"0.0.0.0 site{100 * n}.example\n" for n in range(given.domains)))
         words.write_text("quick brown\n")
         changes = {f"{given.domains:,} domains": {"blocklists": [hosts]}, "a word list": {"promotional_words": words}}
         for name, change in changes.items():
-            reading, _ = timed(lists.in_force, project.settings.model_copy(update=change), store)
+            reading, _ = timed(lists.in_force, store, project.settings.model_copy(update=change))
             marking, changed = timed(lists.remark, store)
             row(name, f"{reading:.1f}", f"{marking:.1f}", f"{changed:,} of {given.tweets:,}")
 

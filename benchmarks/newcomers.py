@@ -5,7 +5,6 @@ from sklearn.metrics import average_precision_score
 
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row
-from detector import scoring
 from detector.evaluation.baselines.neighbours import fit_trees, follow_matrix, neighbour_means
 from detector.evaluation.splits import stratified_sample
 from detector.training import pipeline
@@ -33,7 +32,7 @@ def one_split(snapshot, y, seed):
     peer = fit_trees(neighbour_means(follow_matrix(before))[known], y[known])
     for graph in (snapshot, with_edges(snapshot, first_ten(snapshot, new, np.random.default_rng(seed)))):
         retrained, _ = pipeline.train(graph, labels, WalkPlan())
-        scores = [each.scores(*scoring.graph_view(each, graph)) for each in (model, retrained)]
+        scores = [each.predict(each.graph_view(graph)).scores for each in (model, retrained)]
         scores.append(peer.predict_proba(neighbour_means(follow_matrix(graph)))[:, 1])
         yield [average_precision_score(y[new], each[new]) for each in scores]
 

@@ -7,7 +7,6 @@ import enwalk
 from benchmarks import labelled_graphs
 from benchmarks.harness import heading, row, timed
 from benchmarks.newcomers import with_edges
-from detector import scoring
 from detector.evaluation.baselines.vectors import logistic_log_odds
 from detector.evaluation.splits import stratified_sample
 from detector.training import embedding, pipeline
@@ -55,7 +54,7 @@ def updated(snapshot, y, rounds):
 def judged(model, snapshot, y, known):
     """Scores by the detector, and by logistic regression on each account's own vector."""
     vectors = model.learned.vectors[model.graph_rows(snapshot.accounts.ids)]
-    return model.scores(*scoring.graph_view(model, snapshot)), logistic_log_odds(vectors, y, known)
+    return model.predict(model.graph_view(snapshot)).scores, logistic_log_odds(vectors, y, known)
 
 
 def measure(data, scratch, rounds=3):

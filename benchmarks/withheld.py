@@ -21,8 +21,8 @@ from sklearn.metrics import average_precision_score
 import enwalk
 from benchmarks.harness import heading, row
 from detector.evaluation.splits import stratified_sample
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy
-from enwalk.alerting.watcher import LiveScorer
 from graphstore.records import watchlist
 
 SETS = ("honeypot", "wiki-vandals", "generated-bots", "cresci-2015", "1ks-10kn", "twitter-sh")

@@ -8,7 +8,6 @@ from detector.model import Model
 from graphstore.accounts.state import Accounts
 from graphstore.columns import UNDATED, Array, offsets_from_lengths, positions
 from graphstore.records.totals import totals
-from graphstore.runtime.workers import ThreadWorkers
 from graphstore.store import Transaction
 
 MAX_EDGES = 1_000
@@ -18,11 +17,6 @@ MAX_EDGES = 1_000
 def is_hub(accounts: Accounts) -> Array:
     """Return whether each account has so many edges that only a sample of them is read."""
     return np.asarray(np.maximum(accounts.state["in_degree"], accounts.state["out_degree"]) > MAX_EDGES)
-
-
-def read_batch(tx: Transaction, model: Model, ids: pl.Series) -> tuple[AccountBatch, ThreadWorkers]:  # TRANSITION
-    """Return the arguments of `Model.predict`."""
-    return read_account_batch(tx, model, ids), ThreadWorkers()
 
 
 def read_account_batch(tx: Transaction, model: Model, ids: pl.Series) -> AccountBatch:

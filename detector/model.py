@@ -164,7 +164,3 @@ class Model:
             return top_reasons(batch, stack.families, features[0].topics, contributions)
 
         return Prediction(scores, reasons)
-
-    def scores(self, graph: GraphView, workers: Workers = ThreadWorkers(), only: Array | bool = True) -> Array:
-        """Return only the scores of `predict`."""
-        return self.predict(graph, workers, only).scores  # TRANSITION

@@ -20,11 +20,6 @@ _MAX_EXPLAINED = 1_000
 _HUB_CHUNK_SIZE = 100
 
 
-def graph_view(model: Model, snapshot: Snapshot) -> tuple[GraphView]:  # TRANSITION
-    """Return all accounts of a snapshot, numbered for a model."""
-    return (model.graph_view(snapshot),)
-
-
 def score_accounts(store: Store, model: Model, ids: pl.Series) -> pl.DataFrame:
     """Score some accounts straight from the store, as the service does."""
     batch = store.read(lambda tx: live.read_account_batch(tx, model, ids))

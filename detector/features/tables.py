@@ -55,7 +55,7 @@ class Neighbourhoods:
         return dict(zip(RELATIONS, [*sums, reduce(np.add, sums)], strict=True))
 
     def mean(self, values: Array) -> Array:
-        """Return the mean of all neighbours' rows of `values`, or NaN for an account with no neighbour."""
+        """Return the mean of all neighbours' entries or rows of `values`, or NaN for an account with no neighbour."""
         return self._divide(self.sums(values), "neighbours")
 
     def means(self, sums: dict[str, Array], names: list[str]) -> dict[str, Columns]:
@@ -64,7 +64,7 @@ class Neighbourhoods:
 
     def _divide(self, sums: dict[str, Array], relation: str) -> Array:
         with np.errstate(invalid="ignore"):
-            return np.asarray(sums[relation] / self.sizes[relation][:, None])
+            return np.asarray((sums[relation].T / self.sizes[relation]).T)
 
 
 def stack_columns(columns: Collection[Array], rows: int) -> Array:

@@ -31,6 +31,10 @@ _STRUCTURAL_FIELDS = {"stack", "fold_models", "families", "learners", "learner",
 """An array's file is named by the path of fields that leads to it, less these."""
 
 
+class MissingFamily(UnusableModel):
+    """A model's files are whole, but it was trained with a family of features or a learner that has been removed."""
+
+
 def write(model: Model, folder: Path) -> None:
     """Save a model in an empty folder. One that holds NaN or infinity is refused."""
     _map_leaves(_require_finite, msgspec.to_builtins(model.report), ("report",))
@@ -76,7 +80,7 @@ def unpack(state: PackedState, check_trees: bool = False) -> LearnedState:
         if kind in (Family, Learner):
             classes = {each.name: each for each in (FAMILIES if kind is Family else LEARNERS)}
             if saved["class"] not in classes:
-                raise UnusableModel(f'The model needs "{saved["class"]}", which this enwalk lacks: run enwalk train.')
+                raise MissingFamily(f'The model needs "{saved["class"]}", which this enwalk lacks: run enwalk train.')
             return msgspec.convert(saved, classes[saved["class"]], dec_hook=decode)
         if kind is xgboost.Booster:
             trees = xgboost.Booster({"nthread": 1}, model_file=bytearray(state.arrays[saved].tobytes()))

@@ -9,12 +9,11 @@ from functools import partial
 
 import polars as pl
 
-from detector import scoring
 from detector.model import Model
 from detector.registry.catalog import base_name
 from detector.registry.versions import Registry
 from enwalk.alerting import alerts
-from enwalk.alerting.watcher import LiveScorer
+from enwalk.alerting.live_scorer import LiveScorer
 from graphstore.accounts.state import SPAMMER
 from graphstore.records import watchlist
 from graphstore.records.totals import totals
@@ -34,7 +33,7 @@ _MAX_ACCOUNTS_WITHOUT_SERVICE = 100_000
 def ranked(model: Model, snapshot: Snapshot, workers: Workers = ThreadWorkers()) -> pl.DataFrame:
     """Return the `account` and `score` of each suspect that is not known to be a spammer, most suspicious first."""
     undecided = (snapshot.accounts.state["label"] != SPAMMER) & snapshot.accounts.has_evidence
-    scores = model.scores(*scoring.graph_view(model, snapshot), workers, undecided)
+    scores = model.predict(model.graph_view(snapshot), workers, undecided).scores
     suspects = pl.DataFrame({"account": snapshot.accounts.ids, "score": scores})
     suspects = suspects.filter(undecided & (scores >= model.review_threshold))
     return suspects.sort("score", descending=True, maintain_order=True)

@@ -3,9 +3,11 @@
 import logging
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from detector.registry.catalog import base_name
+from detector.registry.files import MissingFamily
 from detector.registry.packed import DamagedModel
 from detector.registry.versions import Registry
 from enwalk.operations import stores
@@ -64,7 +66,7 @@ def restore(open_target: Callable[[], Store], home: Path, folder: Path, progress
         names = [version.name for version in registry.stored_catalog().versions]
         for name in names:
             try:
-                registry.load(name, thorough=True)
+                _check_files(registry, name)
             except DamagedModel as error:
                 cause = f"the model {error.folder} is damaged ({error.cause})"
                 raise EnwalkError(f"Nothing was restored, because {cause}.") from error
@@ -93,12 +95,18 @@ def _back_up_models(registry: Registry, source: Path, target: Path) -> None:
             continue
         _copy_model(source / name, target / name)
         try:
-            registry.load(name, thorough=True)
+            _check_files(registry, name)
         except DamagedModel as error:
             raise EnwalkError(
                 f"No backup was made, because the model {source / name} is damaged ({error.cause}): "
                 "delete that folder, and run enwalk train if it was the model in use."
             ) from error
+
+
+def _check_files(registry: Registry, name: str) -> None:
+    """Raise `DamagedModel` unless a model's files are whole. One that this enwalk cannot score with may still be whole."""
+    with suppress(MissingFamily):
+        registry.load(name, thorough=True)
 
 
 def _copy_model(source: Path, target: Path) -> None:

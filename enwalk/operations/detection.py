@@ -14,7 +14,7 @@ from detector.registry.versions import Registry
 from detector.training.budget import Budget
 from detector.training.resources import Resources
 from enwalk.alerting import suspects
-from enwalk.alerting.watcher import LiveScorer
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.operations.project import read_snapshot
 from enwalk.operations.stores import require_accounts
 from enwalk.review import campaigns, verdicts

@@ -57,7 +57,6 @@ def update(store: Store, settings: Settings, ask: bool, reset_others: bool, prog
 
 def reset(store: Store, settings: Settings) -> None:
     """Drop every list that the settings do not name, and all that the services have said."""
-    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     named, stored = lists.read_lists(settings), store.read(stored_lists.list_names)
     reputation.clear_cache(store)
     stored_lists.publish(store, dict.fromkeys([*WORD_LISTS, BLOCKLIST, *stored]) | named)
@@ -71,7 +70,6 @@ def sizes(tx: Transaction) -> dict[str, int | None]:
 
 def services(store: Store, settings: Settings) -> list[ReputationChecker]:
     """Return the reputation services that the settings turn on."""
-    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     found = []
     if settings.uribl:
         uribl = Uribl(settings.uribl_zone, settings.uribl_resolver)
@@ -88,7 +86,6 @@ def kept_current(store: Store, settings: Settings, stop: Event) -> Iterator[List
 
     If one of the background jobs fails, `stop` is set and the failure is raised.
     """
-    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     jobs: list[Job] = [partial(_reload_files, store, settings, _versions(settings)), partial(_keep_remarking, store)]
     jobs += [partial(_keep_asking, checker) for checker in services(store, settings)]
     in_force = retry_unavailable(partial(lists.in_force, store, settings), stop)

@@ -29,7 +29,6 @@ Deliver = Callable[[RawEvents], None]
 
 def listen(store: Store, settings: Settings, platform: str, to: str, stop: Event) -> IngestSummary:
     """Listen until `stop` is set. The cursor is kept in the store, wherever the events go."""
-    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     require(platform in ("jetstream", "mastodon"), "The platform", "jetstream or mastodon", platform)
     require(to in ("store", "kafka"), "The destination", "store or kafka", to)
     source, summary = _source(settings, platform), IngestSummary()
@@ -39,7 +38,7 @@ def listen(store: Store, settings: Settings, platform: str, to: str, stop: Event
     return summary
 
 
-def _source(settings: Settings, platform: str) -> listener.Source:
+def _source(settings: Settings, platform: str) -> listener.LiveSource:
     if platform == "mastodon":
         return mastodon.Mastodon(server_client(settings), settings.mastodon_stream)
     if not settings.jetstream_url:

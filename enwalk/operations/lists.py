@@ -23,7 +23,6 @@ def configured(settings: Settings) -> Lists:
 
 def in_force(store: Store, settings: Settings) -> Lists:
     """Return the lists for a writer. Those that the settings name replace the store's, and its others stay."""
-    if isinstance(store, Settings): store, settings = settings, store  # noqa: E701  # fmt: skip  # TRANSITION
     stored_lists.publish(store, read_lists(settings))
     return ListsCache(store).current()
 

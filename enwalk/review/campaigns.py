@@ -18,7 +18,7 @@ from enwalk.review import times
 from enwalk.review.accounts import Identity, identities
 from graphstore.records.collection import Index, RecordCollection, Singleton
 from graphstore.records.tombstones import distinctive_words
-from graphstore.records.totals import TotalsUpdate, totals
+from graphstore.records.totals import totals
 from graphstore.runtime.errors import NotFound
 from graphstore.store import Transaction
 
@@ -102,7 +102,6 @@ _LAST_SEARCH = Singleton(RecordCollection("campaign search", _Search, accounts=N
 
 def save(tx: Transaction, groups: Iterable[Group], model: str, writes: int) -> None:
     """Store what a search with this model has found, after so many writes, in place of the last search's campaigns."""
-    TotalsUpdate(tx)  # An erasure waits for whoever holds a shard of the totals.
     _LAST_SEARCH.get(tx, lock=True)
     found: dict[str, _Stored] = {}
     for group in groups:

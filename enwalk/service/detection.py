@@ -8,7 +8,7 @@ from functools import partial
 from detector.registry.packed import UnusableModel
 from enwalk.alerting import sinks, suspects
 from enwalk.alerting.delivery import DeliveryWorker
-from enwalk.alerting.watcher import LiveScorer
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.operations.detection import scan_for_suspects
 from enwalk.service.context import Job, ServiceContext
 from enwalk.service.monitoring import Monitor

@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, H
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from enwalk.alerting.watcher import ScoredBatch
+from enwalk.alerting.live_scorer import ScoredBatch
 from enwalk.operations import stores
 from enwalk.service.ports import address, listen
 from enwalk.settings import Settings

@@ -13,8 +13,8 @@ from detector.ensemble.metrics import recall_at_precision
 from detector.registry.retraining import train_version
 from detector.registry.versions import Registry
 from enwalk.alerting import suspects
+from enwalk.alerting.live_scorer import LiveScorer, ScoredBatch
 from enwalk.alerting.policy import AlertPolicy
-from enwalk.alerting.watcher import LiveScorer, ScoredBatch
 from enwalk.settings import Settings
 from graphstore import reducer
 from graphstore.accounts.state import SPAMMER

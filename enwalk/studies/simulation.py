@@ -11,7 +11,7 @@ import polars as pl
 
 from detector.model import TrainingReport
 from enwalk.alerting import suspects
-from enwalk.alerting.watcher import LiveScorer
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.operations import detection, ingestion, stores
 from enwalk.operations.project import read_snapshot
 from enwalk.settings import Settings

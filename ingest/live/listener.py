@@ -67,7 +67,7 @@ class StreamItem(NamedTuple):
     gap: Gap | None = None
 
 
-class Source(Protocol):
+class LiveSource(Protocol):
     """A source is one platform's stream."""
 
     name: str
@@ -81,7 +81,7 @@ class Source(Protocol):
 
 
 def listen(
-    store: Store, source: Source, options: ReadOptions, deliver: Callable[[RawEvents], None], stop: Event
+    store: Store, source: LiveSource, options: ReadOptions, deliver: Callable[[RawEvents], None], stop: Event
 ) -> None:
     """Deliver the source's events until `stop` is set. An outage of the platform or the destination is waited out."""
     buffer, cursor = _Buffer(), source.start_cursor(retry_unavailable(partial(store.read, CURSORS.all), stop))

@@ -21,7 +21,7 @@ from detector.registry import promotion, versions
 from detector.training import pipeline
 from detector.training.checkpoints import CheckpointInfo
 from detector.training.examples import ValidationSet
-from enwalk.alerting.watcher import LiveScorer
+from enwalk.alerting.live_scorer import LiveScorer
 from graphstore import transfer
 from tests.support.events import apply, label
 from walker.plans import WalkPlan

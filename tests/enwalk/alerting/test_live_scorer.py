@@ -1,8 +1,8 @@
 import pytest
 
 from enwalk.alerting import alerts
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy
-from enwalk.alerting.watcher import LiveScorer
 from graphstore import reducer
 from graphstore.records import watchlist
 from tests.support.events import apply, batch, event, follow, label, tweet

@@ -2,8 +2,8 @@
 
 import pytest
 
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy
-from enwalk.alerting.watcher import LiveScorer
 from graphstore import reducer
 from graphstore.records import watchlist
 from ingest.live import bluesky

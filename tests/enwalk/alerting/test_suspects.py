@@ -9,8 +9,8 @@ import pytest
 import enwalk
 from detector.registry.last_training import LAST_TRAINING, LastTraining
 from enwalk.alerting.alerts import SPOT_CHECKS, Alert
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy
-from enwalk.alerting.watcher import LiveScorer
 from enwalk.review import verdicts
 from enwalk.service.schedule import Schedule
 from graphstore import reducer
@@ -53,8 +53,8 @@ def test_a_later_model_sends_only_a_few_suspects_outward_and_only_those_that_hav
     known = set(project.export("accounts")["account"])
     project.store.write(lambda tx: reducer.apply(tx, batch(world[1]), live=False))
     assert outward(project) == []
-    with enwalk.Enwalk(retrain_budget=2) as quick:
-        assert quick.train().version.objection is None
+    # On one thread and with no time limit, whether the model is promoted does not depend on the machine's load.
+    assert project.train(seed=1, threads=1).version.objection is None
     sent = outward(project)
     assert len(sent) == 25
     assert known.isdisjoint(sent)

@@ -221,3 +221,13 @@ def test_a_copy_never_goes_into_another_programs_database(project, tmp_path):
         db.execute("CREATE TABLE accounts (name)")
     with pytest.raises(enwalk.EnwalkError, match="another program's"):
         project.copy(tmp_path / "theirs.db")
+
+
+def test_a_model_whose_family_of_features_was_removed_is_still_backed_up_and_restored(project, tmp_path, monkeypatch):
+    scores = project.score()
+    with enwalk.Enwalk(tmp_path / "restored") as restored:
+        with monkeypatch.context() as patch:
+            patch.setattr("detector.registry.files.FAMILIES", [])
+            project.backup(tmp_path / "backup")
+            restored.restore(tmp_path / "backup")
+        assert restored.score().equals(scores)

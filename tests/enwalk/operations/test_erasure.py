@@ -15,8 +15,8 @@ from detector.registry import files
 from detector.registry.last_training import LAST_TRAINING, LastTraining
 from enwalk.alerting import alerts, history, outbox
 from enwalk.alerting.alerts import Alert
+from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy, admit
-from enwalk.alerting.watcher import LiveScorer
 from enwalk.operations import erasure
 from enwalk.operations.detection import search_campaigns
 from enwalk.operations.ingestion import has_unfinished_erasure

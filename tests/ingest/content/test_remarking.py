@@ -149,10 +149,10 @@ def test_a_new_listing_may_alert_and_new_words_are_a_backlog(sqlite):
 
 
 def test_a_command_that_names_no_list_uses_those_in_force_until_they_are_reset(sqlite, with_lists):
-    ingest(sqlite, *POSTS, lists=lists.in_force(with_lists("bad.test", "kauf jetzt"), sqlite))
-    ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(with_lists(), sqlite))
+    ingest(sqlite, *POSTS, lists=lists.in_force(sqlite, with_lists("bad.test", "kauf jetzt")))
+    ingest(sqlite, *POSTS, tweet("cat", "1", "http://bad.test"), lists=lists.in_force(sqlite, with_lists()))
     assert (lists.remark(sqlite), fraud(sqlite)) == (0, {"ann": 1, "bob": 1, "cat": 1})
-    list_jobs.reset(with_lists(promotional="kauf jetzt"), sqlite)
+    list_jobs.reset(sqlite, with_lists(promotional="kauf jetzt"))
     assert (lists.remark(sqlite), fraud(sqlite)) == (2, {"ann": 0, "bob": 1, "cat": 0})
 
 
@@ -191,7 +191,7 @@ def test_a_blocklist_may_be_packed_as_it_is_published(tmp_path):
 def test_a_running_writer_follows_the_file_and_outlives_a_bad_download(sqlite, with_lists, monkeypatch, caplog):
     monkeypatch.setattr(list_jobs, "_POLL_SECONDS", 0.02)
     monkeypatch.setattr(stored_lists, "_CACHE_SECONDS", 0)
-    with list_jobs.kept_current(with_lists("other.test"), sqlite, Event()) as live:
+    with list_jobs.kept_current(sqlite, with_lists("other.test"), Event()) as live:
         apply(sqlite, *POSTS, lists=live)
         path = with_lists("bad.test").blocklists[0]
         until(lambda: fraud(sqlite)["ann"] == 1)

@@ -21,7 +21,7 @@ def listen_to(monkeypatch):
     def listen_to(store, platform, to="store", **given):
         stop = Event()
         with ThreadPoolExecutor(1) as pool:
-            running = pool.submit(listening.listen, settings.load(**given), store, platform, to, stop)
+            running = pool.submit(listening.listen, store, settings.load(**given), platform, to, stop)
             try:
                 yield lambda condition: until(lambda: running.done() or condition())
             finally:

@@ -79,7 +79,7 @@ def later(monkeypatch):
 def post(store, *links):
     """Post each link from an account of its own name."""
     ingest(
-        store, *(tweet(link, "1", urls=[link]) for link in links), lists=lists.in_force(enwalk.settings.load(), store)
+        store, *(tweet(link, "1", urls=[link]) for link in links), lists=lists.in_force(store, enwalk.settings.load())
     )
 
 
@@ -89,7 +89,7 @@ def marked(store):
 
 
 def test_nothing_is_asked_unless_it_is_turned_on(sqlite):
-    assert list_jobs.services(enwalk.settings.load(), sqlite) == []
+    assert list_jobs.services(sqlite, enwalk.settings.load()) == []
 
 
 def test_uribl_is_asked_once_for_each_registered_domain_and_only_black_counts(sqlite, zone):
@@ -169,7 +169,7 @@ def test_the_settings_turn_lookups_on_beside_a_writer(sqlite, zone):
     post(sqlite, "http://bad.test")
     zone.otherwise = "127.0.0.2"
     with list_jobs.kept_current(
-        enwalk.settings.load(uribl=True, uribl_zone=ZONE, uribl_resolver=zone.address), sqlite, Event()
+        sqlite, enwalk.settings.load(uribl=True, uribl_zone=ZONE, uribl_resolver=zone.address), Event()
     ):
         until(lambda: accounts(sqlite)["http://bad.test"]["fraud_tweets"])
 

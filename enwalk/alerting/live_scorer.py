@@ -83,8 +83,8 @@ class LiveScorer:
             return None
         name, model = loaded
         entries = entries or {}
-        batch, degree = self.store.read(lambda tx: live.read_batch(tx, model, ids))
-        prediction = model.predict(batch, degree)
+        batch = self.store.read(lambda tx: live.read_account_batch(tx, model, ids))
+        prediction = model.predict(batch)
         accounts, scores = batch.accounts, prediction.scores
         threshold = None if self.policy.shadow else self.policy.threshold(model)
         changed_live = accounts.ids.is_in(self._changed_live(entries)).to_numpy()
