@@ -22,7 +22,7 @@ import polars as pl
 import enwalk
 from benchmarks.harness import command, heading, row, timed
 from enwalk.alerting import alerts
-from enwalk.operations.detection import search_campaigns
+from enwalk.operations.scoring import search_campaigns
 from enwalk.review import campaigns, spot_checks
 from enwalk.service import local_servers
 from enwalk.studies.simulation import fill_console

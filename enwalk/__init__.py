@@ -406,7 +406,7 @@ class Enwalk:
             >>> print(project.train(time="20m").report.auprc)
         """
         began = monotonic()  # The limit includes the imports.
-        from enwalk.operations.detection import train
+        from enwalk.operations.training import train
         from enwalk.settings import overridden
 
         settings = overridden(self.settings, train_time=time, train_memory=memory, ray=ray)
@@ -423,7 +423,7 @@ class Enwalk:
         Example:
             >>> print(project.score(["ann"])["score"][0])
         """
-        from enwalk.operations.detection import score
+        from enwalk.operations.scoring import score
         from enwalk.settings import overridden
 
         return score(self.store, overridden(self.settings, ray=ray), accounts, self.progress)
@@ -478,7 +478,7 @@ class Enwalk:
         Example:
             >>> print(project.campaigns().group_by("campaign").len())
         """
-        from enwalk.operations.detection import search_campaigns
+        from enwalk.operations.scoring import search_campaigns
         from enwalk.review.campaigns import table
 
         return table(search_campaigns(self.store, self.settings, self.progress))

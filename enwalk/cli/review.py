@@ -17,7 +17,7 @@ def campaigns(
     home: Home = None,
 ) -> None:
     """Find the groups of suspects that work together, and say what ties each."""
-    from enwalk.operations.detection import search_campaigns
+    from enwalk.operations.scoring import search_campaigns
     from enwalk.output.files import write_csv
     from enwalk.review import campaigns
     from enwalk.web.formatting import defanged, name

@@ -9,7 +9,7 @@ from detector.registry.packed import UnusableModel
 from enwalk.alerting import sinks, suspects
 from enwalk.alerting.delivery import DeliveryWorker
 from enwalk.alerting.live_scorer import LiveScorer
-from enwalk.operations.detection import scan_for_suspects
+from enwalk.operations.training import scan_for_suspects
 from enwalk.service.context import Job, ServiceContext
 from enwalk.service.monitoring import Monitor
 from graphstore.records import watchlist

@@ -8,7 +8,7 @@ from functools import partial
 from cronsim import CronSim, CronSimError
 
 from detector.registry.last_training import LAST_TRAINING, TRAINING_LEASE, LastTraining
-from enwalk.operations import detection
+from enwalk.operations import training
 from enwalk.review import times
 from enwalk.service.context import Job, ServiceContext
 from enwalk.settings import Settings
@@ -90,5 +90,5 @@ def walker_job(context: ServiceContext) -> Job:
 
 
 def _retrain(store: Store, settings: Settings) -> str:
-    version = detection.train(store, settings, threads=max(1, cpu_count() - 1)).version
+    version = training.train(store, settings, threads=max(1, cpu_count() - 1)).version
     return f"Model {version.name} is " + (f"not promoted: {version.objection}." if version.objection else "promoted.")

@@ -11,7 +11,7 @@ from socket import socket
 import uvicorn
 
 from enwalk.alerting import alerts
-from enwalk.operations.detection import search_campaigns
+from enwalk.operations.scoring import search_campaigns
 from enwalk.review import campaigns, overview, spot_checks
 from enwalk.service.context import Job, ServiceContext
 from enwalk.service.ports import address, listen

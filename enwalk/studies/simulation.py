@@ -12,7 +12,7 @@ import polars as pl
 from detector.model import TrainingReport
 from enwalk.alerting import suspects
 from enwalk.alerting.live_scorer import LiveScorer
-from enwalk.operations import detection, ingestion, stores
+from enwalk.operations import ingestion, scoring, stores, training
 from enwalk.operations.project import read_snapshot
 from enwalk.settings import Settings
 from graphstore.records import watchlist
@@ -52,8 +52,8 @@ def demo_home(progress: OnStage) -> Iterator[tuple[Store, Settings, DemoResult]]
     progress("Simulating", 0)
     simulation = Simulation(Scenario(accounts=5_000, days=120))
     with scratch_store(simulation.lines(), progress) as (store, settings):
-        report = detection.train(store, settings, progress).report
-        unlabelled = detection.score(store, settings, None, progress).filter(pl.col("label").is_null())
+        report = training.train(store, settings, progress).report
+        unlabelled = scoring.score(store, settings, None, progress).filter(pl.col("label").is_null())
         roles = simulation.truth.select("account", "role", is_spammer=pl.col("label") == "spammer")
         scores = unlabelled.join(roles, on="account", maintain_order="left")
         yield store, settings, DemoResult(stores.status(store, settings, lag=None), report, scores)
@@ -78,4 +78,4 @@ def fill_console(store: Store, settings: Settings) -> None:
     store.write(lambda tx: watchlist.add(tx, found, live=True))
     while scorer.step():
         pass
-    detection.search_campaigns(store, settings)
+    scoring.search_campaigns(store, settings)

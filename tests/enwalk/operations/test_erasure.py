@@ -18,8 +18,8 @@ from enwalk.alerting.alerts import Alert
 from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.alerting.policy import AlertPolicy, admit
 from enwalk.operations import erasure
-from enwalk.operations.detection import search_campaigns
 from enwalk.operations.ingestion import has_unfinished_erasure
+from enwalk.operations.scoring import search_campaigns
 from enwalk.output import leftovers
 from enwalk.review import campaigns, spot_checks, times, verdicts
 from enwalk.review.active_model import ActiveModel

@@ -1,7 +1,7 @@
 import polars as pl
 
 import enwalk
-from enwalk.operations.detection import search_campaigns
+from enwalk.operations.scoring import search_campaigns
 from enwalk.review import campaigns
 from tests.enwalk.review.test_queue import listed
 from tests.support.events import texts

@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from enwalk.alerting import alerts
 from enwalk.alerting.alerts import Alert
-from enwalk.operations.detection import search_campaigns
+from enwalk.operations.scoring import search_campaigns
 from enwalk.review import campaigns, spot_checks
 from enwalk.web import access
 from graphstore.columns import UNDATED

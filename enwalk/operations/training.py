@@ -1,24 +1,17 @@
-"""The jobs that run the detector over a store's whole graph: training, scoring and the search for campaigns."""
+"""Trains a model on a store, and fills the review queue with its suspects."""
 
 import time
-from collections.abc import Iterable
 from dataclasses import replace
 
-import polars as pl
-
-from detector import scoring
-from detector.campaigns import grouping
 from detector.registry.last_training import LAST_TRAINING, LastTraining
 from detector.registry.retraining import TrainingResult, train_version
-from detector.registry.versions import Registry
 from detector.training.budget import Budget
 from detector.training.resources import Resources
 from enwalk.alerting import suspects
 from enwalk.alerting.live_scorer import LiveScorer
 from enwalk.operations.project import read_snapshot
 from enwalk.operations.stores import require_accounts
-from enwalk.review import campaigns, verdicts
-from enwalk.review.accounts import resolve
+from enwalk.review import verdicts
 from enwalk.settings import Settings
 from graphstore.records.totals import totals
 from graphstore.runtime.progress import OnStage, ignore_stage
@@ -57,27 +50,6 @@ def train(
     return TrainingResult(version, model.report, scorer.policy.threshold(model))
 
 
-def score(store: Store, settings: Settings, accounts: Iterable[str] | None, progress: OnStage) -> pl.DataFrame:
-    """Score these accounts, or all of them, with the model in use."""
-    require_accounts(store)
-    model = Registry(store, settings.models_folder).load()
-    if accounts is not None:
-        return scoring.score_accounts(store, model, resolve(store, accounts).unique())
-    with open_workers(settings.ray, cpu_count()) as workers:
-        snapshot = read_snapshot(store, settings, progress)
-        progress("Scoring", 0)
-        return scoring.score_snapshot(store, model, snapshot, workers)
-
-
 def scan_for_suspects(store: Store, settings: Settings) -> None:
     """Score the whole graph with the model in use, and fill the review queue."""
     suspects.scan(LiveScorer.from_settings(store, settings), read_snapshot(store, settings))
-
-
-def search_campaigns(store: Store, settings: Settings, progress: OnStage = ignore_stage) -> list[campaigns.Campaign]:
-    """Find the campaigns in the whole graph, store them in place of the last search's, and list them."""
-    registry = Registry(store, settings.models_folder)
-    name, writes = registry.current(), store.read(totals)["writes"]
-    groups = grouping.find_campaigns(read_snapshot(store, settings, progress), registry.load(name))
-    store.write(lambda tx: campaigns.save(tx, groups, name or "", writes))
-    return store.read(campaigns.list_all)
