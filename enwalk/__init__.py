@@ -80,7 +80,7 @@ def __getattr__(name: str) -> Any:
 
 
 class Enwalk:
-    """A home folder with its store and its models. Each method does what the command of the same name does.
+    """Works on a home folder, with its store and its models. Each method does what the command of the same name does.
 
     Args:
         home: The folder. By default it is ENWALK_HOME, or else ./enwalk-data.

@@ -22,7 +22,7 @@ STATUSES = (*WAITING, "spammer", "genuine", "unknown")
 
 
 class Alert(msgspec.Struct, frozen=True):
-    """An account that the detector has flagged, with its score and its reasons at that time."""
+    """Describes an account that the detector has flagged, with its score and its reasons at that time."""
 
     id: str
     """Stays the same however often the alert is delivered."""
@@ -45,12 +45,12 @@ class Alert(msgspec.Struct, frozen=True):
 
     @property
     def status(self) -> str:
-        """One of STATUSES."""
+        """Return the alert's status, which is one of STATUSES."""
         return self.reviewed_as or ("open" if self.outward else "queued")
 
     @property
     def rank(self) -> str:
-        """A key that sorts the highest score first, the same in every back end, and that names no account."""
+        """Return a key that sorts the highest score first, the same in every back end, and that names no account."""
         return f"{round((1 - self.score) * 999_999_999):09}{xxh3_64_hexdigest(self.account.encode())}"
 
     def is_reviewed(self, label: str | None, label_time: int) -> bool:

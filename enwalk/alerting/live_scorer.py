@@ -27,7 +27,7 @@ from ingest.live.bluesky import ProfileFetcher
 
 @dataclass(frozen=True)
 class ScoredBatch:
-    """The outcome of scoring one batch of accounts."""
+    """Holds the outcome of scoring one batch of accounts."""
 
     batch: AccountBatch
     scores: Array

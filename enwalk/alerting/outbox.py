@@ -26,7 +26,7 @@ DISABLED = RecordCollection("disabled sink", str, accounts=None)
 
 @dataclass(frozen=True)
 class Delivery:
-    """One alert for one sink. Everything but the alert is stored in the record's key."""
+    """Describes one alert for one sink. Everything but the alert is stored in the record's key."""
 
     sink: str
     alert: Alert

@@ -1,4 +1,4 @@
-"""The rules that decide which accounts may get an alert, and which may enter the review queue."""
+"""Decides which accounts may get an alert, and which may enter the review queue."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -17,7 +17,7 @@ from ingest.edge_lists import read_ids
 
 
 class _Activity(NamedTuple):
-    """What an account that is labelled genuine has done by some time, and the time of that label."""
+    """Says what an account that is labelled genuine has done by some time, and the time of that label."""
 
     label_time: int
     tweets: int
@@ -38,7 +38,7 @@ _ADMITTED = RecordCollection(
 
 @dataclass(frozen=True)
 class AlertPolicy:
-    """The settings that govern alerts."""
+    """Holds the settings that govern alerts."""
 
     target_precision: float = 0.9
     daily_budget: int | None = None

@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need when they run, so that --help answers at once."""
+"""Defines the command line. Commands import what they need when they run, so that --help answers at once."""
 
 import atexit
 import errno

@@ -1,4 +1,4 @@
-"""The options and the helpers that the commands share."""
+"""Defines the options and the helpers that the commands share."""
 
 import json
 import signal
@@ -67,7 +67,10 @@ def print_json(value: object) -> None:
 
 
 def stop_signal() -> Event:
-    """Return an event that Ctrl-C or SIGTERM sets, so that the work in hand is finished. A second signal ends it at once."""
+    """Return an event that Ctrl-C or SIGTERM sets, so that the work in hand is finished.
+
+    A second signal ends the process at once.
+    """
     stop = Event()
 
     def handle(number: int, _: object) -> None:

@@ -1,1 +1,1 @@
-"""The jobs that a user runs on a store, such as ingesting, training, backing up and erasing."""
+"""Defines the jobs that a user runs on a store, such as ingesting, training, backing up and erasing."""

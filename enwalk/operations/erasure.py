@@ -36,7 +36,7 @@ from ingest.loader import store_batches
 
 @dataclass(frozen=True)
 class ErasureResult:
-    """What `Enwalk.erase` did."""
+    """Says what `Enwalk.erase` did."""
 
     erased: int
     matched: int

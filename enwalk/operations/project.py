@@ -12,7 +12,7 @@ from graphstore.store import Store
 
 
 class Project(Protocol):
-    """An `enwalk.Enwalk`. Only public functions take one, and they pass on the store or the settings alone."""
+    """Stands for an `enwalk.Enwalk`. Only a public function takes one, and passes on its store or its settings."""
 
     settings: Settings
 

@@ -1,1 +1,1 @@
-"""What moderators work with: the queue, an account's evidence, verdicts, campaigns and spot checks."""
+"""Holds what moderators work with: the queue, an account's evidence, verdicts, campaigns and spot checks."""

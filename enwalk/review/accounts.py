@@ -1,4 +1,4 @@
-"""Accounts as moderators name them and see them listed."""
+"""Finds accounts as moderators name them, and describes them as they are listed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _MAX_MATCHES = 50
 
 @dataclass(frozen=True)
 class Identity:
-    """An account's id, with its handle and its label."""
+    """Holds an account's id, with its handle and its label."""
 
     account: str
     handle: str | None

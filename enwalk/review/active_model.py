@@ -1,4 +1,4 @@
-"""The model in use, ready to answer moderators' questions about single accounts."""
+"""Defines the model in use, ready to answer moderators' questions about single accounts."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -19,7 +19,7 @@ _MAX_LOOKALIKES = 5
 
 @dataclass(frozen=True)
 class Score(Identity):
-    """An account's score as of now."""
+    """Holds an account's score as of now."""
 
     score: float
     basis: str
@@ -31,7 +31,7 @@ class Score(Identity):
 
 @dataclass(frozen=True)
 class Lookalike:
-    """A known spammer, and the cosine between its vector and another account's."""
+    """Holds a known spammer, and the cosine between its vector and another account's."""
 
     account: str
     handle: str | None
@@ -40,7 +40,7 @@ class Lookalike:
 
 @dataclass(frozen=True)
 class ActiveModel:
-    """A model, with the unit vectors of the spammers that were known when this was made."""
+    """Holds a model, with the unit vectors of the spammers that were known when this was made."""
 
     name: str
     model: Model

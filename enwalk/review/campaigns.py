@@ -30,7 +30,7 @@ _TABLE = pl.Schema({**dict.fromkeys(("campaign", "account", "handle", "label"), 
 
 @dataclass(frozen=True)
 class Tie:
-    """Something that members of a campaign share."""
+    """Describes something that members of a campaign share."""
 
     sort: str
     """link, site, text, hashtag, mention, follows, timing or vectors."""
@@ -42,14 +42,14 @@ class Tie:
 
 @dataclass(frozen=True)
 class Member(Identity):
-    """A member of a campaign, with its score at the last search."""
+    """Describes a member of a campaign, with its score at the last search."""
 
     score: float
 
 
 @dataclass(frozen=True)
 class Campaign:
-    """A group of suspects that work together."""
+    """Describes a group of suspects that work together."""
 
     id: str
     members: list[Member]
@@ -66,7 +66,7 @@ class _Stored(msgspec.Struct):
 
 
 class _Search(msgspec.Struct):
-    """When the last search ran, with which model, and after how many writes to the store."""
+    """Says when the last search ran, with which model, and after how many writes to the store."""
 
     time: int
     model: str

@@ -30,7 +30,7 @@ _MAX_NEIGHBOURS = 12
 
 @dataclass(frozen=True)
 class Tweet:
-    """One of the account's recent tweets."""
+    """Describes one of an account's recent tweets."""
 
     id: str
     time: datetime | None
@@ -43,7 +43,7 @@ class Tweet:
 
 @dataclass(frozen=True)
 class Day:
-    """What the account did on one day."""
+    """Says what an account did on one day."""
 
     day: date
     tweets: int
@@ -52,7 +52,7 @@ class Day:
 
 @dataclass(frozen=True)
 class Neighbour(Identity):
-    """An account that it follows or is followed by, with the four dynamics of that edge."""
+    """Describes an account at the other end of an edge, with that edge's four dynamics."""
 
     relation: Relation
     ct: float
@@ -63,7 +63,7 @@ class Neighbour(Identity):
 
 @dataclass(frozen=True)
 class Point:
-    """A score that the account had at some time."""
+    """Holds a score that an account had at some time."""
 
     time: datetime
     score: float

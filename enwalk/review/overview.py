@@ -28,7 +28,7 @@ _MIN_RELATIVE_PRECISION = 0.25
 
 @dataclass(frozen=True)
 class Rate:
-    """The rate at which tweets and follows were stored, up to some time."""
+    """Holds the rate at which tweets and follows were stored, up to some time."""
 
     time: datetime
     per_minute: float
@@ -36,7 +36,7 @@ class Rate:
 
 @dataclass(frozen=True)
 class Flagged:
-    """The numbers of one day's alerts that were sent, and that were only queued."""
+    """Holds the numbers of one day's alerts that were sent, and that were only queued."""
 
     day: date
     sent: int
@@ -45,7 +45,7 @@ class Flagged:
 
 @dataclass(frozen=True)
 class Precision:
-    """How the reviewed alerts turned out."""
+    """Says how the reviewed alerts turned out."""
 
     spammers: int
     genuine: int
@@ -54,7 +54,7 @@ class Precision:
 
 @dataclass(frozen=True)
 class Choice:
-    """What a threshold is expected to give."""
+    """Says what a threshold is expected to give."""
 
     threshold: float
     alerts_per_day: float
@@ -63,7 +63,7 @@ class Choice:
 
 @dataclass(frozen=True)
 class ModelVersion:
-    """A trained model."""
+    """Describes a trained model."""
 
     name: str
     time: datetime
@@ -77,7 +77,7 @@ class ModelVersion:
 
 @dataclass(frozen=True)
 class Models:
-    """The kept models, newest first, and the state of training."""
+    """Holds the kept models, newest first, and the state of training."""
 
     versions: list[ModelVersion]
     can_roll_back: bool
@@ -90,7 +90,7 @@ class Models:
 
 @dataclass(frozen=True)
 class Overview:
-    """The figures of the console's overview page."""
+    """Holds the figures of the console's overview page."""
 
     accounts: int
     tweets: int

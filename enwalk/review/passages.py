@@ -17,7 +17,7 @@ _MAX_WORDS, _MAX_CHARACTERS = 100, 2_000
 
 @dataclass(frozen=True)
 class Passage:
-    """A stretch of a tweet's text, and the marks that it earned."""
+    """Describes a stretch of a tweet's text, and the marks that it earned."""
 
     text: str
     marks: list[str]

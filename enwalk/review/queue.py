@@ -18,7 +18,7 @@ _SPOT_CHECK_EVERY = 10
 
 @dataclass(frozen=True)
 class Item:
-    """A row of the queue."""
+    """Describes a row of the queue."""
 
     account: str
     handle: str | None
@@ -35,7 +35,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Page:
-    """A page of the queue."""
+    """Describes a page of the queue."""
 
     items: list[Item]
     next: str | None

@@ -1,4 +1,4 @@
-"""The table of alerts and the explanation of one account, as the command line and Python return them."""
+"""Builds the table of alerts and the explanation of one account, for the command line and for Python."""
 
 from functools import partial
 from typing import Any

@@ -21,7 +21,7 @@ from graphstore.store import Store, Transaction
 
 
 class _Draw(msgspec.Struct):
-    """One day's draw, and the number of accounts that it was made from."""
+    """Describes one day's draw, and the number of accounts that it was made from."""
 
     day: int = 0
     population: int = 0
@@ -39,7 +39,7 @@ _LAST_DRAW = Singleton(_DRAWS, "last")
 
 @dataclass(frozen=True)
 class Recall:
-    """The estimated share of spammers that had an alert, with its 95% interval from `low` to `high`."""
+    """Holds the estimated share of spammers that had an alert, with its 95% interval from `low` to `high`."""
 
     checked: int
     spammers: int

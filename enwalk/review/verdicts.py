@@ -1,4 +1,4 @@
-"""Labels that users give: verdicts on named accounts, with their audit trail and undo, and lists of ids.
+"""Records the labels that users give: verdicts on named accounts, with their audit trail and undo, and lists of ids.
 
 Each verdict is a label source of its own. So undoing it withdraws just that source, and what stood before stands again.
 """
@@ -39,7 +39,7 @@ _CONFIRMED = {"account": pl.String(), "handle": pl.String(), "time": pl.Datetime
 
 @dataclass(frozen=True)
 class LabelResult:
-    """What `Enwalk.label` did."""
+    """Says what `Enwalk.label` did."""
 
     labelled: int
     matched: int
@@ -52,7 +52,7 @@ class LabelResult:
 
 @dataclass
 class Verdict:
-    """An entry of the audit trail: who gave which label to which accounts, and who undid that."""
+    """Describes an entry of the audit trail: who gave which label to which accounts, and who undid that."""
 
     id: str
     label: str
@@ -65,7 +65,7 @@ class Verdict:
 
 @dataclass
 class GivenVerdict(Verdict):
-    """A verdict that has just been given."""
+    """Describes a verdict that has just been given."""
 
     unknown: list[str] = field(default_factory=list)
     """The ids that no event but a label has named. They may be mistyped, but the verdict holds if they appear."""

@@ -26,7 +26,7 @@ _SECONDS_AFTER_FAILURE = 60
 
 @dataclass(frozen=True)
 class ServiceContext:
-    """The store and the settings of a running service, and the event that stops it."""
+    """Holds the store and the settings of a running service, and the event that stops it."""
 
     store: Store
     settings: Settings

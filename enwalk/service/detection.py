@@ -1,4 +1,4 @@
-"""The detector role. One process at a time scores accounts and delivers alerts, and any others stand by."""
+"""Runs the detector role. One process at a time scores accounts and delivers alerts, and any others stand by."""
 
 import logging
 import time

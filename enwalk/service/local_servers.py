@@ -35,7 +35,7 @@ def free_port() -> int:
 
 
 class LocalServer(ABC):
-    """A Java server that listens on loopback only, and keeps its data in `folder` from one start to the next."""
+    """Runs a Java server that listens on loopback only, and keeps its data in `folder` from one start to the next."""
 
     def __init__(self, folder: Path, port: int | None, *artifacts: str) -> None:
         self.folder, self.port = folder.absolute(), port or free_port()
@@ -93,7 +93,7 @@ class LocalServer(ABC):
 
 
 class LocalNeo4j(LocalServer):
-    """A Neo4j server with a random password. `extra` holds more lines for its configuration."""
+    """Runs a Neo4j server with a random password. `extra` holds more lines for its configuration."""
 
     def __init__(self, folder: Path, port: int | None = None, version: str = NEO4J_VERSION, extra: str = "") -> None:
         super().__init__(folder, port, f"org.neo4j:neo4j:{version}")
@@ -125,7 +125,7 @@ class LocalNeo4j(LocalServer):
 
 
 class LocalKafka(LocalServer):
-    """A single Kafka broker. `extra` holds more lines for its configuration."""
+    """Runs a single Kafka broker. `extra` holds more lines for its configuration."""
 
     def __init__(self, folder: Path, port: int | None = None, extra: str = "") -> None:
         parts = (f"org.apache.kafka:{part}:{KAFKA_VERSION}" for part in ("kafka_2.13", "kafka-tools"))

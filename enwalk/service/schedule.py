@@ -1,4 +1,4 @@
-"""The walker role. It retrains when that is due, in a subprocess, and never twice at once."""
+"""Runs the walker role. It retrains when that is due, in a subprocess, and never twice at once."""
 
 import logging
 from dataclasses import dataclass
@@ -50,7 +50,10 @@ class Schedule:
             raise UsageError(f'retrain must be {allowed}, but it is "{self.when}".') from None
 
     def is_due(self, last: LastTraining | None, now: LastTraining) -> bool:
-        """Return whether to train now. One training makes up for all missed ones, and a young store trains as it doubles."""
+        """Return whether to train now.
+
+        One training makes up for all that were missed, and a young store is trained on again each time that it doubles.
+        """
         if last is None:
             return now.accounts > now.labels or now.accounts > 1
         on_time = self.after(times.to_datetime(last.time)) <= times.to_datetime(now.time)

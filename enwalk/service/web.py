@@ -1,4 +1,4 @@
-"""The web role: the HTTP server of the console and the API, and the jobs that keep what it shows current."""
+"""Runs the web role: the server of the console and the API, and the jobs that keep what it shows current."""
 
 import logging
 import re

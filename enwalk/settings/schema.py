@@ -1,4 +1,4 @@
-"""Every setting, with its type and its default. A new one needs a line here, and one in docs/reference.md."""
+"""Defines every setting, with its type and its default. A new one needs a line here, and one in docs/reference.md."""
 
 from pathlib import Path
 from typing import Annotated, Literal, Self
@@ -18,7 +18,7 @@ Rate = Annotated[float, Field(ge=0.01, allow_inf_nan=False)]
 
 
 class Settings(BaseSettings):
-    """The settings of one home. docs/reference.md explains each."""
+    """Holds the settings of one home. docs/reference.md explains each."""
 
     model_config = SettingsConfigDict(env_prefix="ENWALK_", env_ignore_empty=True, extra="forbid", frozen=True)
 

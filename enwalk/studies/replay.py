@@ -34,7 +34,7 @@ _MAX_STEPS = 20_000
 
 @dataclass(frozen=True)
 class ReplayPlan:
-    """How a stream is played. `Enwalk.evaluate_replay` explains each field."""
+    """Says how a stream is played. `Enwalk.evaluate_replay` explains each field."""
 
     step_hours: float = 24
     retrain_days: float = 14
@@ -49,7 +49,7 @@ class ReplayPlan:
 
 
 class ReplayResult(msgspec.Struct):
-    """How well and how soon spammers were caught.
+    """Says how well and how soon spammers were caught.
 
     It covers the accounts that were scored, while not yet known as spammers, by a model that had learned from labels.
     """

@@ -24,7 +24,7 @@ from ingest.simulator import Scenario, Simulation
 
 @dataclass(frozen=True)
 class DemoResult:
-    """What `enwalk.demo` found."""
+    """Says what `enwalk.demo` found."""
 
     status: dict[str, Any]
     report: TrainingReport

@@ -1,1 +1,1 @@
-"""The review console and the HTTP API."""
+"""Defines the review console and the HTTP API."""

@@ -1,4 +1,7 @@
-"""Named tokens, and the browser sessions that they open. Only hashes are stored, so the store gives neither away."""
+"""Manages named tokens, and the browser sessions that they open.
+
+Only hashes are stored, so the store gives neither away.
+"""
 
 import re
 import secrets
@@ -27,7 +30,7 @@ SESSION_DAYS = 14
 
 @dataclass(frozen=True)
 class Token:
-    """A credential's name and role. Its secret is shown only when it is made."""
+    """Holds a credential's name and role. Its secret is shown only when it is made."""
 
     name: str
     role: Role

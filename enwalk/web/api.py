@@ -1,4 +1,7 @@
-"""The JSON API. The pages show what these same functions return, and the console's buttons call these same routes."""
+"""Defines the JSON API.
+
+The pages show what these same functions return, and the console's buttons call these same routes.
+"""
 
 import io
 from dataclasses import dataclass
@@ -51,14 +54,14 @@ _EVENTS_BODY = {
 
 @dataclass(frozen=True)
 class Problem:
-    """What is wrong with a request, in a sentence."""
+    """Says what is wrong with a request, in a sentence."""
 
     detail: str
 
 
 @dataclass(frozen=True)
 class Trail:
-    """A page of the audit trail."""
+    """Describes a page of the audit trail."""
 
     verdicts: list[Verdict]
     next: str | None
@@ -76,7 +79,7 @@ class Scores:
 
 @dataclass(frozen=True)
 class Rejected:
-    """A posted event that could not be stored."""
+    """Describes a posted event that could not be stored."""
 
     position: int
     """Counted from 1."""
@@ -85,7 +88,7 @@ class Rejected:
 
 @dataclass(frozen=True)
 class Posted:
-    """What became of the posted events."""
+    """Says what became of the posted events."""
 
     stored: int
     dropped: int
@@ -95,14 +98,14 @@ class Posted:
 
 @dataclass(frozen=True)
 class Resent:
-    """The number of alerts that were put back in the outbox."""
+    """Holds the number of alerts that were put back in the outbox."""
 
     alerts: int
 
 
 @dataclass(frozen=True)
 class Secret:
-    """A new token and its secret."""
+    """Holds a new token and its secret."""
 
     name: str
     token: str

@@ -14,7 +14,7 @@ _MIN_BARS = 14
 
 @dataclass(frozen=True)
 class Bar:
-    """One bar of a chart."""
+    """Describes one bar of a chart."""
 
     x: float
     width: float
@@ -25,7 +25,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class Bars:
-    """A bar chart, with its highest value and the names of its first and last columns."""
+    """Describes a bar chart, with its highest value and the names of its first and last columns."""
 
     bars: list[Bar]
     most: float

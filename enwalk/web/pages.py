@@ -1,4 +1,4 @@
-"""The console's pages. They only show: whatever changes something goes through the API."""
+"""Defines the console's pages. They only show: whatever changes something goes through the API."""
 
 from typing import Annotated, Any, Literal, get_args
 

@@ -1,4 +1,4 @@
-"""What the requests of one process share: the store, the settings, the lists and the model in use."""
+"""Holds what the requests of one process share: the store, the settings, the lists and the model in use."""
 
 import time
 from threading import Lock
@@ -12,7 +12,7 @@ from graphstore.store import Store
 
 
 class AppState:
-    """The state that the routes are given. It is safe to share between threads."""
+    """Holds the state that the routes are given. It is safe to share between threads."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings

@@ -38,7 +38,7 @@ def in_key_prefix(key: str, value: object) -> list[str]:
 
 @dataclass(frozen=True)
 class Index(Generic[Value]):
-    """A second order of a collection. `keys` gives the entries of a record, which must differ from all others'."""
+    """Orders a collection in a second way. `keys` gives the entries of a record, which must differ from all others'."""
 
     kind: str
     keys: Callable[[Value], Iterable[str]]
@@ -67,7 +67,7 @@ class Retention(Generic[Value]):
 
 @dataclass(frozen=True, eq=False)
 class RecordCollection(Generic[Value]):
-    """Values of one type under text keys. A `str` is stored as it is, and any other type as JSON."""
+    """Stores values of one type under text keys. A `str` is stored as it is, and any other type as JSON."""
 
     kind: str
     """The name under which the records are stored. It is part of the store's format."""
@@ -182,7 +182,7 @@ class RecordCollection(Generic[Value]):
 
 @dataclass(frozen=True)
 class Singleton(Generic[Value]):
-    """One record of a collection, under a fixed key."""
+    """Reads and writes one record of a collection, under a fixed key."""
 
     collection: RecordCollection[Value]
     key: str

@@ -1,4 +1,4 @@
-"""The places that alerts are sent to. To add one, write a `Sink`, and list the function that makes it in SINKS."""
+"""Lists the places that alerts go to. To add one, write a `Sink`, and list the function that makes it in SINKS."""
 
 from enwalk.alerting.sinks import kafka, mastodon, ozone, webhooks
 from enwalk.alerting.sinks.base import Sink

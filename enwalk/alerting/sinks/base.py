@@ -1,4 +1,4 @@
-"""The interface of a sink, and the forms in which sinks pass an alert on."""
+"""Defines the interface of a sink, and the forms in which sinks pass an alert on."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -16,13 +16,13 @@ _MAX_COMMENT_LENGTH = 1_000
 
 
 class ErrorBody(msgspec.Struct):
-    """The JSON with which Mastodon and Ozone refuse a request."""
+    """Holds the JSON with which Mastodon and Ozone refuse a request."""
 
     error: str
 
 
 class Sink(ABC):
-    """A receiver of alerts. It may be given an alert more than once, always with the same id."""
+    """Receives alerts. It may be given an alert more than once, always with the same id."""
 
     name: str
     """One word, under which its deliveries are stored."""

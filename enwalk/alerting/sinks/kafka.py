@@ -1,4 +1,4 @@
-"""The sink that writes alerts to a Kafka topic."""
+"""Defines the sink that writes alerts to a Kafka topic."""
 
 import json
 from http import HTTPStatus

@@ -1,4 +1,4 @@
-"""The sink that files a report on a Mastodon server, where its moderators work."""
+"""Defines the sink that files a report on a Mastodon server, where its moderators work."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""The sink that files a report in Ozone, where Bluesky's moderators work."""
+"""Defines the sink that files a report in Ozone, where Bluesky's moderators work."""
 
 import re
 from base64 import b64encode

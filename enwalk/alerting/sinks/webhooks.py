@@ -1,4 +1,4 @@
-"""The sinks that post alerts to an address: a signed webhook, and Slack."""
+"""Defines the sinks that post alerts to an address: a signed webhook, and Slack."""
 
 import html
 import json
