@@ -10,6 +10,7 @@ from detector.registry.catalog import base_name
 from detector.registry.files import MissingFamily
 from detector.registry.packed import DamagedModel
 from detector.registry.versions import Registry
+from enwalk.alerting import alerts
 from enwalk.operations import stores
 from enwalk.output import leftovers, protected
 from graphstore import transfer
@@ -76,7 +77,7 @@ def restore(open_target: Callable[[], Store], home: Path, folder: Path, progress
             for name in names if not home.samefile(folder) else ():
                 _copy_model(folder / _MODELS / name, home / _MODELS / name)
             transfer.copy(source, target, progress)
-            stores.build_indexes(target)
+            alerts.update_all_statuses(target)  # A backup of format 1 holds no statuses.
 
 
 def _back_up_models(registry: Registry, source: Path, target: Path) -> None:

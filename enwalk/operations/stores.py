@@ -28,16 +28,11 @@ def prepare(store: Store, settings: Settings, is_copy_target: bool) -> None:
     try:
         if not is_copy_target:
             transfer.check_complete(store)
-            build_indexes(store)
+            if store.writable and lifecycle.build_indexes(store):
+                alerts.update_all_statuses(store)  # Format 1 stored no status either.
     except EnwalkError:
         store.close()
         raise
-
-
-def build_indexes(store: Store) -> None:
-    """Build the indexes and counters that a store of format 1 lacks. Its alerts have no stored status either."""
-    if store.writable and lifecycle.build_indexes(store):
-        alerts.update_all_statuses(store)
 
 
 def require_accounts(store: Store) -> None:

@@ -2,6 +2,7 @@ import os
 import shutil
 import sqlite3
 import tarfile
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pytest
 
 import enwalk
 from detector.training.checkpoints import CheckpointInfo
+from enwalk.alerting.alerts import ALERTS, STATUSES, WAITING
 from enwalk.studies.tuning import save_weights
 from ingest.kafka.offsets import default_group
 from tests.support.events import apply, everything, follow
@@ -231,3 +233,11 @@ def test_a_model_whose_family_of_features_was_removed_is_still_backed_up_and_res
             project.backup(tmp_path / "backup")
             restored.restore(tmp_path / "backup")
         assert restored.score().equals(scores)
+
+
+def test_the_alerts_of_a_first_release_backup_are_counted_under_their_statuses(released, tmp_path):
+    with enwalk.Enwalk(tmp_path / "restored") as restored:
+        restored.restore(released)
+        statuses = Counter(restored.alerts(reviewed=True)["status"])
+        assert statuses.keys() - set(WAITING)
+        assert restored.store.read(lambda tx: ALERTS.counts(tx, STATUSES)) == statuses
